@@ -1,0 +1,1 @@
+"""The one model of propagation that simulation, steering, the networks and the fit all use."""

@@ -1,0 +1,64 @@
+"""What acjax returns: cross-spectra, lists of sources and their levels."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Bool, Complex, Float
+    from numpy.typing import ArrayLike
+
+REFERENCE_PRESSURE = 20e-6
+
+
+class Spectra(NamedTuple):
+    """Cross-spectral matrices C = E[p pᴴ], one-sided, for the time factor exp(+jωt).
+
+    Attributes:
+        csm: One matrix per bin, in Pa² per bin.
+        frequencies: Centre of each bin in Hz.
+        snapshots: Number of blocks averaged; None if unknown.
+    """
+
+    csm: Complex[Array | np.ndarray, "freq mic mic"]
+    frequencies: Float[np.ndarray, " freq"]
+    snapshots: int | None
+
+
+class Sources(NamedTuple):
+    """Point sources, strongest first, padded to a fixed count.
+
+    The last four fields come from the gridless fit, and are None for sources read off a map.
+
+    Attributes:
+        position: Location in m, in the frame of the microphone coordinates.
+        power: Mean-square pressure that the source alone gives at the centroid of the array,
+            in Pa²; zero for padding.
+        valid: False for padding.
+        position_std: Standard deviation of each coordinate in m, model error included; zero for
+            a coordinate that was held fixed.
+        level_std_db: Standard deviation of the level, model error included.
+        extended: True where the point stands for part of a source wider than the array resolves.
+        explained: Share, from 0 to 1, of the signal at the microphones that the sources explain.
+    """
+
+    position: Float[Array | np.ndarray, "*batch source 3"]
+    power: Float[Array | np.ndarray, "*batch source"]
+    valid: Bool[Array | np.ndarray, "*batch source"]
+    position_std: Float[Array | np.ndarray, "*batch source 3"] | None = None
+    level_std_db: Float[Array | np.ndarray, "*batch source"] | None = None
+    extended: Bool[Array | np.ndarray, "*batch source"] | None = None
+    explained: Float[Array | np.ndarray, "*batch"] | None = None
+
+    @property
+    def level_db(self) -> Float[np.ndarray, "*batch source"]:
+        """Level of each source in dB re 20 µPa; −inf for padding."""
+        return level_db(self.power)
+
+
+def level_db(power: ArrayLike, reference: float = REFERENCE_PRESSURE) -> np.ndarray:
+    """Level in dB of a mean-square pressure re the pressure `reference`; −inf where it is ≤ 0."""
+    with np.errstate(divide="ignore"):
+        return 10 * np.log10(np.maximum(np.asarray(power, float), 0) / reference**2)
