@@ -13,6 +13,7 @@ from scipy.spatial import KDTree
 
 from acjax.errors import InputError
 from acjax.grids import MAX_POINTS
+from acjax.physics.propagation import Flow
 
 MAX_MICS = 2048
 
@@ -86,3 +87,43 @@ def check_positive(name: str, value: Any) -> Any:
     if np.ndim(value) or not 0 < _host(name, value) < math.inf:
         raise InputError(f"{name} must be one number above zero, not {value}.")
     return float(value)
+
+
+def check_count(name: str, value: Any) -> int:
+    """One whole number above zero."""
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise InputError(f"{name} must be a whole number above zero, not {value}.")
+    return int(value)
+
+
+def check_flow(flow: Any, mics: Any, points: Any) -> Flow | None:
+    """A subsonic flow whose shear layer, if any, runs along it between `mics` and `points`."""
+    if flow is None:
+        return None
+    if not isinstance(flow, Flow):
+        raise InputError(f"flow must be None or Flow(mach=(x, y, z)), not {flow}.")
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(flow)):
+        return flow
+    mach = _host("flow.mach", flow.mach).astype(float)
+    if mach.shape != (3,) or np.linalg.norm(mach) >= 1:
+        raise InputError(
+            "flow.mach is the flow's velocity over the speed of sound: three numbers (x, y, z) "
+            f"with a length below 1, not {mach.tolist()}."
+        )
+    if flow.shear_layer_z is None:
+        return Flow(mach)
+    layer = _host("flow.shear_layer_z", flow.shear_layer_z)
+    if layer.ndim or mach[2]:
+        raise InputError(
+            "A shear layer is one plane of constant z, so the flow can have no z component; got "
+            f"z = {layer.tolist()} m and Mach {mach.tolist()}."
+        )
+    if not any(isinstance(positions, jax.core.Tracer) for positions in (mics, points)):
+        near, far = np.asarray(mics)[:, 2], np.asarray(points)[:, 2]
+        if not (near.max() < layer < far.min() or far.max() < layer < near.min()):
+            raise InputError(
+                f"The shear layer at z = {layer:g} m must lie between the microphones (z = "
+                f"{near.min():g} to {near.max():g} m) and the region (z = {far.min():g} to "
+                f"{far.max():g} m)."
+            )
+    return Flow(mach, float(layer))

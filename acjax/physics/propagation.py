@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Complex, Float, ScalarLike
 
+from acjax.physics.flow import convected, length, refracted
 from acjax.physics.phase import cos_sin
 
 
@@ -38,16 +39,30 @@ class Paths(NamedTuple):
     gain: Float[Array, "point mic"]
 
 
+def travel(
+    points: Float[Array, "point 3"], receivers: Float[Array, "mic 3"], flow: Flow | None = None
+) -> tuple[Float[Array, "point mic"], Float[Array, "point mic"]]:
+    """Travel time times the speed of sound, and spreading distance, in m; both r in still air."""
+    offset = [receivers[:, i] - points[:, i, None] for i in range(3)]
+    if flow is None:
+        return length(offset), length(offset)
+    mach = list(jnp.asarray(flow.mach, offset[0].dtype))
+    if flow.shear_layer_z is None:
+        return convected(offset, mach)
+    in_flow, in_air = (abs(z - flow.shear_layer_z) for z in (points[:, 2:], receivers[:, 2]))
+    return refracted(offset[:2], in_flow, in_air, mach)
+
+
 def paths(
     points: Float[Array, "point 3"], mics: Float[Array, "mic 3"], flow: Flow | None = None
 ) -> Paths:
     """Delays and gains from points to microphones; in still air, r − r₀ and r₀ / r."""
-    if flow is not None:
-        raise NotImplementedError
     centroid = jnp.mean(mics, axis=0)
+    if flow is not None:
+        path, spreading = travel(points, jnp.vstack([mics, centroid]), flow)
+        return Paths(path[:, :-1] - path[:, -1:], spreading[:, -1:] / spreading[:, :-1])
     p, m = (points - centroid).T[:, :, None], (mics - centroid).T[:, None, :]
-    r = jnp.sqrt(sum((p[i] - m[i]) ** 2 for i in range(3)))
-    r0 = jnp.sqrt(sum(p[i] ** 2 for i in range(3)))
+    r, r0 = length([p[i] - m[i] for i in range(3)]), length(list(p))
     # Equal to r − r₀, without the float32 cancellation at long range.
     extra_path = sum(m[i] * (m[i] - 2 * p[i]) for i in range(3)) / (r + r0)
     return Paths(extra_path, r0 / r)

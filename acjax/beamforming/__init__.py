@@ -1,0 +1,1 @@
+"""Source maps by conventional beamforming, DAMAS, CLEAN-SC and non-negative least squares."""

@@ -1,0 +1,127 @@
+"""Non-negative least squares, solved to the optimum by active sets.
+
+Sources closer than a beam width have nearly parallel transfer vectors, which only float64 tells
+apart, so the solvers run on the host whatever the device.
+"""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy.linalg
+import scipy.optimize
+from jaxtyping import Array, ArrayLike, Complex, Float
+
+from acjax.beamforming.memory import check_memory
+from acjax.beamforming.problem import Layout, check_bins, check_layout
+from acjax.physics.propagation import Flow, travel
+
+_NEW_POINTS = 32
+
+
+def nnls(
+    csm: Complex[ArrayLike, "freq mic mic"],
+    frequencies: Float[ArrayLike, " freq"],
+    mics: Float[ArrayLike, "mic 3"],
+    points: Float[ArrayLike, "point 3"],
+    *,
+    coherent: bool = False,
+    speed_of_sound: float = 343.0,
+    remove_diagonal: bool = True,
+    flow: Flow | None = None,
+) -> Float[Array, "freq point"]:
+    """Powers of the monopoles at `points` that fit the CSM best, in Pa² at the centroid.
+
+    By default the sources are incoherent, and the powers q ≥ 0 minimise ‖C − Σ q a aᴴ‖. With
+    `coherent` they are in phase with each other, and their amplitudes are fitted to the CSM's
+    leading eigenvector, up to one common phase; `remove_diagonal` then takes the mean of the other
+    eigenvalues off the leading one. The other arguments are those of `conventional`.
+    """
+    layout = check_layout(mics, points, flow)
+    check_memory("nnls", len(layout.points), len(layout.mics))
+    csm, waves = check_bins(csm, frequencies, len(layout.mics), speed_of_sound)
+    solve = partial(_solve, coherent=coherent, remove_diagonal=remove_diagonal)
+    if any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves((csm, waves, layout))):
+        maps = jax.ShapeDtypeStruct((len(csm), len(layout.points)), jnp.float32)
+        return jax.pure_callback(solve, maps, csm, waves, *_rays(layout), vmap_method="sequential")
+    with jax.enable_x64(True):
+        rays = jax.device_get(_rays(layout))
+    return jax.device_put(solve(csm, waves, *rays))
+
+
+@jax.jit
+def _rays(layout: Layout) -> tuple[Float[Array, "point mic"], Float[Array, "point mic"]]:
+    """The whole path, which sets the phase between coherent sources, and the gain."""
+    path, spreading = travel(layout.points, jnp.vstack([layout.mics, jnp.zeros(3)]), layout.flow)
+    return path[:, :-1], spreading[:, -1:] / spreading[:, :-1]
+
+
+def _solve(
+    csms: Array, waves: Array, path: Array, gain: Array, *, coherent: bool, remove_diagonal: bool
+) -> np.ndarray:
+    delay, size = np.asarray(path, float), np.asarray(gain, float)
+    energy = np.sum(size**2, axis=1)
+    size = size / np.sqrt(energy)[:, None]
+    fit = _fit_amplitudes if coherent else _fit_powers
+    maps = np.zeros((len(csms), len(delay)), np.float32)
+    for row, csm, wave in zip(maps, np.asarray(csms), np.asarray(waves, float), strict=True):
+        if scale := float(abs(csm).max()):
+            atoms = size * np.exp(-2j * np.pi * wave * delay)
+            row[:] = scale * fit(atoms, csm.astype(complex) / scale, remove_diagonal) / energy
+    return maps
+
+
+def _lawson_hanson(matrix: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
+    return scipy.optimize.nnls(matrix, target, maxiter=100 * max(matrix.shape))
+
+
+def _fit_powers(atoms: np.ndarray, csm: np.ndarray, remove_diagonal: bool) -> np.ndarray:
+    """Solve on a working set, add the points that would lower the misfit most, and repeat."""
+    used = 1 - remove_diagonal * np.eye(len(csm))
+
+    def response(matrix: np.ndarray) -> np.ndarray:
+        return np.vecdot(atoms, atoms @ (matrix * used).T).real
+
+    dirty = slope = response(csm)
+    support, power, explained = np.zeros(0, int), np.zeros(0), 0.0
+    while True:
+        steepest = np.argsort(slope)[-max(_NEW_POINTS, len(support)) :]
+        trial = np.union1d(support, steepest[slope[steepest] > 1e-11 * abs(dirty).max()])
+        if len(trial) == len(support):
+            break
+        chosen = atoms[trial]
+        own = abs(chosen) ** 2
+        gram = abs(chosen @ chosen.conj().T) ** 2 - remove_diagonal * own @ own.T
+        # The ridge is at the level of rounding; it lets dependent points be factorised.
+        root = np.linalg.cholesky(gram + 1e-14 * len(trial) * np.eye(len(trial)))
+        found, _ = _lawson_hanson(
+            root.T, scipy.linalg.solve_triangular(root, dirty[trial], lower=True)
+        )
+        if found @ dirty[trial] <= explained:
+            break
+        support, power, explained = trial[found > 0], found[found > 0], found @ dirty[trial]
+        slope = response(csm - (atoms[support].T * power) @ atoms[support].conj())
+    return np.bincount(support, power, len(atoms))
+
+
+def _fit_amplitudes(atoms: np.ndarray, csm: np.ndarray, remove_diagonal: bool) -> np.ndarray:
+    """Squared amplitudes x ≥ 0 that minimise ‖Σ x a − exp(jφ) v‖ over x and φ."""
+    values, vectors = np.linalg.eigh(csm)
+    power = values[-1] - remove_diagonal * max(values[:-1].mean(), 0)
+    matrix = np.vstack([atoms.real.T, atoms.imag.T])
+
+    def fit(v: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """Leave the part along jv free, so that the fit may turn v by up to a right angle."""
+        free = np.concatenate([-v.imag, v.real])
+        along = free @ matrix
+        x, misfit = _lawson_hanson(matrix - np.outer(free, along), np.concatenate([v.real, v.imag]))
+        turn = 1 + 1j * (along @ x)
+        return misfit / abs(turn), x / abs(turn), v * turn / abs(turn)
+
+    misfit, x, v = min((fit(vectors[:, -1] * 1j**n) for n in range(4)), key=lambda found: found[0])
+    for _ in range(20):
+        before, (misfit, x, v) = misfit, fit(v)
+        if misfit >= before * (1 - 1e-4):
+            break
+    return max(power, 0) * x**2

@@ -1,0 +1,20 @@
+"""Properties of air."""
+
+import math
+
+from acjax.errors import InputError
+
+
+def speed_of_sound(temperature_c: float) -> float:
+    """Speed of sound in dry air in m/s, √(γRT) for an ideal gas: 343.2 m/s at 20 °C.
+
+    Args:
+        temperature_c: Static temperature in °C, from −100 to 200. The upper limit also catches a
+            room temperature given in kelvin.
+    """
+    if not -100 <= temperature_c <= 200:
+        raise InputError(
+            f"A temperature of {temperature_c:g} °C is outside −100 to 200 °C. Give it in degrees "
+            "Celsius, or give the speed of sound itself."
+        )
+    return math.sqrt(1.4 * 287.05 * (temperature_c + 273.15))

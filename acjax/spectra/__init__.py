@@ -1,0 +1,1 @@
+"""From time signals to cross-spectra, and from bins to frequency bands."""

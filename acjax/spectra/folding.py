@@ -1,0 +1,22 @@
+"""A Hermitian matrix C held as the one real matrix Re C + Im C.
+
+The real part of C is symmetric and the imaginary part antisymmetric, so their sum loses nothing.
+Forming or using the sum takes two real products where C takes four.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Complex, Float
+
+
+def fold(csm: Any) -> Any:
+    """Re C + Im C, for NumPy or JAX arrays."""
+    return csm.real + csm.imag
+
+
+def unfold(folded: Float[Array, "*batch mic mic"]) -> Complex[Array, "*batch mic mic"]:
+    """The Hermitian matrices that `fold` maps to `folded`."""
+    mirrored = jnp.swapaxes(folded, -1, -2)
+    return jax.lax.complex((folded + mirrored) / 2, (folded - mirrored) / 2)
