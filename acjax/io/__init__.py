@@ -1,0 +1,46 @@
+"""Recordings, cross-spectra, geometries and calibrations, from and to files and Acoular objects.
+
+Importing this package loads neither JAX nor a format's library; each reader imports its own.
+"""
+
+from acjax.io.acoular_objects import (
+    grid_from_acoular,
+    grid_to_acoular,
+    mics_from_acoular,
+    mics_to_acoular,
+    spectra_from_acoular,
+    spectra_to_acoular,
+)
+from acjax.io.array_benchmark import write_array_benchmark
+from acjax.io.audio import write_wav
+from acjax.io.calibration import CALIBRATION_UNITS, read_calibration
+from acjax.io.channel_map import read_channel_map
+from acjax.io.csm_file import CsmFile
+from acjax.io.geometry import read_geometry, write_geometry
+from acjax.io.inputs import group_inputs, read_input
+from acjax.io.numpy_files import write_csm
+from acjax.io.positions import LENGTH_UNITS, Geometry
+from acjax.io.recording import Recording
+
+__all__ = [
+    "CALIBRATION_UNITS",
+    "LENGTH_UNITS",
+    "CsmFile",
+    "Geometry",
+    "Recording",
+    "grid_from_acoular",
+    "grid_to_acoular",
+    "group_inputs",
+    "mics_from_acoular",
+    "mics_to_acoular",
+    "read_calibration",
+    "read_channel_map",
+    "read_geometry",
+    "read_input",
+    "spectra_from_acoular",
+    "spectra_to_acoular",
+    "write_array_benchmark",
+    "write_csm",
+    "write_geometry",
+    "write_wav",
+]

@@ -1,0 +1,140 @@
+"""The HDF5 layout of the AIAA microphone array methods benchmarks, revision 2.4.
+
+Codes differ in the case of names, in trailing tabs, and in whether a value is an attribute or a
+dataset, so entries are looked up by their plain name wherever they are.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from acjax.errors import InputError
+from acjax.io.csm_file import CsmFile, checked_spectra
+from acjax.io.files import PathLike, shorten, writing
+from acjax.io.positions import checked_geometry, mics_for
+from acjax.io.recording import Recording
+from acjax.io.variables import Variables, checked_speed, plain_name, select
+from acjax.results import Spectra
+
+POSITIONS = "microphonepositionsm"
+
+# A file holds this block so that a reader can tell whether its axes were reversed on the way.
+_DATA_LAYOUT = np.arange(1, 25, dtype=np.int32).reshape((2, 3, 4), order="F")
+
+
+def read_array_benchmark(
+    variables: Variables, texts: dict[str, str], sample_rate: float | None, variable: str | None
+) -> Recording | CsmFile | None:
+    """The CSM or the time series; None if the file, or the array asked for, is not of this kind."""
+    found = [name for name in map(variables.find, ("csmreal", "microphonedatapa")) if name]
+    if variable and found:
+        found = [name for name in found if name in select(variables, variable)]
+    if not found:
+        return None
+    if len(found) > 1:
+        raise InputError(
+            f"{variables.path} holds both a CSM and samples: {variables.describe(found)}. "
+            "Pick one with --variable."
+        )
+    name, positions = found[0], variables.find(POSITIONS)
+    coordinates = None if positions is None else _load(variables, positions)
+    data: Recording | CsmFile
+    if plain_name(name) == "csmreal":
+        data = _csm(variables, {plain_name(key): text for key, text in texts.items()}, name)
+    else:
+        shape = variables.arrays[name].shape
+        count = coordinates is not None and len(
+            checked_geometry(variables.path, coordinates, "m").mics
+        )
+        across = shape.index(count) if shape.count(count) == 1 else np.argmin(shape[::-1]) ^ 1
+        time_axis = int(len(shape) == 2 and across == 0)
+        data = replace(variables.recording(name, sample_rate, time_axis), in_pascal=True)
+    flow = variables.find("machnumber", fits=lambda array: array.size == 3)
+    mach = np.nan_to_num(variables.load(flow).ravel()) if flow else np.zeros(3)
+    return replace(
+        data,
+        mics=None if coordinates is None else mics_for(variables.path, data.channels, coordinates),
+        speed_of_sound=checked_speed(variables.path, variables.number("speedofsoundmpers")),
+        mach=tuple(mach.tolist()) if mach.any() else None,
+    )
+
+
+def _load(variables: Variables, name: str) -> np.ndarray:
+    """The array `name`, with its axes in the order that its author meant."""
+    layout = variables.find("datalayout")
+    reverse = layout is not None and variables.arrays[layout].shape == _DATA_LAYOUT.shape[::-1]
+    return variables.load(name).T if reverse else variables.load(name)
+
+
+def _csm(variables: Variables, texts: dict[str, str], name: str) -> CsmFile:
+    path = variables.path
+
+    def required(key: str) -> np.ndarray:
+        if (found := variables.find(key.lower(), name)) is None:
+            raise InputError(f"{path} has no CsmData/{key}, which a CSM needs. Export it again.")
+        return _load(variables, found)
+
+    real, imaginary, sign = _load(variables, name), required("csmImaginary"), required("fftSign")
+    if real.shape != imaginary.shape or sign.size != 1 or sign.item() not in (1, -1):
+        raise InputError(
+            f"{path} has csmReal {real.shape}, csmImaginary {imaginary.shape} and fftSign "
+            f"{shorten(str(sign))}. The shapes must be equal, and the sign 1 or -1."
+        )
+    csm = real.astype(np.result_type(real.dtype, np.complex64))
+    csm.imag = imaginary if sign.item() > 0 else -imaginary
+    spectra = checked_spectra(
+        path, csm, required("binCenterFrequenciesHz"), variables.number("snapshots", name)
+    )
+    unit = texts.get("csmunits", "Pa^2").strip().lower()
+    if "psd" in texts.get("spectrumtype", "").lower() or "hz" in unit:
+        if len(spectra.frequencies) < 2:
+            raise InputError(
+                f"{path} holds a spectral density at one frequency, so the width of its bin is "
+                "unknown. Export it as a narrowband spectrum."
+            )
+        # Where bins were left out, a bin is still no wider than the step to its nearer neighbour.
+        steps = np.diff(spectra.frequencies)
+        widths = np.minimum(np.r_[steps[0], steps], np.r_[steps, steps[-1]])
+        spectra = spectra._replace(csm=spectra.csm * widths[:, None, None].astype(csm.real.dtype))
+    return CsmFile((path,), spectra, in_pascal=unit.lstrip("(").startswith("pa"))
+
+
+def write_array_benchmark(
+    path: PathLike,
+    spectra: Spectra,
+    mics: ArrayLike,
+    *,
+    speed_of_sound: float = 343.0,
+    mach: ArrayLike = (0.0, 0.0, 0.0),
+) -> None:
+    """Writes cross-spectra in Pa² per bin as an array-benchmark "essential" CSM file.
+
+    Args:
+        path: The file, which is replaced if it exists.
+        spectra: As `acjax.welch` or `read_input` gives them.
+        mics: Positions in m with shape (mic, 3).
+        speed_of_sound: In m/s.
+        mach: Flow velocity over the speed of sound, as (x, y, z).
+    """
+    import h5py
+
+    csm, frequencies, snapshots = checked_spectra("spectra", *spectra)
+    positions = mics_for("spectra", csm.shape[-1], mics)
+    stack = np.moveaxis(np.asarray(csm), 0, -1)
+    with writing(path) as scratch, h5py.File(scratch, "w") as file:
+        data = file.create_group("CsmData")
+        data.attrs.update(csmUnits=np.bytes_("Pa^2"), spectrumType=np.bytes_("narrowband"))
+        data.attrs["fftSign"] = np.int32(1)
+        if snapshots:
+            data.attrs["snapshots"] = snapshots
+        data["csmReal"], data["csmImaginary"] = stack.real, stack.imag
+        data["binCenterFrequenciesHz"] = frequencies
+        data["binCenterFrequenciesHz"].attrs["frequencyBinCount"] = np.int32(len(frequencies))
+        file.create_group("MeasurementData").attrs["speedOfSoundMPerS"] = float(speed_of_sound)
+        meta = file.create_group("MetaData")
+        meta.attrs.update(revisionNumberMajor=np.int32(2), revisionNumberMinor=np.int32(4))
+        meta["dataLayout"] = _DATA_LAYOUT
+        meta["ArrayAttributes/microphonePositionsM"] = positions
+        meta["ArrayAttributes"].attrs["microphoneCount"] = np.int32(len(positions))
+        meta.create_group("TestAttributes").attrs["machNumber"] = np.asarray(mach, float)

@@ -1,0 +1,114 @@
+"""From the files that a user names to recordings and cross-spectra."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from acjax.errors import InputError
+from acjax.io import audio
+from acjax.io.csm_file import CsmFile
+from acjax.io.files import PathLike, existing_file, natural_key, reading
+from acjax.io.hdf5 import read_hdf5
+from acjax.io.matlab import read_matlab
+from acjax.io.numpy_files import read_numpy
+from acjax.io.recording import Recording, join_channels
+from acjax.io.tdms import read_tdms
+from acjax.io.uff import read_uff
+
+HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
+
+_READERS: dict[str, Callable[[Path, float | None, str | None], Recording | CsmFile]] = {
+    **dict.fromkeys(audio.SUFFIXES, audio.read_audio),
+    **dict.fromkeys(HDF5_SUFFIXES, read_hdf5),
+    **dict.fromkeys((".npy", ".npz"), read_numpy),
+    ".mat": read_matlab,
+    ".tdms": read_tdms,
+    **dict.fromkeys((".uff", ".unv", ".uff58"), read_uff),
+}
+
+
+def read_input(
+    paths: PathLike | Iterable[PathLike],
+    *,
+    sample_rate: float | None = None,
+    variable: str | None = None,
+) -> Recording | CsmFile:
+    """Opens one recording or one file of cross-spectra. The extension decides the format.
+
+    Args:
+        paths: One file, or one mono file per channel, or a folder of them. Mono files are put in
+            the natural order of their names: ch2 before ch10.
+        sample_rate: In Hz, for samples whose file states none.
+        variable: The array to read from a NumPy, MATLAB or HDF5 file that holds several, or the
+            group of a TDMS file. Wildcards, as in "ch*", pick one vector per channel.
+    """
+    files = sorted(_files(paths), key=natural_key)
+    if not files:
+        raise InputError("No input file was given.")
+    parts = [_read_file(file, sample_rate, variable) for file in files]
+    if len(parts) == 1:
+        return parts[0]
+    monos: dict[Path, Recording] = {}
+    for file, part in zip(files, parts, strict=True):
+        if not isinstance(part, Recording) or part.channels != 1:
+            raise InputError(
+                f"{file} has {part.channels} channels, and only mono files can be joined into one "
+                "recording. Read it by itself."
+            )
+        if monos.setdefault(file.resolve(), part) is not part:
+            raise InputError(f"{file} is given twice. Name each channel's file once.")
+    return join_channels(list(monos.values()), files)
+
+
+def group_inputs(paths: Iterable[PathLike]) -> list[list[Path]]:
+    """Splits files into the jobs that `read_input` takes, in the order given.
+
+    The mono audio files of one folder make one job, as do those that each have a folder to
+    themselves. Every other file is a job of its own, and so is a file that cannot be read, unless
+    it lies among mono files with the same name but for the digits.
+    """
+    files = _files(paths)
+    mono = {file: _is_mono(file) for file in files}
+    families = {_family(file) for file in files if mono[file]}
+    channels = {f for f in files if mono[f] or (mono[f] is None and _family(f) in families)}
+    folders = [file.parent for file in channels]
+    jobs: dict[object, list[Path]] = {}
+    for index, file in enumerate(files):
+        shared = file.parent if folders.count(file.parent) > 1 else None
+        jobs.setdefault(shared if file in channels else index, []).append(file)
+    return [sorted(job, key=natural_key) for job in jobs.values()]
+
+
+def _files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    """The paths, with each folder replaced by the audio files in it."""
+    files = []
+    for path in map(
+        Path, paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
+    ):
+        with reading(path, "a folder"):
+            inside = list(path.glob("[!.]*")) if path.is_dir() else []
+        sounds = [file for file in inside if file.suffix.lower() in audio.SUFFIXES]
+        files += sorted(sounds, key=natural_key) or [path]
+    return files
+
+
+def _read_file(path: Path, sample_rate: float | None, variable: str | None) -> Recording | CsmFile:
+    if existing_file(path).suffix.lower() not in _READERS:
+        raise InputError(
+            f"{path} is of no type that acjax reads recordings or CSMs from. It takes .wav, .rf64, "
+            ".flac, .h5, .npy, .npz, .mat, .tdms and .uff files."
+        )
+    return _READERS[path.suffix.lower()](path, sample_rate, variable)
+
+
+def _is_mono(path: Path) -> bool | None:
+    """None for an audio file that cannot be read."""
+    if path.suffix.lower() not in audio.SUFFIXES:
+        return False
+    try:
+        return _read_file(path, None, None).channels == 1
+    except InputError:
+        return None
+
+
+def _family(path: Path) -> tuple[Path, str]:
+    return path.parent, "".join(text for text, _ in natural_key(path.name))

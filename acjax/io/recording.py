@@ -1,0 +1,177 @@
+"""Time signals that stay in their files until they are asked for."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from acjax.errors import InputError
+from acjax.io.files import MAX_CHANNELS, reading
+
+CHUNK_VALUES = 2**21
+
+Decoder = Callable[[int, int, int], Iterator[np.ndarray]]
+"""Given (start, stop, size), yields those samples in new (sample, channel) arrays, each of `size`
+samples but the last."""
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Samples of every channel, read from disk a chunk at a time.
+
+    Attributes:
+        paths: The files, in channel order if there is one per channel.
+        sample_rate: Samples per second.
+        length: Number of samples in each channel.
+        channels: Number of channels.
+        decode: The format's reader; `chunks` is the way to call it.
+        mics: Microphone positions in m with shape (channel, 3), if the file holds them.
+        speed_of_sound: In m/s, if the file states it.
+        mach: Flow velocity over the speed of sound as (x, y, z), if the file states a flow.
+        in_pascal: Whether the file says that the samples are pressures in Pa.
+        full_scale: The largest sample that an integer format can hold, just under 1; None for
+            floating-point formats, which do not clip.
+    """
+
+    paths: tuple[Path, ...]
+    sample_rate: float
+    length: int
+    channels: int
+    decode: Decoder = field(repr=False)
+    mics: np.ndarray | None = field(default=None, repr=False)
+    speed_of_sound: float | None = None
+    mach: tuple[float, ...] | None = None
+    in_pascal: bool = False
+    full_scale: float | None = None
+
+    def __post_init__(self) -> None:
+        if not self.length or not self.channels:
+            raise InputError(f"{self.paths[0]} holds no samples. Record or export it again.")
+        if self.channels > MAX_CHANNELS:
+            raise InputError(
+                f"{self.paths[0]} has {self.channels:,} channels of {self.length:,} samples; "
+                f"the limit is {MAX_CHANNELS:,} channels."
+            )
+
+    @property
+    def duration(self) -> float:
+        """Length in s."""
+        return self.length / self.sample_rate
+
+    def window(self, start: float | None = None, stop: float | None = None) -> tuple[int, int]:
+        """The sample numbers, for `chunks` and `read`, of the times `start` and `stop` in s."""
+        start, stop = start or 0.0, self.duration if stop is None else stop
+        if 0 <= start < stop <= self.duration + 0.5 / self.sample_rate:
+            return round(start * self.sample_rate), min(round(stop * self.sample_rate), self.length)
+        raise InputError(
+            f"{self.paths[0]} lasts {self.duration:g} s and has no part from {start:g} to "
+            f"{stop:g} s. Give --start and --stop within it, the start first."
+        )
+
+    def chunks(self, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:
+        """Samples `start` up to `stop`, as float32 (sample, channel) arrays of at most 8 MiB.
+
+        Non-finite samples are passed on as they are. `start` and `stop` act as in a slice.
+        """
+        start, stop, _ = slice(start, stop).indices(self.length)
+        if start >= stop:
+            return
+        with reading(self.paths[0], "a recording"):
+            for chunk in self.decode(start, stop, CHUNK_VALUES // self.channels):
+                start += len(chunk)
+                with np.errstate(over="ignore", invalid="ignore"):
+                    chunk = np.ascontiguousarray(chunk, np.float32)
+                yield chunk
+        if start != stop:
+            raise InputError(
+                f"{self.paths[0]} ends after {start:,} of its {self.length:,} samples. "
+                "Copy it again, or end the analysis earlier with --stop."
+            )
+
+    def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """Samples `start` up to `stop` in one float32 array with shape (sample, channel)."""
+        samples = np.empty((len(range(self.length)[start:stop]), self.channels), np.float32)
+        filled = 0
+        for chunk in self.chunks(start, stop):
+            samples[filled : filled + len(chunk)] = chunk
+            filled += len(chunk)
+        return samples
+
+
+def spans(start: int, stop: int, size: int) -> Iterator[slice]:
+    """Consecutive slices of at most `size` that cover `start` up to `stop`."""
+    return (slice(first, min(first + size, stop)) for first in range(start, stop, size))
+
+
+def array_decoder(samples: np.ndarray) -> Decoder:
+    """Serves a (sample, channel) array that is already in memory."""
+    return lambda *window: (samples[span].copy() for span in spans(*window))
+
+
+def integer_full_scale(bits: int) -> float:
+    """The largest integer of `bits` bits, on the scale where the smallest is −1."""
+    return 1 - 2.0 ** (1 - bits)
+
+
+def settle_sample_rate(path: Path, stated: float | None, given: float | None) -> float:
+    """The rate that the file states or the user gave; they must agree where there are both."""
+    if given is not None and not 0 < given < math.inf:
+        raise InputError(f"--sample-rate must be a positive number of Hz, not {given:g}.")
+    if stated is None or not 0 < stated < math.inf:
+        if given is None:
+            raise InputError(f"{path} states no sample rate. Give it in Hz with --sample-rate.")
+        return float(given)
+    if given is not None and not math.isclose(stated, given, rel_tol=1e-5):
+        raise InputError(
+            f"{path} states a sample rate of {stated:g} Hz, but --sample-rate is {given:g}. "
+            "Leave the option out."
+        )
+    return float(stated)
+
+
+def check_alike(names: Sequence[object], values: Sequence[float], unit: str) -> None:
+    """Refuses channels that differ in rate or length, naming the odd one out."""
+    usual = max(set(values), key=lambda value: (values.count(value), -values.index(value)))
+    for name, value in zip(names, values, strict=True):
+        if value != usual:
+            raise InputError(
+                f"{name} has {value:,.10g} {unit}, but {names[values.index(usual)]} has "
+                f"{usual:,.10g}. All channels must come from one recording; export them again."
+            )
+
+
+def join_channels(parts: Sequence[Recording], names: Sequence[object]) -> Recording:
+    """One recording from mono ones, which messages call by their `names`."""
+    check_alike(names, [part.sample_rate for part in parts], "samples per second")
+    check_alike(names, [part.length for part in parts], "samples")
+
+    def decode_part(part: Recording, *window: int) -> Iterator[np.ndarray]:
+        with reading(part.paths[0], "a recording"):
+            yield from part.decode(*window)
+
+    def decode(*window: int) -> Iterator[np.ndarray]:
+        for columns in zip(*(decode_part(part, *window) for part in parts), strict=True):
+            yield interleave(columns)
+
+    scales = [part.full_scale for part in parts if part.full_scale]
+    return replace(
+        parts[0],
+        paths=tuple(dict.fromkeys(path for part in parts for path in part.paths)),
+        channels=len(parts),
+        decode=decode,
+        in_pascal=all(part.in_pascal for part in parts),
+        full_scale=min(scales) if len(scales) == len(parts) else None,
+    )
+
+
+def interleave(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """One (sample, channel) array from the samples of each channel."""
+    # An odd row length keeps the rows from sharing cache sets, which slows the transpose severalfold.
+    rows = np.empty(
+        (len(columns), len(columns[0]) | 17), np.result_type(*{c.dtype for c in columns})
+    )[:, : len(columns[0])]
+    for row, column in zip(rows, columns, strict=True):
+        row[:] = column.reshape(-1)
+    return rows.T.copy()
