@@ -1,0 +1,66 @@
+"""A run's folder: its settings in `config.json`, and orbax checkpoints of its state."""
+
+import json
+from pathlib import Path
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+from ml_collections import ConfigDict
+
+from acjax.errors import InputError
+from acjax.training.step import State
+
+FORMAT_VERSION = 1
+
+
+def claim_folder(folder: Path, config: ConfigDict) -> None:
+    """Start a run in `folder`, or confirm that the run already there has these settings."""
+    record = folder / "config.json"
+    settings = json.loads(config.to_json())
+    if not record.exists():
+        if folder.exists() and any(folder.iterdir()):
+            raise InputError(f"{folder} holds other files. Choose a new or empty folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+        stored = {"format_version": FORMAT_VERSION, "config": settings}
+        record.write_text(json.dumps(stored, indent=2) + "\n")
+        return
+    try:
+        stored = json.loads(record.read_text())
+        version, earlier = stored["format_version"], dict(stored["config"])
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"{record} is not the record of an acjax training run.") from None
+    if version != FORMAT_VERSION:
+        raise InputError(f"{record} has format version {version}; it needs a newer acjax.")
+    for key in sorted(earlier.keys() | settings.keys()):
+        if earlier.get(key) != settings.get(key):
+            raise InputError(
+                f"{folder} holds a run with {key} = {earlier.get(key)!r:.40}, not "
+                f"{settings.get(key)!r:.40}. Choose another folder, or repeat its settings."
+            )
+
+
+def open_checkpoints(folder: Path) -> ocp.CheckpointManager:
+    """The run's last two checkpoints; each appears whole or not at all."""
+    options = ocp.CheckpointManagerOptions(
+        max_to_keep=2, enable_async_checkpointing=False, cleanup_tmp_directories=True
+    )
+    return ocp.CheckpointManager(folder.resolve() / "checkpoints", options=options)
+
+
+def save(checkpoints: ocp.CheckpointManager, state: State) -> None:
+    """Store `state` as host arrays, which any number of devices can restore."""
+    checkpoints.save(int(state.step), args=ocp.args.StandardSave(jax.tree.map(np.asarray, state)))
+
+
+def restore(checkpoints: ocp.CheckpointManager, like: State) -> State:
+    """The latest checkpoint, with the structure of `like`."""
+    step = checkpoints.latest_step()
+    target = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), like)
+    try:
+        return checkpoints.restore(step, args=ocp.args.StandardRestore(target))
+    except Exception as error:  # orbax and tensorstore raise many types, bare Exception among them
+        raise InputError(
+            f"The checkpoint {checkpoints.directory / str(step)} is damaged. "
+            "Move it away to continue from the one before."
+        ) from error

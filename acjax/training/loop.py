@@ -1,0 +1,113 @@
+"""The training loop."""
+
+import json
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from ml_collections import ConfigDict
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from acjax.errors import InputError
+from acjax.training import checkpoint
+from acjax.training.config import make_optimizer
+from acjax.training.step import State, Task, make_update
+
+METRICS_FILE = "metrics.jsonl"
+
+
+def read_metrics(folder: Path) -> list[dict[str, float]]:
+    """The rows of a run's metrics: `step`, `seconds` of training so far, `loss` and the task's."""
+    file = folder / METRICS_FILE
+    return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
+
+
+def _write_metrics(folder: Path, history: list[dict[str, float]]) -> None:
+    draft = folder / f"{METRICS_FILE}.partial"
+    draft.write_text("".join(json.dumps(row) + "\n" for row in history))
+    draft.replace(folder / METRICS_FILE)
+
+
+def _check(config: ConfigDict, device_count: int) -> None:
+    for key in ("steps", "batch_size", "log_every", "checkpoint_every", "learning_rate"):
+        if not config[key] > 0:
+            raise InputError(f"The setting {key} must be above zero, not {config[key]}.")
+    if config.batch_size % device_count:
+        raise InputError(f"{device_count} devices cannot share a batch of {config.batch_size}.")
+    if config.checkpoint_every % config.log_every:
+        raise InputError("The setting checkpoint_every must be a multiple of log_every.")
+
+
+def train(
+    task: Task,
+    config: ConfigDict,
+    folder: str | Path,
+    *,
+    devices: Sequence[jax.Device] | None = None,
+) -> State:
+    """Train in `folder`, continuing from its last checkpoint if it has one.
+
+    Args:
+        task: The network, its data and its loss.
+        config: `default_config()` with the task's settings added.
+        folder: Receives `config.json`, `metrics.jsonl` and `checkpoints/`.
+        devices: The devices that share each batch; all local ones by default.
+
+    Returns:
+        The last state, as host arrays.
+
+    Raises:
+        InputError: The folder holds another run, or the run diverged; its last good checkpoint
+            is kept.
+    """
+    folder, devices = Path(folder), devices or jax.local_devices()
+    _check(config, len(devices))
+    checkpoint.claim_folder(folder, config)
+    init_key, data_key = jax.random.split(jax.random.key(config.seed))
+    optimizer = make_optimizer(config)
+    update = make_update(task, optimizer, data_key, devices)
+    indices = np.arange(config.batch_size).reshape(len(devices), -1)
+
+    def initial_state() -> State:
+        params, statistics = task.init(init_key)
+        return State(jnp.int32(0), params, statistics, optimizer.init(params))
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with (
+        checkpoint.open_checkpoints(folder) as checkpoints,
+        Progress(*columns, console=Console(stderr=True)) as progress,
+    ):
+        if checkpoints.latest_step() is None:
+            state = jax.device_get(jax.jit(initial_state)())
+        else:
+            state = checkpoint.restore(checkpoints, jax.eval_shape(initial_state))
+        step = int(state.step)
+        history = [row for row in read_metrics(folder) if row["step"] <= step]
+        started = time.monotonic() - (history[-1]["seconds"] if history else 0)
+        bar = progress.add_task("Training", total=config.steps, completed=step)
+        finished = step >= config.steps or task.converged(history)
+        while not finished:
+            recent = []
+            for _ in range(min(config.log_every, config.steps - step)):
+                state, metrics = update(state, indices)
+                recent.append(jax.device_get(metrics))
+                progress.advance(bar)
+            step += len(recent)
+            row = {name: float(np.mean([m[name] for m in recent])) for name in recent[0]}
+            if not all(np.isfinite(x).all() for x in jax.tree.leaves((row, state))):
+                raise InputError(
+                    f"Training diverged by step {step}; the last good checkpoint is "
+                    f"{checkpoints.latest_step()}. Lower learning_rate in a new run."
+                )
+            seconds = round(time.monotonic() - started, 1)
+            history.append({"step": step, "seconds": seconds, **row, **task.evaluate(state)})
+            _write_metrics(folder, history)
+            progress.update(bar, description=f"Loss {row['loss']:.4g}")
+            finished = step >= config.steps or task.converged(history)
+            if finished or step % config.checkpoint_every == 0:
+                checkpoint.save(checkpoints, state)
+    return jax.device_get(state)

@@ -1,0 +1,74 @@
+"""What a network must provide to be trained, and one data-parallel update."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, PRNGKeyArray
+
+AXIS = "batch"  # the name of the device axis, which BatchNorm needs
+
+Metrics = dict[str, Array]
+
+
+class State(NamedTuple):
+    """All that a run needs to continue.
+
+    Attributes:
+        step: Number of updates made.
+        params: The trained variables.
+        statistics: The other variables, such as BatchNorm's running averages.
+        optimizer: The optimiser's state.
+    """
+
+    step: Array
+    params: Any
+    statistics: Any
+    optimizer: optax.OptState
+
+
+class Task(NamedTuple):
+    """A network with its data and its loss.
+
+    Attributes:
+        init: key -> (params, statistics).
+        simulate: (key, step, index) -> the example at that index of that step's batch. The key is
+            the same throughout a run, so a batch does not depend on the number of devices.
+        loss: (params, statistics, batch) -> (mean loss, (new statistics, metrics)).
+        evaluate: state -> validation metrics, called whenever a row of metrics is written.
+        converged: The rows of metrics so far -> whether to stop before the last step.
+    """
+
+    init: Callable[[PRNGKeyArray], tuple[Any, Any]]
+    simulate: Callable[[PRNGKeyArray, Array, Array], Any]
+    loss: Callable[[Any, Any, Any], tuple[Array, tuple[Any, Metrics]]]
+    evaluate: Callable[[State], dict[str, float]] = lambda state: {}
+    converged: Callable[[list[dict[str, float]]], bool] = lambda history: False
+
+
+def fresh_key(key: PRNGKeyArray, step: Array, index: Array) -> PRNGKeyArray:
+    """A key that no other example of the run has."""
+    return jax.random.fold_in(jax.random.fold_in(key, step), index)
+
+
+def make_update(
+    task: Task,
+    optimizer: optax.GradientTransformation,
+    key: PRNGKeyArray,
+    devices: Sequence[jax.Device],
+) -> Callable[[State, Array], tuple[State, Metrics]]:
+    """(state, indices) -> (state, metrics); each device simulates its row of the batch's indices."""
+
+    def update(state: State, indices: Array) -> tuple[State, Metrics]:
+        batch = jax.vmap(task.simulate, (None, None, 0))(key, state.step, indices)
+        (loss, (statistics, metrics)), gradient = jax.value_and_grad(task.loss, has_aux=True)(
+            state.params, state.statistics, batch
+        )
+        gradient, metrics = jax.lax.pmean((gradient, {"loss": loss, **metrics}), AXIS)
+        change, optimizer_state = optimizer.update(gradient, state.optimizer, state.params)
+        params = optax.apply_updates(state.params, change)
+        return State(state.step + jnp.int32(1), params, statistics, optimizer_state), metrics
+
+    return jax.pmap(update, AXIS, in_axes=(None, 0), out_axes=None, devices=devices)
