@@ -18,6 +18,11 @@ from acjax.physics.propagation import Flow
 MAX_MICS = 2048
 
 
+def is_traced(*values: Any) -> bool:
+    """Whether any array among `values` is abstract, as under `jit`."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
+
+
 def _host(name: str, values: Any, kinds: str = "iuf") -> Any:
     """`values` as a finite NumPy array of one of the dtype `kinds`, or unchanged if traced."""
     if isinstance(values, jax.core.Tracer):
@@ -56,13 +61,24 @@ def check_mics(mics: Any) -> Any:
 
 
 def check_csm(csm: Any, mic_count: int) -> Any:
-    """Matrices with shape (*batch, mic, mic)."""
+    """Hermitian matrices with shape (*batch, mic, mic)."""
     csm = _host("csm", csm, "iufc")
     if csm.shape[-2:] != (mic_count, mic_count):
         raise InputError(
             f"csm has shape {csm.shape}, but {mic_count} microphones need its last two axes to be "
             f"({mic_count}, {mic_count})."
         )
+    if isinstance(csm, np.ndarray) and csm.size:
+        # The entries beside the diagonal give away a triangle or a wrong axis order at little cost.
+        upper, main, lower = (np.diagonal(csm, offset, -2, -1) for offset in (1, 0, -1))
+        if (
+            abs(upper - lower.conj())
+            > 1e-2 * abs(main).max(axis=-1, keepdims=True) + 1e-2 * abs(upper)
+        ).any():
+            raise InputError(
+                "csm is not Hermitian: entry (j, i) must be the conjugate of entry (i, j). Fill "
+                "both triangles, and put the two microphone axes last."
+            )
     return csm
 
 
@@ -102,7 +118,7 @@ def check_flow(flow: Any, mics: Any, points: Any) -> Flow | None:
         return None
     if not isinstance(flow, Flow):
         raise InputError(f"flow must be None or Flow(mach=(x, y, z)), not {flow}.")
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(flow)):
+    if is_traced(flow):
         return flow
     mach = _host("flow.mach", flow.mach).astype(float)
     if mach.shape != (3,) or np.linalg.norm(mach) >= 1:
@@ -118,7 +134,7 @@ def check_flow(flow: Any, mics: Any, points: Any) -> Flow | None:
             "A shear layer is one plane of constant z, so the flow can have no z component; got "
             f"z = {layer.tolist()} m and Mach {mach.tolist()}."
         )
-    if not any(isinstance(positions, jax.core.Tracer) for positions in (mics, points)):
+    if not is_traced(mics, points):
         near, far = np.asarray(mics)[:, 2], np.asarray(points)[:, 2]
         if not (near.max() < layer < far.min() or far.max() < layer < near.min()):
             raise InputError(

@@ -1,17 +1,42 @@
 """CLEAN-SC (Sijtsma, 2007): take the map's peak, and remove all that is coherent with it."""
 
-from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float
 
 from acjax.beamforming.memory import check_memory
-from acjax.beamforming.problem import Layout, check_bins, check_layout, normalise, response, routes
-from acjax.physics.propagation import Flow, transfer_parts
+from acjax.beamforming.problem import (
+    check_bins,
+    check_layout,
+    dot,
+    fold_bins,
+    normalise,
+    response,
+    routes,
+)
+from acjax.beamforming.schedule import as_one_kernel, map_bins
+from acjax.errors import InputError
+from acjax.physics.propagation import Flow, Paths, transfer_parts
 from acjax.physics.steering import check_steering
-from acjax.spectra.folding import fold, unfold
-from acjax.validation import check_count
+from acjax.validation import check_count, check_positive, is_traced
+
+_PATIENCE = 3
+_REFINEMENTS = 20
+# Below this share of the first peak, what is left of a float32 map is rounding error.
+_FLOOR = 1e-6
+
+
+class _State(NamedTuple):
+    count: Array
+    stalled: Array
+    peaks: Float[Array, " recent"]
+    folded: Float[Array, "mic mic"]
+    dirty: Float[Array, " point"]
+    top: Array
+    clean: Float[Array, " point"]
 
 
 def clean_sc(
@@ -27,60 +52,82 @@ def clean_sc(
     flow: Flow | None = None,
     steering: str = "true level",
 ) -> Float[Array, "freq point"]:
-    """Powers of the sources that CLEAN-SC finds, in Pa² at the centroid."""
+    """Powers of the sources that CLEAN-SC finds, in Pa² at the centroid; zero elsewhere.
+
+    Each of at most `iterations` steps moves the share `gain` of the map's peak to the result. A bin
+    stops early when its peak is higher than three steps before, or 60 dB below the first. Sources
+    that are coherent with a stronger one are removed with it. The other arguments are those of
+    `conventional`.
+    """
     layout = check_layout(mics, points, flow)
     check_memory("clean-sc", len(layout.points), len(layout.mics))
-    csm, waves = check_bins(csm, frequencies, len(layout.mics), speed_of_sound)
-    iterations = check_count("iterations", iterations)
-    return _maps(
-        fold(csm), waves, layout, iterations, gain, check_steering(steering), remove_diagonal
+    gain = check_positive("gain", gain)
+    if not is_traced(gain) and gain > 1:
+        raise InputError(f"gain is the share of a peak taken in a step, at most 1, not {gain:g}.")
+    bins = fold_bins(*check_bins(csm, frequencies, len(layout.mics), speed_of_sound))
+    _, steer = routes(layout, check_steering(steering), remove_diagonal)
+    return map_bins(
+        _clean_sc,
+        *bins,
+        steer,
+        check_count("iterations", iterations),
+        gain,
+        point_count=len(layout.points),
+        bytes_per_bin=24 * steer.gain.size,
+        remove_diagonal=remove_diagonal,
     )
 
 
-@partial(jax.jit, static_argnames=("steering", "remove_diagonal"))
-def _maps(
-    folded: Array,
-    waves: Array,
-    layout: Layout,
-    iterations: int,
-    gain: float,
-    steering: str,
-    remove_diagonal: bool,
+def _clean_sc(
+    folded: Array, wave: Array, steer: Paths, iterations: int, gain: float, *, remove_diagonal: bool
 ) -> Array:
-    _, steer = routes(layout, steering, remove_diagonal)
-    dot = partial(jnp.matmul, precision="highest")
-    used = 1 - remove_diagonal * jnp.eye(folded.shape[-1])
+    folded, scale = normalise(folded, remove_diagonal)
+    parts = transfer_parts(steer, wave)
+    dirty = response(folded, *parts)
+    floor = _FLOOR * jnp.max(abs(dirty))
+    weights, weights_squared = jnp.vstack(parts), steer.gain**2
+    used = 1 - remove_diagonal * np.eye(len(folded), dtype=np.float32)
 
-    def one(item: tuple[Array, Array]) -> Array:
-        csm, scale = normalise(item[0], remove_diagonal)
-        wr, wi = transfer_parts(steer, item[1])
-        dirty = response(csm, wr, wi)
-        floor = 1e-6 * jnp.max(abs(dirty))
+    def step(state: _State) -> _State:
+        peak = state.dirty[state.top]
+        w = weights[:, state.top].reshape(2, -1)
+        # C w, from the folded matrix S: S w and Sᵀ w hold the products with Re C ± Im C.
+        (a, b), (c, d) = dot(w, state.folded.T), dot(w, state.folded)
+        h = jnp.stack([a + c - b + d, b + d + a - c]) / (2 * peak)
+        if remove_diagonal:
+            h = as_one_kernel(_restore_diagonal, h, w)
+        real, imag = h
+        z = dot(jnp.stack([jnp.hstack([real, imag]), jnp.hstack([imag, -real])]), weights)
+        lobes = z[0] ** 2 + z[1] ** 2
+        if remove_diagonal:
+            lobes -= dot(real**2 + imag**2, weights_squared)
+        taken = gain * peak
+        dirty = state.dirty - taken * lobes
+        source = jnp.outer(real + imag, real) + jnp.outer(imag - real, imag)
+        return _State(
+            count=state.count + 1,
+            stalled=(state.count > _PATIENCE) & (peak > state.peaks[0]),
+            peaks=jnp.append(state.peaks[1:], peak),
+            folded=state.folded - taken * used * source,
+            dirty=dirty,
+            top=jnp.argmax(dirty),
+            clean=state.clean.at[state.top].add(taken),
+        )
 
-        def step(state: tuple) -> tuple:
-            n, _, peaks, csm, dirty, clean = state
-            at = jnp.argmax(dirty)
-            peak = dirty[at]
-            w = jax.lax.complex(wr[:, at], wi[:, at])
-            h = direct = dot(csm * used, w) / peak
+    def goes_on(state: _State) -> Array:
+        return (state.count < iterations) & ~state.stalled & (state.dirty[state.top] > floor)
 
-            def refine(_: int, h: Array) -> Array:
-                own = h.real**2 + h.imag**2
-                return (direct + own * w) * jax.lax.rsqrt(1 + jnp.sum(own * abs(w) ** 2))
+    peaks, clean = jnp.zeros(_PATIENCE, dirty.dtype), jnp.zeros_like(dirty)
+    start = _State(jnp.int32(0), jnp.bool(False), peaks, folded, dirty, jnp.argmax(dirty), clean)
+    return scale * jax.lax.while_loop(goes_on, step, start).clean
 
-            if remove_diagonal:
-                h = jax.lax.fori_loop(0, 20, refine, w)
-            lobe = (dot(h.real, wr) + dot(h.imag, wi)) ** 2 + (
-                dot(h.imag, wr) - dot(h.real, wi)
-            ) ** 2
-            if remove_diagonal:
-                lobe -= dot(abs(h) ** 2, steer.gain**2)
-            dirty -= gain * peak * lobe
-            go = (n + 1 < iterations) & ((n <= 3) | (peak <= peaks[0])) & (dirty.max() > floor)
-            csm -= gain * peak * jnp.outer(h, h.conj())
-            return n + 1, go, jnp.append(peaks[1:], peak), csm, dirty, clean.at[at].add(gain * peak)
 
-        start = 0, dirty.max() > floor, jnp.zeros(3), unfold(csm), dirty, jnp.zeros_like(dirty)
-        return scale * jax.lax.while_loop(lambda state: state[1], step, start)[-1]
+def _restore_diagonal(direct: Float[Array, "2 mic"], w: Float[Array, "2 mic"]) -> Array:
+    """Sijtsma's fixed point h = (direct + H w) / √(1 + wᴴ H w), with H = diag |h|²."""
+    w_squared = w[0] ** 2 + w[1] ** 2
 
-    return jax.lax.map(one, (folded, waves))
+    def refine(_: int, h: Array) -> Array:
+        own = h[0] ** 2 + h[1] ** 2
+        return (direct + own * w) / jnp.sqrt(1 + jnp.sum(own * w_squared))
+
+    return jax.lax.fori_loop(0, _REFINEMENTS, refine, w)

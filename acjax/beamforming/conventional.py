@@ -1,15 +1,27 @@
 """Conventional (delay-and-sum) beamforming in the frequency domain."""
 
-from functools import partial
+import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float
 
-from acjax.beamforming.problem import Layout, check_bins, check_layout, response, routes
-from acjax.physics.propagation import Flow, transfer_parts
+from acjax.beamforming.problem import (
+    check_bins,
+    check_layout,
+    fold_bins,
+    normalise,
+    response,
+    routes,
+)
+from acjax.beamforming.schedule import map_bins
+from acjax.physics.propagation import Flow, Paths, transfer_parts
 from acjax.physics.steering import check_steering
-from acjax.spectra.folding import fold
+from acjax.validation import is_traced
+
+# Pairs of a point and a microphone that are steered at once; they should stay in the cache.
+_SLAB_PATHS = 2**18
 
 
 def conventional(
@@ -23,18 +35,47 @@ def conventional(
     flow: Flow | None = None,
     steering: str = "true level",
 ) -> Float[Array, "freq point"]:
-    """The power wᴴ C w that a lone source at each point would need, in Pa² at the centroid."""
+    """The power wᴴ C w that a lone source at each point would need, in Pa² at the centroid.
+
+    Beyond the input and the result, memory does not grow with the number of points or bins.
+
+    Args:
+        csm: Cross-spectral matrices in Pa² per bin.
+        frequencies: Frequency of each matrix in Hz. They may repeat, so scenes can be batched too.
+        mics: Microphone positions in m.
+        points: Focus positions in m.
+        speed_of_sound: In m/s.
+        remove_diagonal: Leave out each microphone's own spectrum, and with it noise that is not
+            coherent between microphones. Values that this makes negative are returned as zero.
+        flow: The wind tunnel's flow, if any.
+        steering: One of `acjax.physics.steering.FORMULATIONS`.
+    """
     layout = check_layout(mics, points, flow)
-    csm, waves = check_bins(csm, frequencies, len(layout.mics), speed_of_sound)
-    return _maps(fold(csm), waves, layout, check_steering(steering), remove_diagonal)
+    bins = fold_bins(*check_bins(csm, frequencies, len(layout.mics), speed_of_sound))
+    check_steering(steering)
+    count = len(layout.points)
+    slabs = math.ceil(count * len(layout.mics) / _SLAB_PATHS)
+    width = math.ceil(count / slabs)
+
+    def map_slab(points: Array) -> Array:
+        _, steer = routes(layout._replace(points=points), steering, remove_diagonal)
+        return map_bins(
+            _conventional,
+            *bins,
+            steer,
+            point_count=width,
+            bytes_per_bin=16 * steer.gain.size,
+            remove_diagonal=remove_diagonal,
+        )
+
+    if slabs == 1:
+        return map_slab(layout.points)
+    padded = layout.points[np.arange(slabs * width).reshape(slabs, width) % count]
+    if is_traced(bins, layout):
+        return jax.lax.map(map_slab, padded).swapaxes(0, 1).reshape(-1, slabs * width)[:, :count]
+    return jax.device_put(np.hstack([map_slab(slab) for slab in padded])[:, :count])
 
 
-@partial(jax.jit, static_argnames=("steering", "remove_diagonal"))
-def _maps(
-    folded: Array, waves: Array, layout: Layout, steering: str, remove_diagonal: bool
-) -> Array:
-    _, steer = routes(layout, steering, remove_diagonal)
-    if remove_diagonal:
-        folded = folded * (1 - jnp.eye(folded.shape[-1]))
-    maps = jax.lax.map(lambda b: response(b[0], *transfer_parts(steer, b[1])), (folded, waves))
-    return jnp.maximum(maps, 0)
+def _conventional(folded: Array, wave: Array, steer: Paths, *, remove_diagonal: bool) -> Array:
+    folded, scale = normalise(folded, remove_diagonal)
+    return scale * jnp.maximum(response(folded, *transfer_parts(steer, wave)), 0)

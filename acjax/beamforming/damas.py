@@ -1,17 +1,27 @@
 """DAMAS (Brooks and Humphreys, 2006): deconvolution of the conventional map by Gauss-Seidel."""
 
-from functools import partial
+import math
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Complex, Float
 
 from acjax.beamforming.memory import check_memory
-from acjax.beamforming.problem import Layout, check_bins, check_layout, normalise, response, routes
-from acjax.physics.propagation import Flow, transfer_parts
+from acjax.beamforming.problem import (
+    check_bins,
+    check_layout,
+    dot,
+    fold_bins,
+    normalise,
+    response,
+    routes,
+)
+from acjax.beamforming.schedule import as_one_kernel, map_bins
+from acjax.physics.propagation import Flow, Paths, transfer_parts
 from acjax.physics.steering import check_steering
-from acjax.spectra.folding import fold
 from acjax.validation import check_count
+
+_BLOCK_ROWS = 128
 
 
 def damas(
@@ -26,44 +36,92 @@ def damas(
     flow: Flow | None = None,
     steering: str = "true level",
 ) -> Float[Array, "freq point"]:
-    """Powers of incoherent sources whose point-spread functions sum to the conventional map."""
+    """Powers of incoherent sources whose point-spread functions sum to the conventional map.
+
+    Starting from that map, each of the `iterations` sweeps once through the points in their order
+    and keeps every power non-negative. With `remove_diagonal` the point-spread functions lose their
+    diagonal terms too, so levels stay true. Memory and time grow with the square of the number of
+    points. The other arguments are those of `conventional`.
+    """
     layout = check_layout(mics, points, flow)
-    check_memory("damas", len(layout.points), len(layout.mics))
-    csm, waves = check_bins(csm, frequencies, len(layout.mics), speed_of_sound)
-    iterations = check_count("iterations", iterations)
-    return _maps(fold(csm), waves, layout, iterations, check_steering(steering), remove_diagonal)
+    count = len(layout.points)
+    check_memory("damas", count, len(layout.mics))
+    return map_bins(
+        _damas,
+        *fold_bins(*check_bins(csm, frequencies, len(layout.mics), speed_of_sound)),
+        *routes(layout, check_steering(steering), remove_diagonal),
+        check_count("iterations", iterations),
+        point_count=count,
+        bytes_per_bin=count * (4 * count + 48 * len(layout.mics)),
+        remove_diagonal=remove_diagonal,
+    )
 
 
-@partial(jax.jit, static_argnames=("steering", "remove_diagonal"))
-def _maps(
+def _damas(
     folded: Array,
-    waves: Array,
-    layout: Layout,
+    wave: Array,
+    route: Paths,
+    steer: Paths,
     iterations: int,
-    steering: str,
+    *,
     remove_diagonal: bool,
 ) -> Array:
-    route, steer = routes(layout, steering, remove_diagonal)
-    dot = partial(jnp.matmul, precision="highest")
+    folded, scale = normalise(folded, remove_diagonal)
+    a, w = transfer_parts(route, wave), transfer_parts(steer, wave)
+    dirty = response(folded, *w)
+    spread = _spread_matrix(a, w, remove_diagonal)
+    product = route.gain * steer.gain
+    whole = jnp.sum(product, axis=0) ** 2
+    own = whole - remove_diagonal * jnp.sum(product**2, axis=0)
+    # Only one microphone hears a point that lies on it, and that is lost with the diagonal.
+    seen = own > 1e-3 * whole
+    step = jnp.where(seen, 1 / own, 0)
 
-    def one(item: tuple[Array, Array]) -> Array:
-        csm, scale = normalise(item[0], remove_diagonal)
-        (ar, ai), (wr, wi) = transfer_parts(route, item[1]), transfer_parts(steer, item[1])
-        dirty = response(csm, wr, wi)
-        w = jnp.vstack([wr, wi]).T
-        psf = dot(w, jnp.vstack([ar, ai])) ** 2 + dot(w, jnp.vstack([ai, -ar])) ** 2
-        whole = jnp.diag(psf)
-        if remove_diagonal:
-            psf -= dot(steer.gain.T**2, route.gain**2)
-        seen = jnp.diag(psf) > 1e-3 * whole
-        step = jnp.where(seen, 1 / jnp.diag(psf), 0)
+    def refresh(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        """Rounding errors pile up in the residual, so form it anew after 0, 1, 4, 16... sweeps."""
+        done, power = state
+        residual = dirty - dot(jnp.pad(power, (0, len(spread) - len(power))), spread)
+        until = jnp.clip(4 * done, 1, iterations)
+        return until, as_one_kernel(_sweeps, spread, step, residual, power, until - done)
 
-        def cell(x: Array, i: Array) -> tuple[Array, None]:
-            return x.at[i].set(jnp.maximum(x[i] + step[i] * (dirty[i] - dot(psf[i], x)), 0)), None
+    start = 0, jnp.where(seen, jnp.maximum(dirty, 0), 0)
+    return scale * jax.lax.while_loop(lambda state: state[0] < iterations, refresh, start)[1]
 
-        def sweep(_: int, x: Array) -> Array:
-            return jax.lax.scan(cell, x, jnp.arange(len(x)))[0]
 
-        return scale * jax.lax.fori_loop(0, iterations, sweep, jnp.maximum(dirty, 0) * seen)
+def _spread_matrix(
+    a: tuple[Array, Array], w: tuple[Array, Array], remove_diagonal: bool
+) -> Float[Array, "source point"]:
+    """The map of a unit source at each point, |wᴴ a|², followed by a few rows of zeros."""
+    mic_count, count = a[0].shape
+    blocks = math.ceil(count / _BLOCK_ROWS)
+    rows = math.ceil(count / blocks)
+    sources = jnp.pad(jnp.stack(a).mT, ((0, 0), (0, blocks * rows - count), (0, 0)))
+    weights, weights_squared = jnp.vstack(w), w[0] ** 2 + w[1] ** 2
 
-    return jax.lax.map(one, (folded, waves))
+    def block(parts: Array) -> Array:
+        real, imag = parts
+        z = dot(jnp.block([[real, imag], [imag, -real]]), weights)
+        spread = z[:rows] ** 2 + z[rows:] ** 2
+        return spread - dot(real**2 + imag**2, weights_squared) if remove_diagonal else spread
+
+    sources = sources.reshape(2, blocks, rows, mic_count).swapaxes(0, 1)
+    return jax.lax.map(block, sources).reshape(-1, count)
+
+
+def _sweeps(spread: Array, step: Array, residual: Array, power: Array, count: Array) -> Array:
+    """Gauss-Seidel on the residual: the many points that stay at zero cost one comparison each."""
+
+    def visit(state: tuple[Array, Array], i: Array) -> tuple[tuple[Array, Array], None]:
+        change = jnp.maximum(step[i] * state[0][i], -state[1][i])
+
+        def move(residual: Array, power: Array) -> tuple[Array, Array]:
+            return residual - change * spread[i], jax.lax.dynamic_update_index_in_dim(
+                power, power[i] + change, i, 0
+            )
+
+        return jax.lax.cond(change != 0, move, lambda *same: same, *state), None
+
+    def sweep(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        return jax.lax.scan(visit, state, jnp.arange(len(power), dtype=jnp.uint32))[0]
+
+    return jax.lax.fori_loop(0, count, sweep, (residual, power))[1]

@@ -16,6 +16,7 @@ from jaxtyping import Array, ArrayLike, Complex, Float
 from acjax.beamforming.memory import check_memory
 from acjax.beamforming.problem import Layout, check_bins, check_layout
 from acjax.physics.propagation import Flow, travel
+from acjax.validation import is_traced
 
 _NEW_POINTS = 32
 
@@ -42,7 +43,7 @@ def nnls(
     check_memory("nnls", len(layout.points), len(layout.mics))
     csm, waves = check_bins(csm, frequencies, len(layout.mics), speed_of_sound)
     solve = partial(_solve, coherent=coherent, remove_diagonal=remove_diagonal)
-    if any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves((csm, waves, layout))):
+    if is_traced(csm, waves, layout):
         maps = jax.ShapeDtypeStruct((len(csm), len(layout.points)), jnp.float32)
         return jax.pure_callback(solve, maps, csm, waves, *_rays(layout), vmap_method="sequential")
     with jax.enable_x64(True):

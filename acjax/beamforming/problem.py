@@ -1,7 +1,9 @@
 """What every mapping method starts from: checked, centred input and its steering vectors."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -11,6 +13,9 @@ from acjax.errors import InputError
 from acjax.physics.flow import length
 from acjax.physics.propagation import Flow, Paths, paths
 from acjax.physics.steering import steering_gain
+from acjax.spectra.folding import fold
+
+dot = partial(jnp.matmul, precision="highest")
 
 
 class Layout(NamedTuple):
@@ -41,11 +46,18 @@ def check_bins(csm: Any, frequencies: Any, mic_count: int, speed_of_sound: Any) 
     return csm, frequencies / validation.check_positive("speed_of_sound", speed_of_sound)
 
 
+@partial(jax.jit, static_argnames=("steering", "remove_diagonal"))
 def routes(layout: Layout, steering: str, remove_diagonal: bool) -> tuple[Paths, Paths]:
     """The paths of the transfer and of the steering vectors, with axes (mic, point)."""
-    route = paths(layout.points, layout.mics, layout.flow)
-    weight = steering_gain(route.gain, length(list(layout.points.T)), steering, remove_diagonal)
+    mics, points, flow = jax.tree.map(jnp.float32, layout)
+    route = paths(points, mics, flow)
+    weight = steering_gain(route.gain, length(list(points.T)), steering, remove_diagonal)
     return Paths(route.extra_path.T, route.gain.T), Paths(route.extra_path.T, weight.T)
+
+
+def fold_bins(csm: Any, waves: Any) -> tuple[Float[Array, "freq mic mic"], Float[Array, " freq"]]:
+    """What `check_bins` returns, as the kernels take it: folded and in float32."""
+    return fold(csm).astype(np.float32, copy=False), waves.astype(np.float32)
 
 
 def normalise(
@@ -64,5 +76,7 @@ def response(
     imag: Float[Array, "mic point"],
 ) -> Float[Array, " point"]:
     """wᴴ C w for each column w = real + j imag."""
-    s_real, s_imag = (jnp.matmul(folded, part, precision="highest") for part in (real, imag))
-    return jnp.sum((real + imag) * s_real + (imag - real) * s_imag, axis=0)
+    s_real, s_imag = dot(folded, real), dot(folded, imag)
+    terms = (real + imag) * s_real + (imag - real) * s_imag
+    # XLA's product with a vector is faster on CPU than its sum over the leading axis.
+    return dot(jnp.ones(len(terms), terms.dtype), terms)

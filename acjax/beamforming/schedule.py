@@ -1,0 +1,86 @@
+"""Run a kernel that maps one bin over any number of bins, on all cores and local devices."""
+
+import math
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental.xla_metadata import set_xla_metadata
+from jaxtyping import Array, Float
+
+from acjax.beamforming.memory import budget
+from acjax.validation import is_traced
+
+_GROUP_BYTES = 2**26
+
+
+def map_bins(
+    kernel: Callable[..., Float[Array, " point"]],
+    folded: Float[Array, "freq mic mic"],
+    waves: Float[Array, " freq"],
+    *shared: Any,
+    point_count: int,
+    bytes_per_bin: int,
+    **options: Any,
+) -> Float[Array, "freq point"]:
+    """Stack `kernel(folded[i], waves[i], *shared, **options)` over the bins i.
+
+    One bin is too little work to share between cores, so threads take whole groups of bins. Groups
+    are padded to one size, which makes one compilation serve any number of bins. `options` are
+    compile-time constants, and `bytes_per_bin` is the kernel's working memory.
+    """
+    if is_traced(folded, waves, shared):
+        return jax.lax.map(lambda one: kernel(*one, *shared, **options), (folded, waves))
+
+    devices = jax.local_devices()
+    copies = [shared] if len(devices) == 1 else [jax.device_put(shared, d) for d in devices]
+    workers = max(1, min(os.cpu_count() or 1, budget() // bytes_per_bin))
+    size = int(np.clip(_GROUP_BYTES // (bytes_per_bin + 16 * folded[0].nbytes), 1, 32))
+    step = math.ceil(len(waves) / (workers * math.ceil(len(waves) / (workers * size))))
+    maps = np.empty((len(waves), point_count), np.float32)
+
+    def run(start: int) -> None:
+        rows = maps[start : start + step]
+        group = [np.zeros((size, *x.shape[1:]), np.float32) for x in (folded, waves)]
+        for padded, x in zip(group, (folded, waves), strict=True):
+            padded[: len(rows)] = x[start : start + step]
+        local = copies[start // step % len(copies)]
+        done = _map_group(kernel, tuple(options.items()), point_count, len(rows), *group, local)
+        rows[:] = np.asarray(done)[: len(rows)]
+
+    if step >= len(waves):
+        run(0)
+    else:
+        with ThreadPoolExecutor(workers) as pool:
+            list(pool.map(run, range(0, len(waves), step)))
+    return jax.device_put(maps)
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _map_group(
+    kernel: Callable[..., Array],
+    options: tuple[tuple[str, Any], ...],
+    point_count: int,
+    count: int,
+    folded: Array,
+    waves: Array,
+    shared: tuple[Any, ...],
+) -> Array:
+    def add(i: int, maps: Array) -> Array:
+        return maps.at[i].set(kernel(folded[i], waves[i], *shared, **dict(options)))
+
+    return jax.lax.fori_loop(0, count, add, jnp.zeros((len(waves), point_count), jnp.float32))
+
+
+def as_one_kernel(loop: Callable[..., Array], *arrays: Any) -> Array:
+    """`loop(*arrays)`, with a hint that XLA compile it whole for the CPU.
+
+    XLA otherwise dispatches each operation of each turn of a loop, which takes far longer than a
+    small operation itself. The hint changes no result.
+    """
+    return set_xla_metadata(jax.jit(loop)(*arrays), xla_cpu_small_call="true", inlineable="false")
