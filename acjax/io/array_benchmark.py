@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from acjax.errors import InputError
 from acjax.io.csm_file import CsmFile, checked_spectra
 from acjax.io.files import PathLike, shorten, writing
-from acjax.io.positions import checked_geometry, mics_for
+from acjax.io.positions import mics_for
 from acjax.io.recording import Recording
 from acjax.io.variables import Variables, checked_speed, plain_name, select
 from acjax.results import Spectra
@@ -43,12 +43,7 @@ def read_array_benchmark(
     if plain_name(name) == "csmreal":
         data = _csm(variables, {plain_name(key): text for key, text in texts.items()}, name)
     else:
-        shape = variables.arrays[name].shape
-        count = coordinates is not None and len(
-            checked_geometry(variables.path, coordinates, "m").mics
-        )
-        across = shape.index(count) if shape.count(count) == 1 else np.argmin(shape[::-1]) ^ 1
-        time_axis = int(len(shape) == 2 and across == 0)
+        time_axis = _time_axis(variables.arrays[name].shape, coordinates)
         data = replace(variables.recording(name, sample_rate, time_axis), in_pascal=True)
     flow = variables.find("machnumber", fits=lambda array: array.size == 3)
     mach = np.nan_to_num(variables.load(flow).ravel()) if flow else np.zeros(3)
@@ -58,6 +53,14 @@ def read_array_benchmark(
         speed_of_sound=checked_speed(variables.path, variables.number("speedofsoundmpers")),
         mach=tuple(mach.tolist()) if mach.any() else None,
     )
+
+
+def _time_axis(shape: tuple[int, ...], coordinates: np.ndarray | None) -> int:
+    """The axis whose length is not the number of microphones; failing that, the longer one."""
+    if len(shape) != 2:
+        return 0
+    count = 0 if coordinates is None else coordinates.size // 3
+    return int(shape[1] != count if count in shape else shape[1] > shape[0])
 
 
 def _load(variables: Variables, name: str) -> np.ndarray:

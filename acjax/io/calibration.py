@@ -8,9 +8,9 @@ import numpy as np
 
 from acjax.errors import InputError
 from acjax.io.acoular_xml import read_xml
-from acjax.io.columns import Columns, counts_rows, split_table
+from acjax.io.columns import Columns, counts_rows, read_columns
 from acjax.io.files import MAX_CHANNELS, PathLike, existing_file, names_file, shorten
-from acjax.io.table import Row, parse_number, read_table
+from acjax.io.table import Row, parse_number
 
 # Each unit's factor and exponent: Pa per sample unit = factor · value ** exponent.
 CALIBRATION_UNITS = {"Pa/FS": (1.0, 1), "Pa/V": (1.0, 1), "mV/Pa": (1e3, -1), "V/Pa": (1.0, -1)}
@@ -70,7 +70,7 @@ def _unit(text: str) -> str | None:
     """The unit that `text` mentions, however it is spaced: mV/Pa, mv_per_pa, Pa per full scale."""
     spaced = re.sub(r"[\s_]+", " ", text.lower())
     plain = re.sub(r" ?(/|\bper\b) ?", "/", spaced).replace("full scale", "fullscale")
-    plain = re.sub(r"\b(m?v) pa\b", r"\1/pa", plain)
+    plain = re.sub(r"\b(m?v) pa\b", r"\1/pa", re.sub(r"\bm(illi)? ?v(olts?)?\b", "mv", plain))
     if re.search(r"\bdb|\ufffd", plain):
         return None
     return next((u for u, p in _SPELLINGS.items() if re.search(rf"\b{p}\b", plain)), None)
@@ -100,7 +100,7 @@ def _is_header(row: Row) -> bool:
 
 
 def _read_table(path: Path, given: str | None) -> tuple[np.ndarray, str | None]:
-    columns = split_table(read_table(path, min_columns=1), _is_header, min_numbers=1)
+    columns = read_columns(path, _is_header, min_numbers=1, min_columns=1)
     numeric = columns.numeric()
     above = " ".join(cell for row in columns.above for cell in row.cells)
     if len(columns.rows) == 1 and len(numeric) > 2 and not columns.title(numeric[-1]):
@@ -125,12 +125,10 @@ def _read_table(path: Path, given: str | None) -> tuple[np.ndarray, str | None]:
 
 
 def _value_column(columns: Columns, numeric: list[int]) -> int:
-    named = [column for column in numeric if _names_values(columns.title(column))]
-    if len(numeric) > 1:
+    named = columns.headed(_names_values)
+    if len(numeric) > 1 or len(columns.rows) > 2:
         values = [column for column in numeric if not counts_rows(columns.labels(column))]
-        numeric = [column for column in named if column in values] or values or numeric[-1:]
-    if len(numeric) == 1 and columns.width > 1 and len(columns.rows) > 2 and not named:
-        numeric = [] if counts_rows(columns.labels(numeric[0])) else numeric
+        numeric = [column for column in named if column in values] or named or values
     if len(numeric) != 1:
         raise InputError(
             f"{columns.table.path} has {len(numeric)} columns that could hold the calibration. "

@@ -6,9 +6,9 @@ from collections import Counter
 import numpy as np
 
 from acjax.errors import InputError
-from acjax.io.columns import CHANNEL_WORDS, counts_rows, split_table, words
+from acjax.io.columns import CHANNEL_WORDS, counts_rows, read_columns, words
 from acjax.io.files import MAX_CHANNELS, PathLike, names_file, shorten
-from acjax.io.table import Row, read_table
+from acjax.io.table import Row
 
 
 def read_channel_map(path_or_text: PathLike) -> np.ndarray:
@@ -58,26 +58,30 @@ def _names_channels(title: str) -> bool:
     return bool(CHANNEL_WORDS & set(words(title)))
 
 
+def _names_mics(title: str) -> bool:
+    return bool({"mic", "mics", "microphone", "mikrofon", "position", "pos"} & set(words(title)))
+
+
 def _is_header(row: Row) -> bool:
-    return any(map(_names_channels, row.cells))
+    return any(_names_channels(cell) or _names_mics(cell) for cell in row.cells)
 
 
 def _read_table(path: PathLike) -> list[float]:
-    columns = split_table(read_table(path), _is_header, min_numbers=1)
+    columns = read_columns(path, _is_header, min_numbers=1)
     numeric = columns.numeric()
     if len(columns.rows) == 1:
         return columns.values(list(range(numeric[0], columns.width)))[0].tolist()
-    named = [column for column in numeric if _names_channels(columns.title(column))]
-    if len(named) != 1 and (len(named) > 1 or len(numeric) not in (1, 2)):
+    named, headed = columns.headed(_names_channels), columns.headed(_names_mics)
+    unnamed = [column for column in numeric if column not in headed]
+    if len(named) != 1 and (named or not unnamed or len(numeric) > 2):
         raise InputError(
             f"{path} does not show which column holds the channels. Head the columns mic and "
             "channel, with one row per microphone."
         )
-    column = (named or numeric)[-1]
+    column = (named or unnamed)[-1]
     channels = columns.values([column])[:, 0]
     others = {c: n for c in range(columns.width) if c != column and (n := columns.labels(c))}
-    mic_words = {"mic", "mics", "microphone", "mikrofon", "position", "pos"}
-    headed = [c for c in others if mic_words & set(words(columns.title(c)))]
+    headed = [c for c in headed if c in others]
     if not others and len(numeric) == 1:
         return channels.tolist()
     mic_column = (headed or list(others) or [c for c in numeric if c != column])[0]

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from acjax.errors import InputError
-from acjax.io.files import shorten
-from acjax.io.table import Row, Table, parse_number
+from acjax.io.files import MAX_CHANNELS, PathLike, shorten
+from acjax.io.table import MAX_CELLS, Row, Table, parse_number, read_table
 
 CHANNEL_WORDS = {"channel", "channels", "chan", "ch", "kanal", "canal", "input"}
+MAX_TITLE_ROWS = 500
 _SUMMARY = r"(?i)(grand )?(total|sum|summe|mean|average|mittelwert|min|max)\W*"
 
 
@@ -21,9 +23,8 @@ def words(text: str) -> list[str]:
 
 def counts_rows(values: list[int] | None) -> bool:
     """Whether `values` are 0 to n − 1 or 1 to n, in any order."""
-    return bool(values) and sorted(values or ()) in (
-        list(range(first, first + len(values or ()))) for first in (0, 1)
-    )
+    ordered = sorted(values or [-1])
+    return ordered[0] in (0, 1) and ordered == list(range(ordered[0], ordered[0] + len(ordered)))
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Columns:
         ]
         return " ".join([self.header.cell(column), *(f"[{c.strip('[]()')}]" for c in below if c)])
 
-    @property
+    @cached_property
     def width(self) -> int:
         """Number of columns."""
         return max(len(row.cells) for row in self.rows)
@@ -64,6 +65,11 @@ class Columns:
             if 2 * sum(parse_number(row.cell(column)) is not None for row in self.rows)
             >= len(self.rows)
         ]
+
+    def headed(self, matches: Callable[[str], bool]) -> list[int]:
+        """The columns with a header that `matches`, whether or not they hold anything."""
+        count = len(self.header.cells) if self.header and not self.header.comment else self.width
+        return [column for column in range(count) if matches(self.title(column))]
 
     def labels(self, column: int) -> list[int] | None:
         """The whole number in each cell of a column like 1, 2, 3 or M1, M2, M3; otherwise None."""
@@ -109,14 +115,18 @@ class Columns:
                 )
 
 
-def split_table(table: Table, is_header: Callable[[Row], bool], min_numbers: int) -> Columns:
-    """Tells titles, the header and notes at the foot from the data.
+def read_columns(
+    path: PathLike, is_header: Callable[[Row], bool], min_numbers: int, min_columns: int = 2
+) -> Columns:
+    """Reads a table, and tells titles, the header and notes at the foot from the data.
 
     Args:
-        table: As read.
+        path: The file.
         is_header: Whether a row names the columns that the caller needs.
         min_numbers: How many numbers a row of data holds at least.
+        min_columns: As for `read_table`.
     """
+    table = read_table(path, min_columns=min_columns, is_header=is_header)
 
     def numbers(row: Row) -> int:
         return sum(parse_number(cell) is not None for cell in row.cells)
@@ -134,7 +144,7 @@ def split_table(table: Table, is_header: Callable[[Row], bool], min_numbers: int
     after = next((row.number for row in named if not row.comment), 0)
     first = next(row for row in table.rows if row.number > after and is_data(row))
     above = [row for row in table.rows if row.number < first.number]
-    named = sorted((row for row in named if row in above), key=lambda row: not row.comment)
+    named = sorted((row for row in named if row.number < first.number), key=lambda r: not r.comment)
     header = named[-1] if named else None
     # A first row with a bad cell is still data, to be refused by name and not passed over.
     while above and above[-1] is not header and _resembles(above[-1], first, header is not None):
@@ -161,7 +171,15 @@ def split_table(table: Table, is_header: Callable[[Row], bool], min_numbers: int
                     f"{len(row.cells)} cells stand under a header of {len(header.cells)}. Name "
                     "every column; with decimal commas, put semicolons between the cells.",
                 )
-    return Columns(table, above, header, rows)
+    if len(rows) > MAX_CHANNELS or len(above) > MAX_TITLE_ROWS:
+        raise InputError(
+            f"{table.path} has {len(rows):,} rows of data below {len(above):,} others; the limits "
+            f"are {MAX_CHANNELS:,} channels and {MAX_TITLE_ROWS} rows of titles."
+        )
+    columns = Columns(table, above, header, rows)
+    if len(rows) * columns.width > MAX_CELLS:
+        raise InputError(f"{table.path} spans more than {MAX_CELLS:,} cells. Remove some columns.")
+    return columns
 
 
 def _starts_like_number(cell: str) -> bool:

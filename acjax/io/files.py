@@ -104,9 +104,9 @@ def optional_library(name: str, requirement: str, purpose: str) -> ModuleType:
 
 
 def natural_key(name: object) -> list[tuple[str, int]]:
-    """Sort key that puts ch2 before ch10, whatever the case of the letters."""
+    """Sort key that puts ch2 before ch10, whatever their case, spaces and punctuation."""
     parts = re.findall(r"(\D*)(\d{0,30})", str(name).casefold())
-    return [(text, int(digits or -1)) for text, digits in parts]
+    return [(re.sub(r"[\W_]", "", text), int(digits or -1)) for text, digits in parts]
 
 
 def shorten(text: str, length: int = 40) -> str:

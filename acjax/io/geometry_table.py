@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from acjax.errors import InputError
-from acjax.io.columns import CHANNEL_WORDS, Columns, counts_rows, split_table, words
+from acjax.io.columns import CHANNEL_WORDS, Columns, counts_rows, read_columns, words
 from acjax.io.files import shorten
 from acjax.io.positions import LENGTH_UNITS
-from acjax.io.table import Row, read_table
+from acjax.io.table import Row
 
 _SPELLINGS = {
     "mm": r"mm|millimet(er|re)[sn]?",
@@ -24,8 +24,8 @@ _NAME_COLUMNS = "Head the columns x, y and z."
 
 
 def read_geometry_table(path: Path) -> tuple[np.ndarray, str | None]:
-    """Coordinates with shape (mic, 2 or 3) in channel order, and their unit if the file names it."""
-    columns = split_table(read_table(path), _names_axes, min_numbers=2)
+    """Coordinates with shape (mic, 2 or 3) in channel order, and their unit if it is named."""
+    columns = read_columns(path, _names_axes, min_numbers=2)
     if columns.header is None and len(columns.rows) <= 3 and len(columns.numeric()) > 4:
         return _axes_in_rows(columns)
     axes = _named_axes(columns) or _unnamed_axes(columns)

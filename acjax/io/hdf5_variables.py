@@ -1,13 +1,12 @@
 """The datasets and attributes of an HDF5 file, for each format that is built on HDF5."""
 
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from acjax.io.recording import Decoder, interleave, spans
+from acjax.io.recording import Chunks, Decoder, interleave, spans
 from acjax.io.variables import Variable, Variables, as_columns, check_count
 
 _MAX_SLAB_VALUES = 2**28
@@ -75,7 +74,7 @@ def _load(path: Path, name: str, reverse: bool) -> np.ndarray:
 
 
 def _decoder(path: Path, name: str, reverse: bool, time_axis: int) -> Decoder:
-    def decode(start: int, stop: int, size: int) -> Iterator[np.ndarray]:
+    def decode(start: int, stop: int, size: int) -> Chunks:
         import h5py
 
         with h5py.File(path, "r") as file:
@@ -89,7 +88,7 @@ def _decoder(path: Path, name: str, reverse: bool, time_axis: int) -> Decoder:
 
 
 def _slab_length(dataset: Any, axis: int, size: int) -> int:
-    """A multiple of `size`; longer than it where a compressed chunk would be unpacked many times."""
+    """A multiple of `size` that is long enough not to unpack a compressed chunk many times."""
     if not dataset.compression:
         return size
     channels = dataset.size // dataset.shape[axis]

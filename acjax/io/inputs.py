@@ -1,5 +1,7 @@
 """From the files that a user names to recordings and cross-spectra."""
 
+import os
+from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -41,7 +43,7 @@ def read_input(
         variable: The array to read from a NumPy, MATLAB or HDF5 file that holds several, or the
             group of a TDMS file. Wildcards, as in "ch*", pick one vector per channel.
     """
-    files = sorted(_files(paths), key=natural_key)
+    files = _in_order(_files(paths))
     if not files:
         raise InputError("No input file was given.")
     parts = [_read_file(file, sample_rate, variable) for file in files]
@@ -70,24 +72,29 @@ def group_inputs(paths: Iterable[PathLike]) -> list[list[Path]]:
     mono = {file: _is_mono(file) for file in files}
     families = {_family(file) for file in files if mono[file]}
     channels = {f for f in files if mono[f] or (mono[f] is None and _family(f) in families)}
-    folders = [file.parent for file in channels]
+    folders = Counter(os.path.realpath(file.parent) for file in channels)
     jobs: dict[object, list[Path]] = {}
     for index, file in enumerate(files):
-        shared = file.parent if folders.count(file.parent) > 1 else None
+        folder = os.path.realpath(file.parent)
+        shared = folder if folders[folder] > 1 else None
         jobs.setdefault(shared if file in channels else index, []).append(file)
-    return [sorted(job, key=natural_key) for job in jobs.values()]
+    return [_in_order(job) for job in jobs.values()]
+
+
+def _in_order(files: list[Path]) -> list[Path]:
+    return sorted(
+        files, key=lambda file: natural_key(Path(os.path.realpath(file.parent), file.name))
+    )
 
 
 def _files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     """The paths, with each folder replaced by the audio files in it."""
     files = []
-    for path in map(
-        Path, paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
-    ):
+    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
         with reading(path, "a folder"):
             inside = list(path.glob("[!.]*")) if path.is_dir() else []
         sounds = [file for file in inside if file.suffix.lower() in audio.SUFFIXES]
-        files += sorted(sounds, key=natural_key) or [path]
+        files += _in_order(sounds) or [path]
     return files
 
 

@@ -1,7 +1,6 @@
 """NumPy's .npy and .npz files. Nothing is ever unpickled."""
 
 import zipfile
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -14,7 +13,7 @@ from acjax.errors import InputError
 from acjax.io.csm_file import CsmFile, checked_spectra
 from acjax.io.files import PathLike, reading, writing
 from acjax.io.positions import mics_for
-from acjax.io.recording import Decoder, Recording, spans
+from acjax.io.recording import Chunks, Decoder, Recording, spans
 from acjax.io.variables import Variable, Variables, as_columns, check_count, interpret
 from acjax.results import Spectra
 
@@ -75,7 +74,7 @@ def _load(path: Path, member: str) -> np.ndarray:
 
 
 def _mapped_decoder(path: Path, time_axis: int) -> Decoder:
-    def decode(*window: int) -> Iterator[np.ndarray]:
+    def decode(*window: int) -> Chunks:
         # Mapping anew for each chunk lets go of the pages already read.
         for span in spans(*window):
             yield np.array(as_columns(npy.open_memmap(path, "r"), time_axis)[span], order="C")

@@ -1,7 +1,8 @@
 """Time signals that stay in their files until they are asked for."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from acjax.io.files import MAX_CHANNELS, reading
 
 CHUNK_VALUES = 2**21
 
-Decoder = Callable[[int, int, int], Iterator[np.ndarray]]
+Chunks = Generator[np.ndarray, None, None]
+Decoder = Callable[[int, int, int], Chunks]
 """Given (start, stop, size), yields those samples in new (sample, channel) arrays, each of `size`
 samples but the last."""
 
@@ -76,19 +78,22 @@ class Recording:
         Non-finite samples are passed on as they are. `start` and `stop` act as in a slice.
         """
         start, stop, _ = slice(start, stop).indices(self.length)
-        if start >= stop:
-            return
-        with reading(self.paths[0], "a recording"):
-            for chunk in self.decode(start, stop, CHUNK_VALUES // self.channels):
-                start += len(chunk)
+        return self._chunks(start, stop, CHUNK_VALUES // self.channels)
+
+    def _chunks(self, start: int, stop: int, size: int) -> Iterator[np.ndarray]:
+        path = self.paths[0]
+        with reading(path, "a recording"), closing(self.decode(start, stop, size)) as decoded:
+            for span in spans(start, stop, size):
+                chunk = next(decoded, np.empty(0))
+                if (end := span.start + len(chunk)) < span.stop:
+                    raise InputError(
+                        f"{path} is cut short: it should last {self.duration:g} s, but has no "
+                        f"samples past {end / self.sample_rate:g} s. Copy it again, or use what "
+                        "there is with --stop."
+                    )
                 with np.errstate(over="ignore", invalid="ignore"):
                     chunk = np.ascontiguousarray(chunk, np.float32)
                 yield chunk
-        if start != stop:
-            raise InputError(
-                f"{self.paths[0]} ends after {start:,} of its {self.length:,} samples. "
-                "Copy it again, or end the analysis earlier with --stop."
-            )
 
     def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         """Samples `start` up to `stop` in one float32 array with shape (sample, channel)."""
@@ -147,12 +152,8 @@ def join_channels(parts: Sequence[Recording], names: Sequence[object]) -> Record
     check_alike(names, [part.sample_rate for part in parts], "samples per second")
     check_alike(names, [part.length for part in parts], "samples")
 
-    def decode_part(part: Recording, *window: int) -> Iterator[np.ndarray]:
-        with reading(part.paths[0], "a recording"):
-            yield from part.decode(*window)
-
-    def decode(*window: int) -> Iterator[np.ndarray]:
-        for columns in zip(*(decode_part(part, *window) for part in parts), strict=True):
+    def decode(*window: int) -> Chunks:
+        for columns in zip(*(part._chunks(*window) for part in parts), strict=True):
             yield interleave(columns)
 
     scales = [part.full_scale for part in parts if part.full_scale]
@@ -168,10 +169,9 @@ def join_channels(parts: Sequence[Recording], names: Sequence[object]) -> Record
 
 def interleave(columns: Sequence[np.ndarray]) -> np.ndarray:
     """One (sample, channel) array from the samples of each channel."""
-    # An odd row length keeps the rows from sharing cache sets, which slows the transpose severalfold.
-    rows = np.empty(
-        (len(columns), len(columns[0]) | 17), np.result_type(*{c.dtype for c in columns})
-    )[:, : len(columns[0])]
+    length = len(columns[0])
+    # Rows of odd length do not share cache sets, which would slow the transpose severalfold.
+    rows = np.empty((len(columns), length | 17), np.result_type(*{c.dtype for c in columns}))
     for row, column in zip(rows, columns, strict=True):
-        row[:] = column.reshape(-1)
-    return rows.T.copy()
+        row[:length] = column.reshape(-1)
+    return rows[:, :length].T.copy()

@@ -6,17 +6,18 @@ import math
 import re
 import warnings
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from acjax.errors import InputError
 from acjax.io.files import (
     MAX_TEXT_BYTES,
     PathLike,
     existing_file,
+    listing,
     optional_library,
     reading,
     shorten,
@@ -30,6 +31,7 @@ MAX_WORKBOOK_BYTES = 2**26
 _NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,' ])[0-9]{3}(\1[0-9]{3})*((?!\1)[.,][0-9]+)?")
 _THOUSAND_OR_DECIMAL = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_ERRORS = r"[A-Z/0]+[!?]|N/A|NV\b"  # what follows # in a cell whose formula failed
 _TYPOGRAPHY = str.maketrans("−–\u00a0\u202f’", "--  '")
 # In columns set apart by spaces, "Mic 1" and "X [mm]" are still one cell each.
 _SPACED_CELL = re.compile(
@@ -57,7 +59,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """The rows of a text file, or of the first sheet of a workbook that holds a number.
+    """The rows of a text file, or of one sheet of a workbook.
 
     Attributes:
         path: The file.
@@ -75,16 +77,17 @@ class Table:
         if (value := parse_number(text)) is None:
             found = f"{shorten(text)!r} is not a number" if text else "the cell is empty"
             raise self.error(row, column, f"{found}. Enter a plain number.")
-        if _THOUSAND_OR_DECIMAL.fullmatch(text.translate(_TYPOGRAPHY)) and (
-            text[-4] not in self._decimal_marks
-        ):
-            raise self.error(
-                row,
-                column,
-                f"{text!r} could mean {value:g} or {value * 1000:g}. Write it without a thousands "
-                "separator, and with the decimal mark of the other cells.",
-            )
-        return value
+        doubtful = _THOUSAND_OR_DECIMAL.fullmatch(text.translate(_TYPOGRAPHY))
+        if not doubtful or text[-4] in self._decimal_marks:
+            return value
+        if text[-4] in self._thousands_marks:
+            return round(value * 1000)
+        raise self.error(
+            row,
+            column,
+            f"{text!r} could mean {value:g} or {value * 1000:g}. Write {text}0 for the first and "
+            f"{value * 1000:g} for the second, in every such cell.",
+        )
 
     def error(self, row: Row, column: int | None, message: str) -> InputError:
         """An error that names the file, the row and, unless None, the column."""
@@ -92,10 +95,22 @@ class Table:
         return InputError(f"{self.path}, row {row.number}{place}: {message}")
 
     @cached_property
+    def _cells(self) -> list[str]:
+        return [c.translate(_TYPOGRAPHY) for r in self.rows if not r.comment for c in r.cells]
+
+    @cached_property
+    def _thousands_marks(self) -> set[str]:
+        """The marks that a cell like 1,234.5 shows to separate thousands."""
+        return {
+            match[1] for cell in self._cells if (match := _GROUPED.fullmatch(cell)) and match[3]
+        }
+
+    @cached_property
     def _decimal_marks(self) -> set[str]:
         """The marks that are safe to read as decimal in a cell like 1,234."""
-        cells = [c.translate(_TYPOGRAPHY) for r in self.rows if not r.comment for c in r.cells]
-        numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+        if self._thousands_marks & {".", ","}:
+            return {".", ","} - self._thousands_marks
+        numbers = [cell for cell in self._cells if _NUMBER.fullmatch(cell)]
         plain = "".join(cell for cell in numbers if not _THOUSAND_OR_DECIMAL.fullmatch(cell))
         if marks := set(plain) & {".", ","}:
             return marks if len(marks) == 1 else set()
@@ -116,19 +131,23 @@ def parse_number(text: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def read_table(path: PathLike, *, min_columns: int = 2) -> Table:
+def read_table(
+    path: PathLike, *, min_columns: int = 2, is_header: Callable[[Row], bool] = bool
+) -> Table:
     """Reads an .xlsx workbook, or UTF-8 text with tabs, semicolons, commas or spaces between cells.
 
     Args:
         path: The file.
         min_columns: 1 if the table may have a single column, so that a line like 0,52 can be one
             number.
+        is_header: Whether a row names the wanted columns. It picks the sheet where several
+            hold numbers.
     """
     suffix = Path(path).suffix.lower()
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"{path}: acjax does not read {suffix} files. Save it as .xlsx or CSV.")
     if suffix in (".xlsx", ".xlsm"):
-        table = _read_workbook(existing_file(path, MAX_WORKBOOK_BYTES))
+        table = _read_workbook(existing_file(path, MAX_WORKBOOK_BYTES), is_header)
     else:
         table = _read_text(existing_file(path, MAX_TEXT_BYTES), min_columns)
     if not table.rows:
@@ -173,7 +192,7 @@ def _read_text(path: Path, min_columns: int) -> Table:
 
 def _comments(lines: list[str]) -> set[int]:
     """Indices of the comments: not a column headed #, nor rows that are all labelled #1, #2, ..."""
-    marked = {i for i, line in enumerate(lines) if re.match(r" *[#%](?![,;\t])", line)}
+    marked = {i for i, line in enumerate(lines) if re.match(rf" *[#%](?![,;\t]|{_ERRORS})", line)}
     labelled = {i for i in marked if re.match(r" *#\d", lines[i])}
     unmarked = sum(bool(re.search(r"\d", line)) for i, line in enumerate(lines) if i not in marked)
     hints = {i for i, line in enumerate(lines[:1]) if re.fullmatch(r'"?sep=."?', line)}
@@ -226,7 +245,7 @@ def _delimiter(lines: list[str], min_columns: int) -> str:
     return max([mark for mark in "\t;," if any(mark in line for line in data)] or [""], key=numbers)
 
 
-def _read_workbook(path: Path) -> Table:
+def _read_workbook(path: Path, is_header: Callable[[Row], bool]) -> Table:
     openpyxl = optional_library("openpyxl", "acjax[xlsx]", "Reading .xlsx")
     with reading(path, "a workbook"), path.open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions, which do not touch values
@@ -239,17 +258,34 @@ def _read_workbook(path: Path) -> Table:
                 "file of its own."
             )
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
-            sheet.reset_dimensions()  # some programs state them wrongly
-            rows, cells = [], 0
-            for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-                cells += len(values)
-                row = _row(number, [_cell_text(value) for value in values])
-                _check_size(path, number if row.cells else number // 64, len(row.cells), cells)
-                rows += [row] if row.cells else []
-            if any(parse_number(cell) is not None for row in rows for cell in row.cells):
-                return Table(path, tuple(rows))
-    return Table(path, ())
+        visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        sheets = _sheet_rows(path, visible)
+    numeric = [
+        name
+        for name, rows in sheets.items()
+        if any(parse_number(cell) is not None for row in rows for cell in row.cells)
+    ]
+    found = [name for name in numeric if any(map(is_header, sheets[name]))] or numeric
+    if len(found) > 1:
+        raise InputError(
+            f"{path} has tables on the sheets {listing(found)}. Hide or delete all but the one to "
+            "read."
+        )
+    return Table(path, tuple(sheets[found[0]]) if found else ())
+
+
+def _sheet_rows(path: Path, sheets: list[Any]) -> dict[str, list[Row]]:
+    found: dict[str, list[Row]] = {}
+    cells = 0
+    for sheet in sheets:
+        sheet.reset_dimensions()  # some programs state them wrongly
+        rows = found[sheet.title] = []
+        for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+            cells += len(values) or 1
+            row = _row(number, [_cell_text(value) for value in values])
+            rows += [row] if row.cells else []
+            _check_size(path, len(rows), len(row.cells), cells)
+    return found
 
 
 def _cell_text(value: object) -> str:

@@ -1,14 +1,13 @@
 """National Instruments' TDMS files, through npTDMS."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from acjax.errors import InputError
 from acjax.io.files import check_declared_size, listing, optional_library, reading
-from acjax.io.recording import Recording, check_alike, interleave, settle_sample_rate, spans
+from acjax.io.recording import Chunks, Recording, check_alike, interleave, settle_sample_rate, spans
 
 
 def read_tdms(path: Path, sample_rate: float | None, variable: str | None) -> Recording:
@@ -41,7 +40,7 @@ def read_tdms(path: Path, sample_rate: float | None, variable: str | None) -> Re
         check_declared_size(path, group, len(channels) * len(channels[0]), whole=False)
         units = {str(channel.properties.get("unit_string")).lower() for channel in channels}
 
-    def decode(start: int, stop: int, size: int) -> Iterator[np.ndarray]:
+    def decode(start: int, stop: int, size: int) -> Chunks:
         with path.open("rb") as stream, nptdms.TdmsFile.open(stream) as file:
             # One pass over the segments serves every channel, however they are interleaved.
             segments = (chunk[group] for chunk in file.data_chunks())

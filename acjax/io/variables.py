@@ -3,8 +3,9 @@
 import fnmatch
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,9 +13,17 @@ import numpy as np
 
 from acjax.errors import InputError
 from acjax.io.csm_file import CsmFile, checked_spectra
-from acjax.io.files import MAX_VARIABLES, check_declared_size, listing, natural_key, shorten
+from acjax.io.files import (
+    MAX_CHANNELS,
+    MAX_VARIABLES,
+    check_declared_size,
+    listing,
+    natural_key,
+    shorten,
+)
 from acjax.io.positions import checked_geometry
 from acjax.io.recording import (
+    Chunks,
     Decoder,
     Recording,
     array_decoder,
@@ -59,6 +68,7 @@ class Variable(NamedTuple):
         return math.prod(self.shape)
 
 
+@lru_cache(maxsize=MAX_VARIABLES)
 def plain_name(name: str) -> str:
     """The last part of a variable's name, in lower case, with letters and digits only."""
     return re.sub(r"[^a-z0-9]", "", re.split(r"[/.@]", name)[-1].lower())
@@ -163,6 +173,10 @@ def interpret(
     names = select(variables, variable) if variable else [_only_candidate(variables)]
     name = names[0]
     data: Recording | CsmFile
+    if len(names) > MAX_CHANNELS:
+        raise InputError(
+            f"--variable matches {len(names):,} arrays; the limit is {MAX_CHANNELS:,} channels."
+        )
     if len(names) > 1:
         parts = [_recording(variables, name, sample_rate) for name in names]
         data = join_channels(parts, [f"{name} in {variables.path}" for name in names])
@@ -255,7 +269,7 @@ def _recording(variables: Variables, name: str, sample_rate: float | None) -> Re
         return stored
     bits = 8 * dtype.itemsize
 
-    def decode(*window: int) -> Iterator[np.ndarray]:
+    def decode(*window: int) -> Chunks:
         for chunk in stored.decode(*window):
             yield np.multiply(chunk, 2.0 ** (1 - bits), dtype=np.float32)
 
