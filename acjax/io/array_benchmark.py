@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from acjax.errors import InputError
 from acjax.io.csm_file import CsmFile, checked_spectra
-from acjax.io.files import PathLike, shorten, writing
+from acjax.io.files import PathLike, Request, shorten, writing
 from acjax.io.positions import mics_for
 from acjax.io.recording import Recording
 from acjax.io.variables import Variables, checked_speed, plain_name, select
@@ -24,12 +24,12 @@ _DATA_LAYOUT = np.arange(1, 25, dtype=np.int32).reshape((2, 3, 4), order="F")
 
 
 def read_array_benchmark(
-    variables: Variables, texts: dict[str, str], sample_rate: float | None, variable: str | None
+    variables: Variables, texts: dict[str, str], request: Request
 ) -> Recording | CsmFile | None:
     """The CSM or the time series; None if the file, or the array asked for, is not of this kind."""
     found = [name for name in map(variables.find, ("csmreal", "microphonedatapa")) if name]
-    if variable and found:
-        found = [name for name in found if name in select(variables, variable)]
+    if request.variable and found:
+        found = [name for name in found if name in select(variables, request.variable)]
     if not found:
         return None
     if len(found) > 1:
@@ -44,7 +44,8 @@ def read_array_benchmark(
         data = _csm(variables, {plain_name(key): text for key, text in texts.items()}, name)
     else:
         time_axis = _time_axis(variables.arrays[name].shape, coordinates)
-        data = replace(variables.recording(name, sample_rate, time_axis), in_pascal=True)
+        data = replace(variables.recording(name, request.sample_rate, time_axis), in_pascal=True)
+    coordinates = coordinates if request.with_mics else None
     flow = variables.find("machnumber", fits=lambda array: array.size == 3)
     mach = np.nan_to_num(variables.load(flow).ravel()) if flow else np.zeros(3)
     return replace(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from acjax.errors import InputError
-from acjax.io.files import PathLike, reading, writing
+from acjax.io.files import PathLike, Request, reading, writing
 from acjax.io.recording import Chunks, Recording, integer_full_scale, settle_sample_rate, spans
 
 SUFFIXES = (".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".caf")
@@ -32,7 +32,7 @@ class _Stream(io.FileIO):
         return self.tell()
 
 
-def read_audio(path: Path, sample_rate: float | None = None, _: str | None = None) -> Recording:
+def read_audio(path: Path, request: Request) -> Recording:
     """An audio file, with integer samples scaled so that full scale is 1."""
     import soundfile
 
@@ -48,7 +48,7 @@ def read_audio(path: Path, sample_rate: float | None = None, _: str | None = Non
     decoder = _decode_packed if packed and info.endian == "FILE" else _decode
     return Recording(
         (path,),
-        settle_sample_rate(path, info.samplerate, sample_rate),
+        settle_sample_rate(path, info.samplerate, request.sample_rate),
         _declared_length(info.frames, info.extra_info),
         info.channels,
         partial(decoder, path),

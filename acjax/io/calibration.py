@@ -119,7 +119,9 @@ def _read_table(path: Path, given: str | None) -> tuple[np.ndarray, str | None]:
             f"{', '.join(CALIBRATION_UNITS)}, and say so in the header."
         )
     stated = _unit(title) or _unit(above)
-    if not (stated or given) and re.search(r"(?i)sens|empfindlich", title):
+    if not (stated or given) and re.search(
+        r"(?i)sensitiv|\bsens\b|empfindlich", f"{title} {above}"
+    ):
         raise InputError(f"{path} holds sensitivities but names no unit. {_NAME_UNIT}")
     return values, stated
 
@@ -128,7 +130,8 @@ def _value_column(columns: Columns, numeric: list[int]) -> int:
     named = columns.headed(_names_values)
     if len(numeric) > 1 or len(columns.rows) > 2:
         values = [column for column in numeric if not counts_rows(columns.labels(column))]
-        numeric = [column for column in named if column in values] or named or values
+        blank = [column for column in named if column not in numeric]
+        numeric = [column for column in named if column in values] or blank or values
     if len(numeric) != 1:
         raise InputError(
             f"{columns.table.path} has {len(numeric)} columns that could hold the calibration. "

@@ -73,7 +73,12 @@ def _read_table(path: PathLike) -> list[float]:
         return columns.values(list(range(numeric[0], columns.width)))[0].tolist()
     named, headed = columns.headed(_names_channels), columns.headed(_names_mics)
     unnamed = [column for column in numeric if column not in headed]
-    if len(named) != 1 and (named or not unnamed or len(numeric) > 2):
+    if named:
+        # Taking a column of microphones for the channels would give the inverse map.
+        unclear = len(named) > 1 or (not headed and any(column > named[0] for column in numeric))
+    else:
+        unclear = not unnamed or len(numeric) > 2
+    if unclear:
         raise InputError(
             f"{path} does not show which column holds the channels. Head the columns mic and "
             "channel, with one row per microphone."

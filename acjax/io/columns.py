@@ -145,6 +145,8 @@ def read_columns(
     first = next(row for row in table.rows if row.number > after and is_data(row))
     above = [row for row in table.rows if row.number < first.number]
     named = sorted((row for row in named if row.number < first.number), key=lambda r: not r.comment)
+    # One cell over several columns is a title, even if it reads "Channel map".
+    named = [row for row in named if len(row.cells) > 1 or len(first.cells) == 1]
     header = named[-1] if named else None
     # A first row with a bad cell is still data, to be refused by name and not passed over.
     while above and above[-1] is not header and _resembles(above[-1], first, header is not None):

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 from acjax.errors import InputError
 
@@ -20,6 +21,14 @@ MAX_LOADED_BYTES = 2**32
 MAX_VARIABLES = 10_000
 # Deflate packs at most 1,032 to 1, so a header that claims more than this describes no real data.
 MAX_COMPRESSION = 2000
+
+
+class Request(NamedTuple):
+    """The options of `read_input`, as each format's reader receives them."""
+
+    sample_rate: float | None = None
+    variable: str | None = None
+    with_mics: bool = True
 
 
 @contextmanager

@@ -52,7 +52,9 @@ def _named_axes(columns: Columns) -> list[int] | None:
             message = f"{axis} also heads column {found[axis] + 1}. Keep one of the two."
             raise columns.table.error(header, column, message)
     axes = [found[axis] for axis in sorted(found)]
-    if header.comment and len(header.cells) != columns.width and list(found) == sorted(found):
+    before = [column for column in columns.numeric() if column < min(axes)]
+    aligned = len(header.cells) == columns.width and all(map(columns.labels, before))
+    if header.comment and not aligned and list(found) == sorted(found):
         return None  # a sentence that mentions the axes, whose words need not stand over them
     for axis in "xy":
         if axis not in found:

@@ -8,7 +8,7 @@ from pathlib import Path
 from acjax.errors import InputError
 from acjax.io import audio
 from acjax.io.csm_file import CsmFile
-from acjax.io.files import PathLike, existing_file, natural_key, reading
+from acjax.io.files import PathLike, Request, existing_file, natural_key, reading
 from acjax.io.hdf5 import read_hdf5
 from acjax.io.matlab import read_matlab
 from acjax.io.numpy_files import read_numpy
@@ -18,7 +18,7 @@ from acjax.io.uff import read_uff
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 
-_READERS: dict[str, Callable[[Path, float | None, str | None], Recording | CsmFile]] = {
+_READERS: dict[str, Callable[[Path, Request], Recording | CsmFile]] = {
     **dict.fromkeys(audio.SUFFIXES, audio.read_audio),
     **dict.fromkeys(HDF5_SUFFIXES, read_hdf5),
     **dict.fromkeys((".npy", ".npz"), read_numpy),
@@ -33,6 +33,7 @@ def read_input(
     *,
     sample_rate: float | None = None,
     variable: str | None = None,
+    with_mics: bool = True,
 ) -> Recording | CsmFile:
     """Opens one recording or one file of cross-spectra. The extension decides the format.
 
@@ -42,11 +43,13 @@ def read_input(
         sample_rate: In Hz, for samples whose file states none.
         variable: The array to read from a NumPy, MATLAB or HDF5 file that holds several, or the
             group of a TDMS file. Wildcards, as in "ch*", pick one vector per channel.
+        with_mics: False ignores positions in the file, also wrong ones, for when the geometry
+            comes from elsewhere.
     """
     files = _in_order(_files(paths))
     if not files:
         raise InputError("No input file was given.")
-    parts = [_read_file(file, sample_rate, variable) for file in files]
+    parts = [_read_file(file, Request(sample_rate, variable, with_mics)) for file in files]
     if len(parts) == 1:
         return parts[0]
     monos: dict[Path, Recording] = {}
@@ -98,13 +101,13 @@ def _files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     return files
 
 
-def _read_file(path: Path, sample_rate: float | None, variable: str | None) -> Recording | CsmFile:
+def _read_file(path: Path, request: Request) -> Recording | CsmFile:
     if existing_file(path).suffix.lower() not in _READERS:
         raise InputError(
             f"{path} is of no type that acjax reads recordings or CSMs from. It takes .wav, .rf64, "
             ".flac, .h5, .npy, .npz, .mat, .tdms and .uff files."
         )
-    return _READERS[path.suffix.lower()](path, sample_rate, variable)
+    return _READERS[path.suffix.lower()](path, request)
 
 
 def _is_mono(path: Path) -> bool | None:
@@ -112,7 +115,7 @@ def _is_mono(path: Path) -> bool | None:
     if path.suffix.lower() not in audio.SUFFIXES:
         return False
     try:
-        return _read_file(path, None, None).channels == 1
+        return _read_file(path, Request()).channels == 1
     except InputError:
         return None
 

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from acjax.io.csm_file import CsmFile
-from acjax.io.files import check_declared_size, reading
+from acjax.io.files import Request, check_declared_size, reading
 from acjax.io.hdf5_variables import hdf5_variables
 from acjax.io.recording import Recording
 from acjax.io.variables import Variable, Variables, check_count, interpret
 
 
-def read_matlab(path: Path, sample_rate: float | None, variable: str | None) -> Recording | CsmFile:
+def read_matlab(path: Path, request: Request) -> Recording | CsmFile:
     """The samples or the CSM of a .mat file."""
     with reading(path, "a MATLAB file"):
-        return interpret(matlab_variables(path), sample_rate, variable)
+        return interpret(matlab_variables(path), request)
 
 
 def matlab_variables(path: Path) -> Variables:

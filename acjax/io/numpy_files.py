@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from acjax.errors import InputError
 from acjax.io.csm_file import CsmFile, checked_spectra
-from acjax.io.files import PathLike, reading, writing
+from acjax.io.files import PathLike, Request, reading, writing
 from acjax.io.positions import mics_for
 from acjax.io.recording import Chunks, Decoder, Recording, spans
 from acjax.io.variables import Variable, Variables, as_columns, check_count, interpret
@@ -21,7 +21,7 @@ FORMAT_VERSION = 1
 _VERSION_KEY = "acjax_format_version"
 
 
-def read_numpy(path: Path, sample_rate: float | None, variable: str | None) -> Recording | CsmFile:
+def read_numpy(path: Path, request: Request) -> Recording | CsmFile:
     """The samples or the CSM, in Pa², of a .npy or .npz file."""
     with reading(path, "a NumPy file"):
         variables = numpy_variables(path)
@@ -32,8 +32,9 @@ def read_numpy(path: Path, sample_rate: float | None, variable: str | None) -> R
                 f"{FORMAT_VERSION}. Upgrade acjax."
             )
         unit = "m" if version else None
-        variable = variable if path.suffix.lower() == ".npz" else None
-        return interpret(variables, sample_rate, variable, csm_in_pascal=True, mics_unit=unit)
+        if path.suffix.lower() == ".npy":
+            request = request._replace(variable=None)
+        return interpret(variables, request, csm_in_pascal=True, mics_unit=unit)
 
 
 def numpy_variables(path: Path) -> Variables:

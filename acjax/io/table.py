@@ -115,9 +115,9 @@ class Table:
         if marks := set(plain) & {".", ","}:
             return marks if len(marks) == 1 else set()
         hundreds = any(re.fullmatch(r"[+-]?[0-9]{3}", cell) for cell in numbers)
-        if self.delimiter == ";":
-            return {","} if hundreds else {",", "."}
-        return {"."}
+        # Beside 500, a 1.250 may well be a thousand and more, unless commas separate the cells.
+        point = set() if hundreds and self.delimiter != "," else {"."}
+        return point | {","} if self.delimiter == ";" else point
 
 
 def parse_number(text: str) -> float | None:

@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from acjax.errors import InputError
-from acjax.io.files import check_declared_size, listing, optional_library, reading
+from acjax.io.files import Request, check_declared_size, listing, optional_library, reading
 from acjax.io.recording import Chunks, Recording, check_alike, interleave, settle_sample_rate, spans
 
 
-def read_tdms(path: Path, sample_rate: float | None, variable: str | None) -> Recording:
+def read_tdms(path: Path, request: Request) -> Recording:
     """The numeric channels of one group, in the file's order, with its scaling applied."""
+    variable = request.variable
     nptdms = optional_library("nptdms", "acjax[tdms]", "Reading TDMS")
     with reading(path, "TDMS"), path.open("rb") as stream:
         groups = {
@@ -62,7 +63,7 @@ def read_tdms(path: Path, sample_rate: float | None, variable: str | None) -> Re
 
     return Recording(
         (path,),
-        settle_sample_rate(path, round(rates[0], 6), sample_rate),
+        settle_sample_rate(path, round(rates[0], 6), request.sample_rate),
         len(channels[0]),
         len(channels),
         decode,

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from acjax.errors import InputError
-from acjax.io.files import check_declared_size, optional_library, reading
+from acjax.io.files import Request, check_declared_size, optional_library, reading
 from acjax.io.recording import (
     Recording,
     array_decoder,
@@ -18,7 +18,7 @@ from acjax.io.recording import (
 _TIME_RESPONSE = 1
 
 
-def read_uff(path: Path, sample_rate: float | None, _: str | None = None) -> Recording:
+def read_uff(path: Path, request: Request) -> Recording:
     """One channel for each time response, in the file's order."""
     pyuff = optional_library("pyuff", "acjax[uff]", "Reading UFF")
     with reading(path, "UFF"):
@@ -47,7 +47,7 @@ def read_uff(path: Path, sample_rate: float | None, _: str | None = None) -> Rec
     check_alike(names, [len(column) for column in columns], "samples")
     return Recording(
         (path,),
-        settle_sample_rate(path, rates[0], sample_rate),
+        settle_sample_rate(path, rates[0], request.sample_rate),
         len(columns[0]),
         len(columns),
         array_decoder(interleave(columns)),

@@ -16,6 +16,7 @@ from acjax.io.csm_file import CsmFile, checked_spectra
 from acjax.io.files import (
     MAX_CHANNELS,
     MAX_VARIABLES,
+    Request,
     check_declared_size,
     listing,
     natural_key,
@@ -163,13 +164,13 @@ def _owner(name: str) -> str:
 
 def interpret(
     variables: Variables,
-    sample_rate: float | None,
-    variable: str | None,
+    request: Request,
     *,
     csm_in_pascal: bool = False,
     mics_unit: str | None = None,
 ) -> Recording | CsmFile:
     """The recording or CSM in a file of no fixed layout, with what the file says about it."""
+    sample_rate, variable, with_mics = request
     names = select(variables, variable) if variable else [_only_candidate(variables)]
     name = names[0]
     data: Recording | CsmFile
@@ -197,7 +198,7 @@ def interpret(
         data = _recording(variables, name, sample_rate)
     return replace(
         data,
-        mics=_mics(variables, name, data.channels, mics_unit),
+        mics=_mics(variables, name, data.channels, mics_unit) if with_mics else None,
         speed_of_sound=_speed_of_sound(variables, name),
     )
 

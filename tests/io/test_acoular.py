@@ -1,4 +1,5 @@
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -94,3 +95,21 @@ def test_every_xml_file_reads_as_in_acoular(data):
             np.testing.assert_array_equal(
                 io.read_geometry(path).mics.T, acoular.MicGeom(file=path).pos
             )
+
+
+def test_the_manuals_script_finds_the_source_in_acoulars_objects(mics):
+    manual = (Path(__file__).parents[2] / "docs" / "from-acoular.md").read_text("utf-8")
+    source = np.array([0.2, 0.1, 0.5])
+    r = np.linalg.norm(source - mics, axis=1)
+    p = np.linalg.norm(source) / r * np.exp(-2j * np.pi * 4000 * r / 343)  # 1 Pa at the centre
+    names = {
+        "power_spectra": acoular.PowerSpectraImport(
+            csm=np.outer(p, p.conj())[None], frequencies=4e3
+        ),
+        "mic_geom": acoular.MicGeom(pos_total=mics.T),
+        "rect_grid": acoular.RectGrid(x_min=-0.3, x_max=0.3, y_min=0, y_max=0.3, z=0.5),
+    }
+
+    exec(manual.split("```python")[1].split("```")[0], names)
+
+    assert names["levels"][5, 1] == names["levels"].max() == pytest.approx(93.98, abs=0.1)

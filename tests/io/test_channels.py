@@ -29,6 +29,9 @@ def test_one_calibration_for_all_channels(value, unit):
         ("20\n12.5\n2.5", None),
         ("20,0\r\n12,5\r\n2,5\r\n", None),
         ("20, 12.5, 2.5", None),
+        ("Calibration;;\nch;value\n1;20\n2;12,5\n3;2,5", None),
+        ("Sensitivities in mV/Pa\n1,50\n2,80\n3,400", None),
+        ("Calibration factors\n1 20\n2 12.5\n3 2.5", None),
         ("1,50\n2,80\n3,400", "mV/Pa"),
         ("Pa per full scale\n20\n12,5\n2,5", None),
         ("Sensitivity in mV/Pa\n50\n80\n400", None),
@@ -50,6 +53,7 @@ def test_calibration_tables(text, unit, text_file):
     ("text", "message"),
     [
         ("channel,sensitivity\n1,50\n2,51\n3,49", "--calibration-unit"),
+        ("Sensitivities\n1;50\n2;51\n3;49", "--calibration-unit"),
         ("channel,gain [dB]\n1,0.5\n2,0.3\n3,0.1", "Convert them"),
         ("channel,sensitivity [dB re 1 V/Pa]\n1,-26\n2,-25\n3,-26", "Convert them"),
         ("channel,factor [mPa/V]\n1,5\n2,3\n3,1.5", "Convert them"),
@@ -93,7 +97,14 @@ def test_a_channel_map_longer_than_any_file_name():
 
 @pytest.mark.parametrize(
     "text",
-    ["3\n7\n1", "3,7,1", "1,3\n2,7\n3,1", "Channel;Mic\n1;3\n3;1\n7;2", "mic,ch\nM3,1\nM1,3\nM2,7"],
+    [
+        "3\n7\n1",
+        "3,7,1",
+        "Channel map\n1;3\n2;7\n3;1",
+        "1,3\n2,7\n3,1",
+        "Channel;Mic\n1;3\n3;1\n7;2",
+        "mic,ch\nM3,1\nM1,3\nM2,7",
+    ],
 )
 def test_channel_map_as_a_table(text, text_file):
     assert io.read_channel_map(text_file(text)).tolist() == [2, 6, 0]
@@ -108,6 +119,7 @@ def test_channel_map_as_a_table(text, text_file):
         ("1\n2.5\n3", "whole numbers"),
         ("mic,channel\n1,3\n3,1\n4,2", "none left out"),
         ("mic,channel\n1,\n2,\n3,", "row 2, column 2"),
+        ("Channel map\n1 2\n2 3\n3 1", "which column"),
         ("mic\n2\n3\n1", "which column"),
     ],
 )

@@ -85,6 +85,11 @@ def test_a_wrong_array_is_named(key, change, message, tmp_path, csm, mics):
         io.read_input(tmp_path / "a.npz")
 
 
+def test_positions_in_the_file_can_be_ignored(tmp_path, csm, mics):
+    scipy.io.savemat(tmp_path / "a.mat", {"C": csm[0], "F": 1000, "Pmic": 1000 * mics})
+    assert io.read_input(tmp_path / "a.mat", with_mics=False).mics is None
+
+
 def write_benchmark(path, arrays, values, *, rename=str, as_datasets=False, reverse=False):
     layout = np.arange(1, 25).reshape((2, 3, 4), order="F")
     with h5py.File(path, "w") as file:
