@@ -103,14 +103,14 @@ def _clean_sc(
             lobes -= dot(real**2 + imag**2, weights_squared)
         taken = gain * peak
         dirty = state.dirty - taken * lobes
-        source = jnp.outer(real + imag, real) + jnp.outer(imag - real, imag)
+        source = (real + imag)[:, None] * real + (imag - real)[:, None] * imag
         return _State(
             count=state.count + 1,
             stalled=(state.count > _PATIENCE) & (peak > state.peaks[0]),
             peaks=jnp.append(state.peaks[1:], peak),
             folded=state.folded - taken * used * source,
             dirty=dirty,
-            top=jnp.argmax(dirty),
+            top=_highest(dirty),
             clean=state.clean.at[state.top].add(taken),
         )
 
@@ -118,8 +118,13 @@ def _clean_sc(
         return (state.count < iterations) & ~state.stalled & (state.dirty[state.top] > floor)
 
     peaks, clean = jnp.zeros(_PATIENCE, dirty.dtype), jnp.zeros_like(dirty)
-    start = _State(jnp.int32(0), jnp.bool(False), peaks, folded, dirty, jnp.argmax(dirty), clean)
+    start = _State(jnp.int32(0), jnp.bool(False), peaks, folded, dirty, _highest(dirty), clean)
     return scale * jax.lax.while_loop(goes_on, step, start).clean
+
+
+def _highest(dirty: Float[Array, " point"]) -> Array:
+    """`jnp.argmax`, as two plain reductions, which XLA vectorises on CPU."""
+    return jnp.min(jnp.where(dirty == jnp.max(dirty), jnp.arange(len(dirty)), len(dirty) - 1))
 
 
 def _restore_diagonal(direct: Float[Array, "2 mic"], w: Float[Array, "2 mic"]) -> Array:

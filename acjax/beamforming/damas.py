@@ -73,7 +73,7 @@ def _damas(
     product = route.gain * steer.gain
     whole = jnp.sum(product, axis=0) ** 2
     own = whole - remove_diagonal * jnp.sum(product**2, axis=0)
-    # Only one microphone hears a point that lies on it, and that is lost with the diagonal.
+    # A point beside a microphone is heard by that one alone, and is lost with the diagonal.
     seen = own > 1e-3 * whole
     step = jnp.where(seen, 1 / own, 0)
 

@@ -16,9 +16,12 @@ from jaxtyping import Array, ArrayLike, Complex, Float
 from acjax.beamforming.memory import check_memory
 from acjax.beamforming.problem import Layout, check_bins, check_layout
 from acjax.physics.propagation import Flow, travel
+from acjax.physics.steering import mappable
 from acjax.validation import is_traced
 
 _NEW_POINTS = 32
+# Of the amplitudes that fit equally well, a penalty this slight picks those with the least sum.
+_TIE_BREAK = 1e-6
 
 
 def nnls(
@@ -55,14 +58,15 @@ def nnls(
 def _rays(layout: Layout) -> tuple[Float[Array, "point mic"], Float[Array, "point mic"]]:
     """The whole path, which sets the phase between coherent sources, and the gain."""
     path, spreading = travel(layout.points, jnp.vstack([layout.mics, jnp.zeros(3)]), layout.flow)
-    return path[:, :-1], spreading[:, -1:] / spreading[:, :-1]
+    gain = spreading[:, -1:] / spreading[:, :-1]
+    return path[:, :-1], gain * mappable(gain, spreading[:, -1])
 
 
 def _solve(
     csms: Array, waves: Array, path: Array, gain: Array, *, coherent: bool, remove_diagonal: bool
 ) -> np.ndarray:
     delay, size = np.asarray(path, float), np.asarray(gain, float)
-    energy = np.sum(size**2, axis=1)
+    energy = np.sum(size**2, axis=1) + np.finfo(float).tiny
     size = size / np.sqrt(energy)[:, None]
     fit = _fit_amplitudes if coherent else _fit_powers
     maps = np.zeros((len(csms), len(delay)), np.float32)
@@ -88,7 +92,7 @@ def _fit_powers(atoms: np.ndarray, csm: np.ndarray, remove_diagonal: bool) -> np
     support, power, explained = np.zeros(0, int), np.zeros(0), 0.0
     while True:
         steepest = np.argsort(slope)[-max(_NEW_POINTS, len(support)) :]
-        trial = np.union1d(support, steepest[slope[steepest] > 1e-11 * abs(dirty).max()])
+        trial = np.union1d(support, steepest[slope[steepest] > 1e-12 * abs(dirty).max()])
         if len(trial) == len(support):
             break
         chosen = atoms[trial]
@@ -116,11 +120,16 @@ def _fit_amplitudes(atoms: np.ndarray, csm: np.ndarray, remove_diagonal: bool) -
         """Leave the part along jv free, so that the fit may turn v by up to a right angle."""
         free = np.concatenate([-v.imag, v.real])
         along = free @ matrix
-        x, misfit = _lawson_hanson(matrix - np.outer(free, along), np.concatenate([v.real, v.imag]))
+        rows = np.vstack([matrix - np.outer(free, along), np.full(len(atoms), _TIE_BREAK)])
+        x, misfit = _lawson_hanson(rows, np.concatenate([v.real, v.imag, [0]]))
         turn = 1 + 1j * (along @ x)
         return misfit / abs(turn), x / abs(turn), v * turn / abs(turn)
 
-    misfit, x, v = min((fit(vectors[:, -1] * 1j**n) for n in range(4)), key=lambda found: found[0])
+    # The strongest source's phase is a good start where the array resolves it.
+    match = atoms.conj() @ vectors[:, -1]
+    start = vectors[:, -1] * np.exp(-1j * np.angle(match[np.argmax(abs(match))]))
+    starts = (fit(start * 1j**n) for n in range(4))
+    misfit, x, v = min(starts, key=lambda found: found[0])
     for _ in range(20):
         before, (misfit, x, v) = misfit, fit(v)
         if misfit >= before * (1 - 1e-4):

@@ -15,7 +15,7 @@ four are formulations I to IV of Sarradj (2012).
 from collections.abc import Callable
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from acjax.errors import InputError
 
@@ -50,4 +50,14 @@ def steering_gain(
     count = gain.shape[1]
     energy = jnp.sum(gain**2, axis=1, keepdims=True)
     weight = _WEIGHTS[steering](gain, energy, count, distance[:, None])
-    return weight * (count / (count - 1)) ** 0.5 if remove_diagonal or steering == "xu" else weight
+    if remove_diagonal or steering == "xu":
+        weight *= (count / (count - 1)) ** 0.5
+    return jnp.where(mappable(gain, distance), weight, 0)
+
+
+def mappable(
+    gain: Float[Array, "point mic"], distance: Float[Array, " point"]
+) -> Bool[Array, "point 1"]:
+    """False within 0.1 mm of a microphone or the centroid, where a monopole is infinitely loud."""
+    nearest = distance / jnp.maximum(jnp.max(gain, axis=1), 1)
+    return nearest[:, None] > 1e-4

@@ -16,6 +16,14 @@ def fold(csm: Any) -> Any:
     return csm.real + csm.imag
 
 
+def folded_outer(
+    real: Float[Array, "term mic"], imag: Float[Array, "term mic"]
+) -> Float[Array, "mic mic"]:
+    """`fold` of Σ p pᴴ over the rows p = real + j imag."""
+    left, right = jnp.vstack([real + imag, imag - real]), jnp.vstack([real, imag])
+    return jnp.matmul(left.T, right, precision="highest")
+
+
 def unfold(folded: Float[Array, "*batch mic mic"]) -> Complex[Array, "*batch mic mic"]:
     """The Hermitian matrices that `fold` maps to `folded`."""
     mirrored = jnp.swapaxes(folded, -1, -2)

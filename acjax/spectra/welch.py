@@ -1,7 +1,9 @@
 """Cross-spectral matrices by Welch's method, from recordings of any length in fixed memory."""
 
-import operator
-from collections.abc import Iterable, Iterator
+import os
+from collections import deque
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -12,11 +14,12 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from acjax.errors import InputError
 from acjax.results import Spectra
-from acjax.spectra.folding import unfold
-from acjax.validation import MAX_MICS, check_positive
+from acjax.spectra.batches import batches, check_length, check_samples
+from acjax.spectra.folding import folded_outer, unfold
+from acjax.validation import check_positive, is_traced
 
 MAX_CSM_BYTES = 2**32
-_BATCH_VALUES = 2**22
+_MAX_THREADS = 4
 
 
 def welch(
@@ -40,7 +43,16 @@ def welch(
         overlap: Share of a block that the next one repeats, from 0 to below 1.
         bins: Indices of the bins to keep, as in `numpy.fft.rfftfreq`; all by default.
     """
-    return welch_stream([samples], sample_rate, block_size=block_size, overlap=overlap, bins=bins)
+    if not is_traced(samples):
+        return welch_stream(
+            [samples], sample_rate, block_size=block_size, overlap=overlap, bins=bins
+        )
+    hop, kept = _hop(block_size, overlap), _check_bins(bins, block_size)
+    whole = jnp.float32(check_samples(samples))
+    check_length(len(whole), block_size)
+    blocks = (len(whole) - block_size) // hop + 1
+    total = _sum_blocks(whole, whole.mean(axis=0), blocks, kept, block_size, hop)
+    return _average(total, blocks, kept, block_size, check_positive("sample_rate", sample_rate))
 
 
 def welch_stream(
@@ -55,16 +67,26 @@ def welch_stream(
     sample_rate = check_positive("sample_rate", sample_rate)
     hop = _hop(block_size, overlap)
     kept = _check_bins(bins, block_size)
-    total, blocks = None, 0
-    for batch, count in _batches(chunks, block_size, hop):
-        if total is None:
-            total = _empty_sum(len(kept), batch.shape[1])
-        # Waiting for the batch before keeps a fast reader from queueing the whole recording.
-        total = _add_blocks(jax.block_until_ready(total), batch, count, kept, block_size, hop)
-        blocks += count
-    sides = np.where((kept == 0) | (2 * kept == block_size), 1, 2)
-    csm = _average(total, (sides / blocks).astype(np.float32))
-    return Spectra(np.asarray(csm), kept * (sample_rate / block_size), blocks)
+
+    def work(batch: np.ndarray, count: int) -> np.ndarray:
+        return np.asarray(_sum_blocks(batch, offset, count, kept, block_size, hop))
+
+    threads, blocks = min(os.cpu_count() or 1, _MAX_THREADS), 0
+    pending: deque[Future[np.ndarray]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for batch, count in batches(chunks, block_size, hop):
+            if not blocks:
+                offset = batch[: (count - 1) * hop + block_size].mean(axis=0)
+                total = _empty_sum(len(kept), batch.shape[1])
+            pending.append(pool.submit(work, batch, count))
+            blocks += count
+            # Waiting here keeps a fast reader from queueing the whole recording.
+            if len(pending) > threads:
+                total += pending.popleft().result()
+        while pending:
+            total += pending.popleft().result()
+    spectra = _average(total, blocks, kept, block_size, sample_rate)
+    return spectra._replace(csm=np.asarray(spectra.csm))
 
 
 def independent_snapshots(blocks: int, overlap: float) -> float:
@@ -78,92 +100,48 @@ def independent_snapshots(blocks: int, overlap: float) -> float:
     return float(blocks / (1 + 2 * np.sum((1 - lag / blocks) * rho**2)))
 
 
-@partial(jax.jit, static_argnames=("block_size", "hop"), donate_argnames="total")
-def _add_blocks(
-    total: Float[Array, "freq mic mic"],
+@partial(jax.jit, static_argnames=("block_size", "hop"))
+def _sum_blocks(
     batch: Float[Array, "sample mic"],
+    offset: Float[Array, " mic"],
     count: int,
     bins: Int[Array, " freq"],
     block_size: int,
     hop: int,
 ) -> Float[Array, "freq mic mic"]:
-    """Add the folded p pᴴ of the first `count` blocks in `batch`."""
+    """The folded Σ p pᴴ of the first `count` blocks in `batch`."""
     window = np.hanning(block_size)
     window = (window / np.sqrt(block_size * window @ window)).astype(np.float32)
-    starts = jnp.arange(0, len(batch) - block_size + 1, hop)
-    blocks = jax.vmap(lambda at: jax.lax.dynamic_slice_in_dim(batch.T, at, block_size, 1))(starts)
-    used = (starts < count * hop)[:, None, None]
-    p = jnp.fft.rfft(blocks * window * used).transpose(2, 0, 1)[bins]
-    left = jnp.concatenate([p.real + p.imag, p.imag - p.real], axis=1)
-    right = jnp.concatenate([p.real, p.imag], axis=1)
-    return total + jnp.einsum("fbm,fbn->fmn", left, right, precision="highest")
+
+    def add(i: int, spectra: Array) -> Array:
+        block = jax.lax.dynamic_slice_in_dim(batch, i * hop, block_size) - offset
+        return spectra.at[:, i].set(jnp.fft.rfft(block.T * window).T[bins])
+
+    shape = len(bins), (len(batch) - block_size) // hop + 1, batch.shape[1]
+    spectra = jax.lax.fori_loop(0, count, add, jnp.zeros(shape, jnp.complex64))
+    return jax.lax.map(lambda p: folded_outer(p.real, p.imag), spectra)
 
 
 @jax.jit
-def _average(total: Array, weight: Array) -> Array:
-    return unfold(total * weight[:, None, None])
+def _scale(total: Array, weight: Array) -> Array:
+    return unfold(total) * weight[:, None, None]
 
 
-def _empty_sum(bins: int, mics: int) -> Array:
+def _average(
+    total: Array, blocks: int, bins: np.ndarray, block_size: int, sample_rate: float
+) -> Spectra:
+    sides = np.where((bins == 0) | (2 * bins == block_size), 1, 2)
+    csm = _scale(total, (sides / blocks).astype(np.float32))
+    return Spectra(csm, bins * (sample_rate / block_size), blocks)
+
+
+def _empty_sum(bins: int, mics: int) -> np.ndarray:
     if 8 * bins * mics**2 > MAX_CSM_BYTES:
         raise InputError(
             f"{bins:,} bins of {mics} channels are past the limit of {MAX_CSM_BYTES // 2**30} GB "
             f"of spectra. Keep at most {MAX_CSM_BYTES // (8 * mics**2):,} bins, or shorten the block."
         )
-    return jax.device_put(np.zeros((bins, mics, mics), np.float32))
-
-
-def _batches(chunks: Iterable[Any], block_size: int, hop: int) -> Iterator[tuple[np.ndarray, int]]:
-    """Float32 stretches of one length, free of offsets, and the number of blocks in each."""
-    raw, offset, filled, start = None, None, 0, 0
-
-    def finish(raw: np.ndarray) -> tuple[np.ndarray, int]:
-        nonlocal offset
-        if not np.isfinite(raw[:filled]).all():
-            sample, channel = np.argwhere(~np.isfinite(raw[:filled]))[0]
-            raise InputError(
-                f"Channel {channel + 1} (counted from 1) holds a non-finite value at sample "
-                f"{start + sample:,}. Leave that channel or that stretch out."
-            )
-        if offset is None:
-            offset = raw[:filled].mean(axis=0, dtype=float).astype(raw.dtype)
-        batch = np.zeros(raw.shape, np.float32)
-        np.subtract(raw[:filled], offset, out=batch[:filled], casting="same_kind")
-        return batch, (filled - block_size) // hop + 1
-
-    for chunk in chunks:
-        chunk = _check_chunk(chunk, None if raw is None else raw.shape[1])
-        if raw is None:
-            blocks = int(np.clip(_BATCH_VALUES // (block_size * chunk.shape[1]), 4, 64))
-            shape = ((blocks - 1) * hop + block_size, chunk.shape[1])
-            raw = np.empty(shape, np.result_type(chunk, np.float32))
-        while len(chunk):
-            taken = min(len(chunk), len(raw) - filled)
-            raw[filled : filled + taken], chunk = chunk[:taken], chunk[taken:]
-            filled += taken
-            if filled == len(raw):
-                yield finish(raw)
-                filled, start = block_size - hop, start + blocks * hop
-                raw[:filled] = raw[len(raw) - filled :]
-    if start + filled < block_size:
-        raise InputError(
-            f"The recording has {filled:,} samples, fewer than one block of {block_size:,}. "
-            "Use a shorter block or a longer recording."
-        )
-    if raw is not None and filled >= block_size:
-        yield finish(raw)
-
-
-def _check_chunk(chunk: Any, channels: int | None) -> np.ndarray:
-    chunk = np.asarray(chunk)
-    if chunk.ndim != 2 or chunk.dtype.kind not in "iuf" or not 0 < chunk.shape[1] <= MAX_MICS:
-        raise InputError(
-            f"Samples must be real numbers with shape (sample, mic) and at most {MAX_MICS} "
-            f"microphones, not {chunk.dtype} with shape {chunk.shape}."
-        )
-    if channels not in (None, chunk.shape[1]):
-        raise InputError(f"A chunk has {chunk.shape[1]} channels, but the first had {channels}.")
-    return chunk
+    return np.zeros((bins, mics, mics), np.float32)
 
 
 def _check_overlap(overlap: float) -> float:
@@ -175,7 +153,7 @@ def _check_overlap(overlap: float) -> float:
 def _hop(block_size: int, overlap: float) -> int:
     if not isinstance(block_size, int | np.integer) or block_size < 4:
         raise InputError(f"block_size must be a whole number from 4 up, not {block_size}.")
-    return max(operator.index(block_size) - round(block_size * _check_overlap(overlap)), 1)
+    return max(int(block_size) - round(block_size * _check_overlap(overlap)), 1)
 
 
 def _check_bins(bins: Any, block_size: int) -> np.ndarray:

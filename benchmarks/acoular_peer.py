@@ -1,0 +1,61 @@
+"""Acoular's kernels behind acjax's arguments, at its fastest settings and with its cache off.
+
+Import this before NumPy: otherwise Acoular limits itself to one thread.
+"""
+
+from functools import partial
+from typing import Any
+
+import acoular
+import numpy as np
+
+acoular.config.global_caching = "none"
+
+_BEAMFORMERS = {
+    "conventional": acoular.BeamformerBase,
+    "damas": acoular.BeamformerDamas,
+    "clean_sc": acoular.BeamformerCleansc,
+    "nnls": partial(acoular.BeamformerCMF, method="NNLS"),
+}
+
+
+def beamform(
+    kernel: str,
+    csm: np.ndarray,
+    frequencies: np.ndarray,
+    mics: np.ndarray,
+    points: np.ndarray,
+    *,
+    remove_diagonal: bool = True,
+    steering: str = "true level",
+    iterations: int | None = None,
+    environment: Any = None,
+) -> np.ndarray:
+    """Maps with shape (freq, point), referred to the centroid of the array."""
+    steer = acoular.SteeringVector(
+        grid=acoular.ImportGrid(pos=points.T),
+        mics=acoular.MicGeom(pos_total=mics.T),
+        env=environment or acoular.Environment(c=343.0),
+        steer_type=steering,
+        ref=mics.mean(axis=0),
+    )
+    beamformer = _BEAMFORMERS[kernel](
+        freq_data=acoular.PowerSpectraImport(csm=csm, frequencies=frequencies),
+        steer=steer,
+        r_diag=remove_diagonal,
+        cached=False,
+        **({"n_iter": iterations} if iterations else {}),
+    )
+    return beamformer.result[:]
+
+
+def welch(samples: np.ndarray, sample_rate: float, block_size: int) -> np.ndarray:
+    """CSMs with shape (freq, mic, mic), in single precision, which is the faster one."""
+    return acoular.PowerSpectra(
+        source=acoular.TimeSamples(data=samples, sample_freq=sample_rate),
+        block_size=block_size,
+        window="Hanning",
+        overlap="50%",
+        precision="complex64",
+        cached=False,
+    ).csm

@@ -1,0 +1,30 @@
+"""Seeded inputs for the kernel benchmarks, from NumPy alone."""
+
+import numpy as np
+
+
+def sunflower(count: int) -> np.ndarray:
+    """Microphones on a sunflower spiral of 1 m diameter."""
+    n = np.arange(count) + 0.5
+    place = 0.5 * np.sqrt(n / count) * np.exp(1j * np.pi * (3 - np.sqrt(5)) * n)
+    return np.stack([place.real, place.imag, np.zeros(count)], axis=1)
+
+
+def monopoles(sources: np.ndarray, mics: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """Pressures with shape (freq, mic, source) of monopoles that give 1 Pa at the centroid."""
+    r = np.linalg.norm(mics[:, None] - sources, axis=-1)
+    r0 = np.linalg.norm(mics.mean(axis=0) - sources, axis=-1)
+    return r0 / r * np.exp(-2j * np.pi * frequencies[:, None, None] * r / 343.0)
+
+
+def measured_csm(mics: np.ndarray, frequencies: np.ndarray, seed: int = 0) -> np.ndarray:
+    """200 averages of five incoherent sources at z = 1 m, 0 to −12 dB, and noise at −20 dB."""
+    rng = np.random.default_rng(seed)
+
+    def gaussian(rows: int) -> np.ndarray:
+        return rng.normal(size=(len(frequencies), rows, 400)).view(complex) / np.sqrt(2)
+
+    sources = np.column_stack([rng.uniform(-0.4, 0.4, (5, 2)), np.ones(5)])
+    amplitudes = 10 ** (-3 * np.arange(5) / 20)
+    p = monopoles(sources, mics, frequencies) * amplitudes @ gaussian(5) + 0.1 * gaussian(len(mics))
+    return p @ p.conj().mT / 200
