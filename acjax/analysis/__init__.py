@@ -1,0 +1,1 @@
+"""From measured data to sources, maps and region spectra, with the checks that they need."""

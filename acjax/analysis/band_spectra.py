@@ -1,0 +1,103 @@
+"""The cross-spectra of one band, in as few bins as the array allows."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Complex, Float, Int
+
+from acjax.analysis.beams import cross_spectra
+from acjax.analysis.plan import BINS_PER_BAND, CROSSINGS_PER_BLOCK, Plan
+from acjax.spectra.bands import a_weighting_db
+
+# Squared correlation between Hann bins one and two apart, for noise.
+_NEIGHBOUR_CORRELATION = np.array([1 / 36, 4 / 9, 1, 4 / 9, 1 / 36])
+
+
+class BandSpectra(NamedTuple):
+    """A band, whose power is the weighted sum over its bins.
+
+    Attributes:
+        csm: One matrix per bin.
+        frequencies: Of each bin, in Hz.
+        weights: Of each bin.
+        bin_width: Of a Hann bin that is as wide as these, in Hz; zero for separate lines.
+        snapshots: Independent averages in one bin; None if unknown.
+        independent_bins: How many independent bins would average noise as well as these do.
+        leakage: The most power that the window can have let in from the other bands.
+    """
+
+    csm: Complex[np.ndarray, "freq mic mic"]
+    frequencies: Float[np.ndarray, " freq"]
+    weights: Float[np.ndarray, " freq"]
+    bin_width: float
+    snapshots: float | None
+    independent_bins: float
+    leakage: float
+
+    def probes(self) -> Int[np.ndarray, " probe"]:
+        """Four bins, or the only one, spread over the band as its cross-spectra's power is."""
+        size = abs(cross_spectra(self.csm)).sum(axis=(1, 2), dtype=float)
+        total = np.cumsum(self.weights * size)
+        count = 1 if len(total) == 1 else BINS_PER_BAND
+        return np.searchsorted(total, total[-1] * (np.arange(count) + 0.5) / count)
+
+
+def band_spectra(
+    csm: Complex[np.ndarray, "freq mic mic"],
+    plan: Plan,
+    *,
+    snapshots: float | None,
+    crossing_time: float,
+    a_weighting: bool,
+) -> Iterator[BandSpectra]:
+    """The bands of `plan` in turn.
+
+    The lowest band sets the block size, which gives the higher ones more bins than they need, and
+    every method's time grows with the bins. So neighbouring bins are averaged until they are as
+    wide as those of the shortest block that suits the array.
+    """
+    power = np.einsum("fii->f", csm).real.astype(float) / csm.shape[-1]
+    gain = 10 ** (a_weighting_db(plan.frequencies) / 10) if a_weighting else 1.0
+    width = plan.bin_width
+    # A Hann bin has a variance of width² / 3; averaging n of them adds (n² − 1) width² / 12.
+    allowed = 1 / (CROSSINGS_PER_BLOCK * crossing_time * width) if width else 0.0
+    widest = math.isqrt(max(int(4 * allowed**2) - 3, 1))
+    for weights in plan.weights * gain:
+        inside = np.flatnonzero(weights)
+        count = max(-(-len(inside) // widest), min(len(inside), BINS_PER_BAND))
+        groups = np.array_split(inside, count)
+        totals = np.array([weights[group].sum() for group in groups])
+        shares = [
+            (weights[g] / total).astype(np.float32) for g, total in zip(groups, totals, strict=True)
+        ]
+        # Weighting by power puts a tone at its own frequency.
+        pull = weights * np.maximum(power, 1e-300)
+        in_group = _independent(np.ones(len(inside) // count), width)
+        yield BandSpectra(
+            csm=np.stack([np.tensordot(s, csm[g], 1) for s, g in zip(shares, groups, strict=True)]),
+            frequencies=np.array(
+                [np.average(plan.frequencies[g], weights=pull[g]) for g in groups]
+            ),
+            weights=totals,
+            bin_width=width * math.sqrt(((len(inside) / count) ** 2 + 3) / 4),
+            snapshots=snapshots and snapshots * in_group,
+            independent_bins=max(_independent(pull[inside], width) / in_group, 1.0),
+            leakage=_leakage(power, weights, plan) if plan.block_size else 0.0,
+        )
+
+
+def _independent(powers: np.ndarray, width: float) -> float:
+    shares = powers / powers.sum()
+    spread = np.convolve(shares, _NEIGHBOUR_CORRELATION)[2:-2] if width else shares
+    return float(1 / (shares @ spread))
+
+
+def _leakage(power: np.ndarray, weights: np.ndarray, plan: Plan) -> float:
+    """From the envelope 1 / (π d (d² − 1)) of a Hann window's side lobes, d bins away."""
+    inside = np.flatnonzero(weights)
+    gap = np.maximum(plan.bins[inside[0]] - plan.bins, plan.bins - plan.bins[inside[-1]]) - 0.5
+    far = gap > 2
+    envelope = (np.pi * gap[far] * (gap[far] ** 2 - 1)) ** -2.0
+    return float(weights.max() * power[far] @ (envelope * (1 + gap[far] / 5)))

@@ -1,0 +1,161 @@
+"""Finding the channels that would spoil a result.
+
+Each test returns {index: (kind, evidence)}. Levels are judged in the analysed bins alone, so
+offsets, and hum outside those bins, count for nothing.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from jaxtyping import Complex, Float
+from scipy.spatial.distance import cdist
+
+from acjax.analysis.beams import Beams, cross_patterns, output
+
+Findings = dict[int, tuple[str, str]]
+
+CLIPPED_SHARE = 1e-3
+LEVEL_TOLERANCE_DB = 4.5
+
+
+class SampleWatch:
+    """Counts what only the samples show, as they stream past."""
+
+    def __init__(self, channels: int) -> None:
+        self._length = 0
+        self._low, self._high = np.full(channels, np.inf), np.full(channels, -np.inf)
+        self._non_finite, self._at_limit, self._near_limit = np.zeros((3, channels), int)
+
+    def __call__(self, chunks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """The same (sample, channel) chunks, with zeros for samples that are not finite."""
+        for chunk in chunks:
+            low, high = chunk.min(axis=0), chunk.max(axis=0)
+            if not np.isfinite([low, high]).all():
+                finite = np.isfinite(chunk)
+                self._non_finite += (~finite).sum(axis=0)
+                chunk = np.where(finite, chunk, 0)
+                low, high = chunk.min(axis=0), chunk.max(axis=0)
+            self._count_extremes(chunk, low, high)
+            self._low, self._high = np.minimum(self._low, low), np.maximum(self._high, high)
+            self._length += len(chunk)
+            yield chunk
+
+    def _count_extremes(self, chunk: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+        # Clipping piles samples up at the limit, whatever its value. A tone also returns to its
+        # peak, but spends longer just under it than on it.
+        margin = (high - low) / 100
+        outer = np.flatnonzero((chunk > high - margin) | (chunk < low + margin))
+        sample, channel = np.divmod(outer, len(low))
+        values = chunk[sample, channel]
+        at_limit = np.minimum(high[channel] - values, values - low[channel]) < margin[channel] / 20
+        self._at_limit += np.maximum(np.bincount(channel[at_limit], minlength=len(low)) - 2, 0)
+        self._near_limit += np.bincount(channel[~at_limit], minlength=len(low))
+
+    @property
+    def silent(self) -> bool:
+        """Whether no channel ever changed its value."""
+        return bool((self._low == self._high).all() and not self._non_finite.any())
+
+    def faults(self) -> Findings:
+        """Channels that are clipped, constant or not finite."""
+        found: Findings = {}
+        piled = (self._at_limit > 1.5 * self._near_limit) & (self._near_limit > 0)
+        for i in np.flatnonzero(piled & (self._at_limit > max(CLIPPED_SHARE * self._length, 8))):
+            found[i] = "clipped", f"{self._at_limit[i] / self._length:.1%} of its samples"
+        for i in np.flatnonzero((self._low == self._high) & (not self.silent)):
+            found[i] = "dead", "its value never changes"
+        for i in np.flatnonzero(self._non_finite):
+            found[i] = "non-finite", f"{self._non_finite[i]:,} of its samples"
+        return found
+
+
+def matrix_faults(csm: Complex[np.ndarray, "freq mic mic"]) -> Findings:
+    """Channels whose row of a stored CSM is all zero, or is not finite."""
+    empty = ~csm.any(axis=(0, 2))
+    found = dict.fromkeys(np.flatnonzero(empty & ~empty.all()), ("dead", "its spectra are zero"))
+    bad = ~np.isfinite(csm).all(axis=0)
+    bad |= bad.T
+    while bad.any():
+        worst = bad.sum(axis=1).argmax()
+        found[worst] = "non-finite", "its spectra hold NaN or infinity"
+        bad[worst] = bad[:, worst] = False
+    return found
+
+
+def level_faults(
+    csm: Complex[np.ndarray, "freq mic mic"],
+    frequencies: Float[np.ndarray, " freq"],
+    mics: Float[np.ndarray, "mic 3"],
+) -> Findings:
+    """Channels far louder than the rest in some third octave, or far quieter in most.
+
+    A near source, or interference, makes levels differ honestly. So a channel must stand out both
+    from the scatter over the array and from the microphones around it.
+    """
+    autopower = np.einsum("fii->fi", csm).real.astype(float)
+    third = np.round(3 * np.log2(np.maximum(frequencies, 1)))
+    power = np.array([autopower[third == index].mean(axis=0) for index in np.unique(third)])
+    # Bands of nothing but rounding and leakage say nothing about the channels.
+    typical = np.median(power, axis=1)
+    power = power[typical > 1e-7 * typical.max()]
+    if len(mics) < 4 or not power.size:
+        return {}
+    level = 10 * np.log10(np.maximum(power, 1e-20 * power.max()))
+    strongest = np.median(autopower, axis=1).argmax()
+    if found := _deaf_majority(csm[strongest]):
+        return found
+    excess = level - np.median(level, axis=1, keepdims=True)
+    scatter = 1.4826 * np.median(abs(excess), axis=1, keepdims=True)
+    neighbours = np.argsort(cdist(mics, mics), axis=1)[:, 1:6]
+    local = level - np.median(level[:, neighbours], axis=2)
+    stands_out = (abs(excess) > np.maximum(LEVEL_TOLERANCE_DB, 6 * scatter)) & (
+        (abs(local) > LEVEL_TOLERANCE_DB) | (abs(excess) > 15)
+    )
+    for i in np.flatnonzero((stands_out & (excess < 0)).mean(axis=0) >= 0.5):
+        found[i] = "dead", f"{-np.median(excess[:, i]):.0f} dB under the other channels"
+    for i in np.flatnonzero((stands_out & (excess > 0)).any(axis=0)):
+        found[i] = "noisy", f"{excess[:, i].max():.0f} dB over the other channels"
+    return found
+
+
+def _deaf_majority(csm: Complex[np.ndarray, "mic mic"]) -> Findings:
+    """Where half of the channels or more are at fault, the median level is no reference.
+
+    The channels that hear the sound are then known by their coherence with each other.
+    """
+    power = np.diag(csm).real.astype(float)
+    scale = np.sqrt(np.where(power > 0, power, np.inf))
+    coherence = (abs(csm) / np.outer(scale, scale)) ** 2
+    np.fill_diagonal(coherence, 0)
+    best = coherence.max(axis=1)
+    hearing = best > 0.7
+    if hearing.sum() < 3:
+        return {}
+    with np.errstate(divide="ignore"):
+        excess = 10 * np.log10(np.maximum(power, 0) / np.median(power[hearing]))
+    deaf = (best < 0.3) & (abs(excess) > 15)
+    if deaf.mean() < 0.4:
+        return {}
+    return {
+        i: ("noisy" if excess[i] > 0 else "dead", "it does not hear what the others do")
+        for i in np.flatnonzero(deaf)
+    }
+
+
+def polarity_faults(
+    csm: Complex[np.ndarray, "freq mic mic"], frequencies: Float[np.ndarray, " freq"], field: Beams
+) -> Findings:
+    """Channels in antiphase to the wave from the strongest point of `field`, while most agree."""
+    votes = []
+    for pattern, frequency in zip(cross_patterns(csm), frequencies, strict=True):
+        vectors = field.vectors(frequency)
+        wave = vectors[output(pattern, vectors).argmax()]
+        agreement = (wave.conj() * (pattern @ wave)).real / abs(wave) ** 2
+        # A fit to noise, or to the wrong geometry, scatters the channels and casts no vote.
+        typical = np.median(agreement)
+        if typical > 0 and np.median(abs(agreement - typical)) < 0.25 * typical:
+            votes.append(agreement / typical)
+    if not votes or csm.shape[-1] < 4:
+        return {}
+    inverted = (np.median(votes, axis=0) < -0.5) & (np.max(votes, axis=0) < 0.25)
+    return dict.fromkeys(np.flatnonzero(inverted), ("inverted", "in antiphase to the others"))

@@ -1,0 +1,240 @@
+"""Reading a measurement's cross-spectra, and checking its channels and its array on the way."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Complex
+
+from acjax.analysis import channels
+from acjax.analysis.beams import Beams, Site, cross_patterns
+from acjax.analysis.measurement import Input, Measurement, open_measurement
+from acjax.analysis.outcome import Checks, Fault
+from acjax.analysis.plan import Plan, plan_recording, plan_stored, wanted_bands, wanted_range
+from acjax.analysis.resolution import Sight
+from acjax.analysis.screening import Surroundings
+from acjax.analysis.settings import Settings
+from acjax.errors import InputError
+from acjax.grids import Grid
+from acjax.io import CsmFile, Recording
+from acjax.io.files import listing
+from acjax.spectra.welch import independent_snapshots, welch_stream
+from acjax.validation import check_flow
+
+Progress = Callable[[str, float], None]
+"""Told the name of the running step and the share of it, from 0 to 1, that is done."""
+
+OVERLAP = 0.5
+FEW_AVERAGES = 10
+
+
+def no_progress(step: str, done: float) -> None:
+    """The `Progress` that shows nothing."""
+
+
+class Inspection(NamedTuple):
+    """The checks, and the calibrated cross-spectra of the microphones that passed them."""
+
+    checks: Checks
+    csm: Complex[np.ndarray, "freq mic mic"]
+    site: Site
+    independent_snapshots: float | None
+
+
+def check(source: Input | None, settings: Settings, *, progress: Progress = no_progress) -> Checks:
+    """Check the channels of a recording or CSM, and what its array can resolve.
+
+    Args:
+        source: As for `analyse`; None to check the array alone.
+        settings: Without a region, only the channels are checked. Without frequencies, the third
+            octaves from 500 Hz to 8 kHz are used, or every frequency of a stored CSM.
+        progress: Called as the work advances.
+    """
+    measurement = open_measurement(source, settings)
+    data, site = measurement.data, measurement.site
+    if settings.frequency is None and settings.bands is None:
+        top = min(8000, data.sample_rate / 2.5) if isinstance(data, Recording) else 8000
+        settings = replace(settings, bands=(min(500, top / 2), top))
+        if isinstance(data, CsmFile):
+            held = data.spectra.frequencies
+            held = held[held > 0][:: -(-len(held) // 32)]
+            rows = np.searchsorted(data.spectra.frequencies, held)
+            plan = Plan(None, rows, held, 0.0, held, np.eye(len(held)))
+            return inspect(measurement, plan, settings, progress).checks
+    if data is not None:
+        return inspect(measurement, make_plan(measurement, settings), settings, progress).checks
+    bands = wanted_bands(settings)
+    centres = np.array([b.centre for b in bands]) if bands else np.unique(wanted_range(settings))
+    return _describe(measurement, settings, centres, site)
+
+
+def make_plan(measurement: Measurement, settings: Settings) -> Plan:
+    """The bins and bands to analyse; refuses options that are for the other kind of input."""
+    data = measurement.data
+    assert data is not None
+    if isinstance(data, Recording):
+        if settings.conjugate:
+            raise InputError(f"--conjugate is for stored CSMs, and {data.paths[0]} holds samples.")
+        return plan_recording(data, settings, measurement.site.crossing_time)
+    if (settings.start, settings.stop, settings.block_size) != (None, None, None):
+        raise InputError(
+            f"--start, --stop and --block-size are for recordings, and {data.paths[0]} holds a CSM."
+        )
+    return plan_stored(data, settings)
+
+
+def sight(site: Site, settings: Settings) -> Sight:
+    """The array's view of the region, which must be clear of it."""
+    region = settings.grid(np.inf)
+    low, high = region.bounds.T
+    anchors = np.vstack([site.mics, site.centroid])
+    if np.linalg.norm(anchors - anchors.clip(low, high), axis=1).min() < 0.01 * site.aperture:
+        raise InputError(
+            f"The region runs through the array, whose centre is at z = {site.centroid[2]:.3g} m. "
+            "--distance is the z of the sources in the frame of the microphone coordinates."
+        )
+    check_flow(site.flow, site.mics, region.bounds.T)
+    return Sight(site, region)
+
+
+def inspect(
+    measurement: Measurement, plan: Plan, settings: Settings, progress: Progress
+) -> Inspection:
+    """Form the planned bins in one pass over the input, and leave out the faulty channels."""
+    data, site, notes = measurement.data, measurement.site, []
+    duration, averages = None, None
+    if isinstance(data, Recording):
+        start, stop = data.window(settings.start, settings.stop)
+        duration = (stop - start) / data.sample_rate
+        csm, blocks, found = _welch(data, measurement.columns, range(start, stop), plan, progress)
+        averages = blocks and independent_snapshots(blocks, OVERLAP)
+    else:
+        assert data is not None
+        csm = data.spectra.csm[np.ix_(plan.bins, measurement.columns, measurement.columns)]
+        csm = csm.conj() if settings.conjugate else csm
+        averages = blocks = data.spectra.snapshots
+        found = channels.matrix_faults(csm)
+    if measurement.pascals is not None:
+        with np.errstate(invalid="ignore"):
+            csm = csm * np.outer(measurement.pascals, measurement.pascals).astype(csm.real.dtype)
+    labels, used = measurement.columns + 1, np.ones(len(site.mics), bool)
+    faults: list[Fault] = []
+
+    def leave_out(findings: channels.Findings) -> None:
+        nonlocal csm, site
+        present = np.flatnonzero(used)
+        for index, (kind, evidence) in findings.items():
+            channel = int(labels[present[index]])
+            faults.append(Fault(channel, kind, evidence))
+            used[present[index]] = channel in settings.keep and kind != "non-finite"
+        if not used[present].all():
+            _require_enough(used, sorted(faults))
+            csm = csm[:, used[present]][:, :, used[present]]
+            site = site._replace(mics=measurement.site.mics[used])
+
+    leave_out(found)
+    csm = csm.astype(np.complex64, copy=False)
+    leave_out(channels.level_faults(csm, plan.frequencies, site.mics))
+    if not csm.any():
+        notes.append("The input is silent.")
+    elif settings.area is not None:
+        probes = np.unique(np.linspace(0, len(csm) - 1, 6).round().astype(int))
+        frequencies = plan.frequencies[probes]
+        field = _field(site, settings, frequencies.max(), mirrored=isinstance(data, CsmFile))
+        if isinstance(data, CsmFile) and _conjugate_fits(csm[probes], frequencies, field):
+            csm = csm.conj()
+            notes.append(
+                "The conjugate of the stored CSM fits a source far better, so it was used: the "
+                "file has the other sign of FFT than it was read with."
+            )
+        leave_out(channels.polarity_faults(csm[probes], frequencies, Beams(site, field.points)))
+    if averages is not None and averages < FEW_AVERAGES:
+        notes.append(f"With only {blocks} average(s), weak sources stay hidden and levels scatter.")
+    checks = _describe(measurement, settings, plan.centres, site)
+    checks = replace(
+        checks,
+        used=used,
+        faults=tuple(sorted({fault.channel: fault for fault in reversed(faults)}.values())),
+        duration=duration,
+        block_size=plan.block_size,
+        snapshots=blocks,
+        notes=(*checks.notes, *notes),
+    )
+    return Inspection(checks, csm, site, averages)
+
+
+def _welch(
+    recording: Recording, columns: np.ndarray, samples: range, plan: Plan, progress: Progress
+) -> tuple[np.ndarray, int | None, channels.Findings]:
+    whole = np.array_equal(columns, np.arange(recording.channels))
+
+    def chunks() -> Iterator[np.ndarray]:
+        done = 0
+        for chunk in recording.chunks(samples.start, samples.stop):
+            progress("Reading", done / len(samples))
+            done += len(chunk)
+            yield chunk if whole else chunk.take(columns, axis=1)
+
+    watch = channels.SampleWatch(len(columns))
+    assert plan.block_size is not None
+    csm, _, blocks = welch_stream(
+        watch(chunks()),
+        recording.sample_rate,
+        block_size=plan.block_size,
+        overlap=OVERLAP,
+        bins=plan.bins,
+    )
+    csm = np.zeros_like(csm) if watch.silent else np.asarray(csm)
+    return csm, blocks, channels.matrix_faults(csm) | watch.faults()
+
+
+def _require_enough(used: np.ndarray, faults: list[Fault]) -> None:
+    if used.sum() < max(len(used) / 2, 3):
+        named = listing((f"{fault.channel} ({fault.kind})" for fault in faults), most=12)
+        raise InputError(
+            f"Only {used.sum()} of {len(used)} channels are sound; faulty are {named}.\n"
+            "Record again, or decide for each of them with --exclude or --keep."
+        )
+
+
+def _field(site: Site, settings: Settings, frequency: float, *, mirrored: bool) -> Beams:
+    """Points among which the strongest source is sure to be, in the region or outside it."""
+    region: Grid = sight(site, settings).grid(frequency, most=63)
+    points = [region.points, Surroundings(site, region, frequency / 2).beams.points]
+    if mirrored:
+        # Conjugation mirrors a far source, so the set must hold the mirror image of each point.
+        points.append(region.points * [-1, -1, 1] + site.centroid * [2, 2, 0])
+    return Beams(site, np.concatenate(points))
+
+
+def _conjugate_fits(csm: np.ndarray, frequencies: np.ndarray, field: Beams) -> bool:
+    """Whether the wavefronts converge on the array, as those of a conjugated source do."""
+    patterns = cross_patterns(csm)
+    plain, conjugate = (field.match(p, frequencies).max() for p in (patterns, patterns.conj()))
+    chance = 12 / csm.shape[-1]
+    return bool(conjugate > max(2 * plain, chance) or 1 - conjugate < min((1 - plain) / 4, 0.05))
+
+
+def _describe(
+    measurement: Measurement, settings: Settings, centres: np.ndarray, site: Site
+) -> Checks:
+    data = measurement.data
+    return Checks(
+        settings=settings,
+        inputs=() if data is None else tuple(map(str, data.paths)),
+        mics=measurement.site.mics,
+        channels=measurement.columns + 1,
+        used=np.ones(len(measurement.columns), bool),
+        aperture=measurement.site.aperture,
+        faults=(),
+        speed_of_sound=site.speed_of_sound,
+        calibrated=measurement.pascals is not None,
+        frequencies=centres,
+        sample_rate=data.sample_rate if isinstance(data, Recording) else None,
+        duration=None,
+        block_size=None,
+        snapshots=None,
+        resolution=None if settings.area is None else sight(site, settings).resolution(centres),
+        notes=measurement.notes,
+    )

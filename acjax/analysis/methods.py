@@ -1,0 +1,81 @@
+"""One band's map and candidate sources, by any method."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from acjax.analysis.band_spectra import BandSpectra
+from acjax.analysis.beams import Site
+from acjax.analysis.plan import BINS_PER_BAND
+from acjax.analysis.screening import DYNAMIC_RANGE_DB, MOST_PEAKS
+from acjax.beamforming.clean_sc import clean_sc
+from acjax.beamforming.conventional import conventional
+from acjax.beamforming.damas import damas
+from acjax.gridless.peaks import sources_from_map
+from acjax.grids import Grid
+from acjax.results import Sources
+
+CLASSICAL: dict[str, Callable[..., Any]] = {
+    "conventional": conventional,
+    "damas": damas,
+    "clean-sc": clean_sc,
+}
+
+
+def run_method(
+    method: str, band: BandSpectra, site: Site, grid: Grid, count: int | None
+) -> tuple[Float[np.ndarray, "nx ny"], Sources]:
+    """The band's map, and its candidate sources as NumPy arrays without padding."""
+    if method in CLASSICAL:
+        power_map = _classical_map(method, band, site, grid)
+        found = sources_from_map(power_map, grid, merge=method != "conventional")
+    else:
+        from acjax.analysis.locate import locate_band
+
+        result = locate_band(
+            band.csm,
+            band.frequencies,
+            site.mics,
+            grid,
+            weights=band.weights,
+            bin_width=band.bin_width if band.bin_width * site.crossing_time < 1 else 0.0,
+            snapshots=band.snapshots,
+            count=count,
+            method=method,
+            speed_of_sound=site.speed_of_sound,
+            flow=site.flow,
+        )
+        power_map, found = np.asarray(result.map), result.sources
+    kept = np.flatnonzero(found.valid)
+    if method != "auto":
+        power = np.asarray(found.power)[kept]
+        kept = kept[power > power.max(initial=0) * 10 ** (-DYNAMIC_RANGE_DB / 10)][:MOST_PEAKS]
+    return power_map, select(found, kept)
+
+
+def select(sources: Sources, which: np.ndarray) -> Sources:
+    """Some of the sources of one scene."""
+    *fields, explained = sources
+    picked: list[Any] = [None if field is None else np.asarray(field)[which] for field in fields]
+    return Sources(*picked)._replace(explained=explained)
+
+
+def _classical_map(method: str, band: BandSpectra, site: Site, grid: Grid) -> np.ndarray:
+    # Bins go in groups of one size, filled up with silence, so that bands share one compilation.
+    size = 1 if method == "damas" or len(band.csm) == 1 else BINS_PER_BAND
+    points, total = grid.points, np.zeros(grid.size)
+    for first in range(0, len(band.csm), size):
+        part = slice(first, first + size)
+        weights = band.weights[part]
+        maps = CLASSICAL[method](
+            np.pad(band.csm[part], [(0, size - len(weights)), (0, 0), (0, 0)]),
+            np.resize(band.frequencies[part], size),
+            site.mics,
+            points,
+            speed_of_sound=site.speed_of_sound,
+            flow=site.flow,
+        )
+        total += weights @ np.asarray(maps)[: len(weights)]
+    return total.reshape(grid.shape)

@@ -1,0 +1,172 @@
+"""What the whole job returns. Everything here is NumPy or plain Python."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from acjax.analysis.settings import Settings
+from acjax.grids import Grid
+from acjax.io.regions import Region
+from acjax.results import REFERENCE_PRESSURE, level_db
+
+FLAGS = {
+    "extended": "part of a source that is wider than the array resolves",
+    "edge": "on the edge of the region, so the source may lie outside it",
+    "ambiguous": "a grating lobe: another place fits the signal about as well",
+    "unexplained": "the sources of this band explain less than half of the signal",
+    "unresolved": "the beam is wider than the region searched, or than the gap between regions",
+    "aliased": "a source anywhere in the region searched can throw a grating lobe into it",
+}
+
+
+class Fault(NamedTuple):
+    """A channel that cannot be trusted.
+
+    Attributes:
+        channel: Its number, counted from 1.
+        kind: "dead", "noisy", "inverted", "clipped" or "non-finite".
+        evidence: What was measured, in words.
+    """
+
+    channel: int
+    kind: str
+    evidence: str
+
+
+class Resolution(NamedTuple):
+    """How well the array sees the region.
+
+    Attributes:
+        beam_width: Full half-power width at the centre of the region, in m, along whichever of x
+            and y is worse; infinite where the beam never falls to half.
+        side_lobe_db: Highest side lobe that a source at the centre or a corner of the region
+            throws into it; −inf if there is none.
+        unresolved: Where the beam is wider than the region, or than twice its distance.
+        aliased: Where a side lobe is within 3 dB of the main lobe.
+        usable: Centres of the first and last third octave that are neither, up to 20 kHz or the
+            highest band; None if none is.
+    """
+
+    beam_width: Float[np.ndarray, " band"]
+    side_lobe_db: Float[np.ndarray, " band"]
+    unresolved: Bool[np.ndarray, " band"]
+    aliased: Bool[np.ndarray, " band"]
+    usable: tuple[float, float] | None
+
+    def flags(self, band: int) -> tuple[str, ...]:
+        """The keys of `FLAGS` that hold for a whole band."""
+        return tuple(flag for flag in ("unresolved", "aliased") if getattr(self, flag)[band])
+
+
+@dataclass(frozen=True, eq=False)
+class Checks:
+    """What was read, what is wrong with it, and what the array can do.
+
+    Attributes:
+        settings: As given.
+        inputs: The files that hold the recording or CSM.
+        mics: Position in m of each microphone that the user did not exclude.
+        channels: The channel of each, counted from 1.
+        used: False for each that was left out for a fault.
+        aperture: Largest distance between two of them, in m.
+        faults: The faulty channels.
+        speed_of_sound: In m/s.
+        calibrated: Whether powers are in Pa² rather than in full scale squared.
+        frequencies: Centre of each band in Hz; the nominal one for octaves and third octaves.
+        sample_rate: In Hz; None, like the next two, for a stored CSM.
+        duration: Of the time window, in s.
+        block_size: Samples in a Welch block.
+        snapshots: Number of blocks averaged; None if unknown.
+        resolution: None if no region was given.
+        notes: Sentences on whatever else the reader should know.
+    """
+
+    settings: Settings
+    inputs: tuple[str, ...]
+    mics: Float[np.ndarray, "mic 3"]
+    channels: Int[np.ndarray, " mic"]
+    used: Bool[np.ndarray, " mic"]
+    aperture: float
+    faults: tuple[Fault, ...]
+    speed_of_sound: float
+    calibrated: bool
+    frequencies: Float[np.ndarray, " band"]
+    sample_rate: float | None
+    duration: float | None
+    block_size: int | None
+    snapshots: int | None
+    resolution: Resolution | None
+    notes: tuple[str, ...]
+
+
+class Detection(NamedTuple):
+    """One source in one band.
+
+    Attributes:
+        source: Its number, which it keeps across bands; 1 is the strongest over all bands.
+        band: Index into the bands.
+        position: x, y and z in m.
+        power: Mean-square pressure that it alone gives at the centroid of the array.
+        position_std: Standard deviations in m; None for a source read off a map.
+        level_std_db: The same for the level.
+        flags: Keys of `FLAGS`.
+    """
+
+    source: int
+    band: int
+    position: Float[np.ndarray, "3"]
+    power: float
+    position_std: Float[np.ndarray, "3"] | None
+    level_std_db: float | None
+    flags: tuple[str, ...]
+
+    @property
+    def confident(self) -> bool:
+        """Whether no flag casts doubt on it; being extended does not."""
+        return set(self.flags) <= {"extended"}
+
+
+class RegionSpectrum(NamedTuple):
+    """The power that comes from a region in each band, and each band's keys of `FLAGS`."""
+
+    region: Region
+    power: Float[np.ndarray, " band"]
+    flags: tuple[tuple[str, ...], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """The sources, maps and region spectra of one recording or CSM.
+
+    Attributes:
+        checks: What was read, and the checks on it.
+        grid: The points of the maps.
+        maps: Power at each point, in each band.
+        sources: By band, and strongest first within a band.
+        explained: Share of each band's signal that its sources explain; NaN for mere noise.
+        regions: One spectrum for each region asked for.
+    """
+
+    checks: Checks
+    grid: Grid
+    maps: Float[np.ndarray, "band nx ny"]
+    sources: tuple[Detection, ...]
+    explained: Float[np.ndarray, " band"]
+    regions: tuple[RegionSpectrum, ...]
+
+    @property
+    def frequencies(self) -> Float[np.ndarray, " band"]:
+        """Centre of each band in Hz."""
+        return self.checks.frequencies
+
+    @property
+    def level_unit(self) -> str:
+        """Unit of `level_db`: dB SPL with a calibration, dBFS without, and "(A)" if weighted."""
+        weighting = " (A)" if self.checks.settings.a_weighting else ""
+        return ("dB SPL" if self.checks.calibrated else "dBFS") + weighting
+
+    def level_db(self, power: float | np.ndarray) -> np.ndarray:
+        """Any power of this analysis as a level in `level_unit`; −inf for zero."""
+        return level_db(power, REFERENCE_PRESSURE if self.checks.calibrated else 1.0)

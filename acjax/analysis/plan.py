@@ -1,0 +1,132 @@
+"""Which block size, which bins, and how much of each bin belongs to each band."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from acjax.analysis.settings import BANDS_PER_OCTAVE, MAX_BLOCK_SIZE, Settings
+from acjax.errors import InputError
+from acjax.io import CsmFile, Recording
+from acjax.spectra.bands import Band, band_weights, fractional_octave_bands
+
+MAX_BANDS = 2048
+# A block this many times longer than sound takes to cross the array loses under 0.1 dB.
+CROSSINGS_PER_BLOCK = 6
+BINS_PER_BAND = 4
+SHORTEST_DEFAULT_BLOCK = 256
+
+
+class Plan(NamedTuple):
+    """The bins to form and the bands that they make up.
+
+    Attributes:
+        block_size: Samples in a Welch block; None for a stored CSM.
+        bins: Indices into the input's bins, rising.
+        frequencies: Of those bins, in Hz.
+        bin_width: In Hz; zero for separate lines, which are no part of a continuous spectrum.
+        centres: Of the bands, in Hz.
+        weights: Share of each bin that lies in each band.
+    """
+
+    block_size: int | None
+    bins: Int[np.ndarray, " freq"]
+    frequencies: Float[np.ndarray, " freq"]
+    bin_width: float
+    centres: Float[np.ndarray, " band"]
+    weights: Float[np.ndarray, "band freq"]
+
+
+def wanted_bands(settings: Settings) -> list[Band] | None:
+    """The fractional-octave bands asked for; None for single bins."""
+    fraction = BANDS_PER_OCTAVE[settings.band_type]
+    if settings.bands is None or fraction is None:
+        return None
+    return fractional_octave_bands(*settings.bands, fraction)
+
+
+def wanted_range(settings: Settings) -> tuple[float, float]:
+    """The lowest and highest frequency asked for."""
+    if settings.bands is not None:
+        return settings.bands
+    assert settings.frequency is not None
+    return settings.frequency, settings.frequency
+
+
+def plan_recording(recording: Recording, settings: Settings, crossing_time: float) -> Plan:
+    """The plan for a recording, from an array that sound crosses in `crossing_time` s."""
+    rate, name, bands = recording.sample_rate, recording.paths[0], wanted_bands(settings)
+    low, high = wanted_range(settings)
+    if (bands[-1].high if bands else high) > rate / 2:
+        what = f"the {bands[-1].centre:g} Hz band" if bands else f"{high:g} Hz"
+        top = rate / 2 * (bands[-1].centre / bands[-1].high if bands else 1)
+        raise InputError(
+            f"{name} is sampled at {rate:g} Hz, so {what} reaches past Nyquist, {rate / 2:g} Hz. "
+            f"Ask for frequencies below {math.floor(top)} Hz."
+        )
+    start, stop = recording.window(settings.start, settings.stop)
+    room = bands[0].high - bands[0].low if bands else low / 16
+    fewest = max(_power_of_two(rate / room), SHORTEST_DEFAULT_BLOCK)
+    ideal = _power_of_two(rate * max(BINS_PER_BAND / room, CROSSINGS_PER_BLOCK * crossing_time))
+    # A short recording gives up bins for averages.
+    block_size = settings.block_size or max(min(ideal, _power_of_two((stop - start) / 8)), fewest)
+    if block_size > MAX_BLOCK_SIZE:
+        raise InputError(
+            f"{low:g} Hz needs blocks of {block_size:,} samples at the rate of {name}; the limit "
+            f"is {MAX_BLOCK_SIZE:,}. Start at a higher frequency, or resample the recording."
+        )
+    if block_size > stop - start:
+        raise InputError(
+            f"{name} gives {stop - start:,} samples, fewer than one block of {block_size:,}. "
+            "Use a longer recording or time window, or a smaller --block-size."
+        )
+    frequencies = np.fft.rfftfreq(block_size, 1 / rate)
+    remedy = f"Use a --block-size of at least {fewest}, or leave the option out."
+    return _select(frequencies, rate / block_size, settings, remedy)._replace(block_size=block_size)
+
+
+def plan_stored(file: CsmFile, settings: Settings) -> Plan:
+    """The plan for a stored CSM. Eight or more evenly spaced frequencies count as a spectrum."""
+    frequencies, bands = file.spectra.frequencies, wanted_bands(settings)
+    steps = np.diff(frequencies)
+    width = float(steps.mean()) if len(steps) >= 7 and np.ptp(steps) < 0.02 * steps.mean() else 0.0
+    first, last = frequencies[[0, -1]]
+    held = f"{first:g} Hz only" if first == last else f"{first:g} to {last:g} Hz"
+    remedy = f"{file.paths[0]} holds {held}; choose from that with --frequency or --bands."
+    for band in bands or [] if width else []:
+        if band.low < first - width or band.high > last + width:
+            raise InputError(f"The {band.centre:g} Hz band is not covered. {remedy}")
+    return _select(frequencies, width, settings, remedy)
+
+
+def _power_of_two(at_least: float) -> int:
+    return 2 ** math.ceil(math.log2(max(at_least, 1)))
+
+
+def _select(frequencies: np.ndarray, width: float, settings: Settings, remedy: str) -> Plan:
+    if bands := wanted_bands(settings):
+        _, low, high = np.transpose(bands)[:, :, None]
+        weights = ((frequencies >= low) & (frequencies < high)).astype(float)
+        for band, row in zip(bands, weights, strict=True):
+            if not row.any():
+                raise InputError(f"The {band.centre:g} Hz band holds no frequency bin. {remedy}")
+        weights = band_weights(frequencies, bands, width) if width else weights
+        bins = np.flatnonzero(weights.any(axis=0))
+        centres = np.array([band.centre for band in bands])
+        return Plan(None, bins, frequencies[bins], width, centres, weights[:, bins])
+    first, last = wanted_range(settings)
+    bins = np.flatnonzero((frequencies >= first) & (frequencies <= last))
+    if settings.frequency is not None:
+        gaps = abs(frequencies - first)
+        bins = np.array([gaps.argmin()] if gaps.min() <= max(width / 2, 0.06 * first) else [], int)
+    if not bins.size or not frequencies[bins[0]]:
+        where = f"near {first:g}" if settings.frequency else f"from {first:g} to {last:g}"
+        raise InputError(f"There is no frequency bin {where} Hz. {remedy}")
+    if len(bins) > MAX_BANDS:
+        raise InputError(
+            f"There are {len(bins):,} bins from {first:g} to {last:g} Hz; the limit is "
+            f"{MAX_BANDS:,} bands. End at {frequencies[bins[MAX_BANDS - 1]]:.0f} Hz, or use a "
+            "smaller --block-size or another --band-type."
+        )
+    return Plan(None, bins, frequencies[bins], width, frequencies[bins], np.eye(len(bins)))

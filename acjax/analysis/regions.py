@@ -1,0 +1,98 @@
+"""The power that comes from each region."""
+
+import numpy as np
+from jaxtyping import Float
+
+from acjax.analysis.band_spectra import BandSpectra
+from acjax.analysis.beams import Site
+from acjax.analysis.outcome import RegionSpectrum, Resolution
+from acjax.beamforming.point_spread import point_spread
+from acjax.errors import InputError
+from acjax.grids import Grid
+from acjax.io.files import shorten
+from acjax.io.regions import Region
+from acjax.results import Sources
+
+# Source power integration counts the cells down to 6 dB under the region's peak.
+_INTEGRATION_FLOOR = 0.25
+
+
+class RegionMeter:
+    """Collects the spectra of regions on one grid, band by band."""
+
+    def __init__(self, regions: list[Region], grid: Grid) -> None:
+        self._regions, self._grid = regions, grid
+        self._powers: list[list[float]] = []
+        points = grid.points if regions else np.zeros((0, 3))
+        # Points on the grid's upper edges move inwards, to belong to a region that ends there.
+        points[:, :2] = np.minimum(points[:, :2], grid.bounds[:2, 1] - 1e-8)
+        self._cells = [self._checked_cells(region, points) for region in regions]
+
+    def _checked_cells(self, region: Region, points: np.ndarray) -> np.ndarray:
+        (x0, x1), (y0, y1) = bounds = self._grid.bounds[:2]
+        low, high = region.outline.min(axis=0), region.outline.max(axis=0)
+        if (low < bounds[:, 0] - 1e-6).any() or (high > bounds[:, 1] + 1e-6).any():
+            raise InputError(
+                f"Region {shorten(region.name)!r} spans {low[0]:g}:{high[0]:g},{low[1]:g}:"
+                f"{high[1]:g} m and so lies off the grid, {x0:g}:{x1:g},{y0:g}:{y1:g}. "
+                "Widen --area, or correct the region."
+            )
+        near = np.flatnonzero(((points[:, :2] >= low - 1e-6) & (points[:, :2] <= high)).all(axis=1))
+        cells = near[region.contains(points[near])]
+        if not cells.size:
+            raise InputError(
+                f"Region {shorten(region.name)!r} holds no grid point. Make it larger, or use a "
+                f"--spacing under {max(self._grid.spacing):.3g} m."
+            )
+        return cells
+
+    def add_sources(self, sources: Sources) -> None:
+        """A band in which a region's power is that of the fitted sources inside it."""
+        position = np.asarray(sources.position)[:, :2]
+        position = position.clip(self._grid.bounds[:2, 0], self._grid.bounds[:2, 1] - 1e-8)
+        self._powers.append(
+            [float(sources.power[r.contains(position)].sum()) for r in self._regions]
+        )
+
+    def add_sum(self, power_map: Float[np.ndarray, "nx ny"]) -> None:
+        """A band whose map is deconvolved, so that a region's power is the sum of its cells."""
+        self._powers.append([float(power_map.flat[cells].sum()) for cells in self._cells])
+
+    def add_integral(self, power_map: np.ndarray, band: BandSpectra, site: Site) -> None:
+        """A band with a conventional map, by source power integration.
+
+        The map's sum over the region is divided by that of a unit source at the region's peak.
+        """
+        powers = []
+        for cells in self._cells:
+            values, points = power_map.flat[cells], self._grid.points
+            spread = point_spread(
+                points[cells[values.argmax()]],
+                band.frequencies[band.probes()],
+                site.mics,
+                points,
+                speed_of_sound=site.speed_of_sound,
+                remove_diagonal=True,
+                flow=site.flow,
+            )
+            powers.append(_top_sum(values) / _top_sum(np.asarray(spread).mean(axis=0)[cells]))
+        self._powers.append(powers)
+
+    def spectra(self, resolution: Resolution) -> tuple[RegionSpectrum, ...]:
+        """The spectra so far. A region is unresolved while another is within one beam width."""
+        spectra = []
+        for index, region in enumerate(self._regions):
+            gaps = [
+                np.linalg.norm(region.centre - other.centre)
+                for other in self._regions
+                if not (other.contains(region.centre[None]) or region.contains(other.centre[None]))
+                and other is not region
+            ]
+            blurred = resolution.unresolved | (resolution.beam_width > min(gaps, default=np.inf))
+            flags = tuple(map(resolution._replace(unresolved=blurred).flags, range(len(blurred))))
+            spectra.append(RegionSpectrum(region, np.array(self._powers)[:, index], flags))
+        return tuple(spectra)
+
+
+def _top_sum(values: np.ndarray) -> float:
+    return float(values[values >= _INTEGRATION_FLOOR * values.max()].sum())

@@ -1,0 +1,155 @@
+"""What the user asks for, checked as far as it can be without data. Imports no JAX."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+
+import numpy as np
+
+from acjax.errors import InputError
+from acjax.grids import Grid
+
+METHODS = ("auto", "network", "conventional", "damas", "clean-sc")
+BANDS_PER_OCTAVE = {"octave": 1, "third": 3, "twelfth": 12, "narrow": None}
+MIN_BLOCK_SIZE, MAX_BLOCK_SIZE = 32, 2**18
+
+FilePath = str | PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Settings:
+    """The options of `acjax locate` under the same names. Lengths are in m, frequencies in Hz.
+
+    Attributes:
+        array: Geometry file, preset or (mic, 3) coordinates; None if the input carries them.
+        array_unit: Unit of a geometry file that names none.
+        distance: z of the region in the frame of the microphones, or a range (z0, z1).
+        area: ((x0, x1), (y0, y1)) of the region.
+        frequency: Analyse the one bin nearest to this.
+        bands: Analyse every band with its centre from f0 to f1.
+        band_type: "octave", "third", "twelfth", or "narrow" for every bin.
+        method: One of `METHODS`.
+        count: Number of sources in each band, if it is known.
+        spacing: Largest step of the grid; by default a quarter of the narrowest beam width.
+        regions: File of regions, each of which gets a spectrum.
+        a_weighting: Whether levels are A-weighted.
+        calibration: File with a value per channel, or one value for all.
+        calibration_unit: Unit of a calibration that names none.
+        channel_map: File or list that gives the channel of each microphone.
+        exclude: Channels to leave out, counted from 1.
+        keep: Channels to use although their level, polarity or clipping looks wrong.
+        sample_rate: For a file that does not state it.
+        variable: Which variable of the file holds the data.
+        start: Start of the time window in s.
+        stop: End of the time window in s.
+        block_size: Samples in a Welch block; by default it follows from bands and aperture.
+        conjugate: Whether a stored CSM has the time factor exp(−jωt).
+        speed_of_sound: In m/s; by default from `temperature`, else the input's, else 343.
+        temperature: Of the air, in °C.
+        mach: Flow velocity over the speed of sound, as (x, y, z).
+        shear_layer: z of a plane shear layer between the array and the flow.
+    """
+
+    array: FilePath | np.ndarray | None = None
+    array_unit: str | None = None
+    distance: float | tuple[float, float] | None = None
+    area: tuple[tuple[float, float], tuple[float, float]] | None = None
+    frequency: float | None = None
+    bands: tuple[float, float] | None = None
+    band_type: str = "third"
+    method: str = "auto"
+    count: int | None = None
+    spacing: float | None = None
+    regions: FilePath | None = None
+    a_weighting: bool = False
+    calibration: FilePath | float | None = None
+    calibration_unit: str | None = None
+    channel_map: FilePath | None = None
+    exclude: Sequence[int] = ()
+    keep: Sequence[int] = ()
+    sample_rate: float | None = None
+    variable: str | None = None
+    start: float | None = None
+    stop: float | None = None
+    block_size: int | None = None
+    conjugate: bool = False
+    speed_of_sound: float | None = None
+    temperature: float | None = None
+    mach: tuple[float, float, float] | None = None
+    shear_layer: float | None = None
+
+    def __post_init__(self) -> None:
+        self._check_values()
+        self._check_combinations()
+        if self.area is not None:
+            self.grid(self.spacing or 1e300)
+
+    def _check_values(self) -> None:
+        for name, choices in (("method", METHODS), ("band_type", BANDS_PER_OCTAVE)):
+            if (value := getattr(self, name)) not in choices:
+                raise InputError(f"{_flag(name)} is one of {', '.join(choices)}, not {value!r}.")
+        for name, low, high, unit in (
+            ("frequency", 1, 1e7, " Hz"),
+            ("bands", 1, 1e7, " Hz"),
+            ("sample_rate", 1, 1e9, " Hz"),
+            ("spacing", 1e-6, 1e6, " m"),
+            ("distance", -1e6, 1e6, " m"),
+            ("shear_layer", -1e6, 1e6, " m"),
+            ("start", 0, 1e9, " s"),
+            ("stop", 0, 1e9, " s"),
+            ("count", 1, 25, ""),
+            ("block_size", MIN_BLOCK_SIZE, MAX_BLOCK_SIZE, " samples"),
+            ("speed_of_sound", 50, 10_000, " m/s"),
+            ("temperature", -100, 200, " °C"),
+        ):
+            value = getattr(self, name)
+            for number in [] if value is None else np.ravel(value):
+                if not low <= number <= high:
+                    raise InputError(
+                        f"{_flag(name)} must lie from {low:g} to {high:g}{unit}, not {number:g}."
+                    )
+        if self.bands is not None and self.bands[0] > self.bands[1]:
+            raise InputError("--bands takes the lower frequency first.")
+        if self.mach is not None and not math.hypot(*self.mach) < 1:
+            raise InputError("--mach must be under 1: it is the flow speed over that of sound.")
+        if self.stop is not None and self.stop <= (self.start or 0):
+            raise InputError("--stop must come after --start.")
+
+    def _check_combinations(self) -> None:
+        for first, second in (("frequency", "bands"), ("speed_of_sound", "temperature")):
+            if getattr(self, first) is not None and getattr(self, second) is not None:
+                raise InputError(f"Give {_flag(first)} or {_flag(second)}, not both.")
+        for option, needed in (
+            ("area", "distance"),
+            ("distance", "area"),
+            ("shear_layer", "mach"),
+            ("calibration_unit", "calibration"),
+            ("array_unit", "array"),
+        ):
+            if getattr(self, option) is not None and getattr(self, needed) is None:
+                raise InputError(f"{_flag(option)} needs {_flag(needed)} as well.")
+        if self.method != "auto" and self.distance is not None and np.ptp(self.distance) > 0:
+            raise InputError(
+                f"--method {self.method} maps one plane and cannot find a source's distance. "
+                "Give one --distance, or use --method auto."
+            )
+
+    def require_search(self) -> None:
+        """Refuse settings that say not where or at which frequencies to look for sources."""
+        if self.area is None:
+            raise InputError("Give the region to search: --distance Z and --area X0:X1,Y0:Y1.")
+        if self.frequency is None and self.bands is None:
+            raise InputError("Give the frequencies to analyse: --frequency F or --bands F0:F1.")
+
+    def grid(self, spacing: float) -> Grid:
+        """The region, with steps of at most `spacing`; a span always keeps both of its ends."""
+        assert self.area is not None and self.distance is not None
+        longest = max(abs(high - low) for low, high in self.area)
+        if not 0 < longest < math.inf:
+            raise InputError("--area must be finite and span some length in x or in y.")
+        return Grid.from_spacing(*self.area, self.distance, min(spacing, longest))
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -1,0 +1,123 @@
+"""`acjax locate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from acjax.analysis.settings import METHODS, Settings
+from acjax.cli import options
+from acjax.cli.runtime import keep_compiled_code
+from acjax.errors import InputError
+
+Extent = tuple[tuple[float, float], tuple[float, float]]
+
+
+@click.command("locate")
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@options.search
+@options.output(required=True)
+@click.option(
+    "--method",
+    type=click.Choice(METHODS),
+    default="auto",
+    help="auto, the default, fits the sources that the network proposes; the rest read a map.",
+)
+@click.option("--count", type=int, metavar="N", help="Number of sources, if it is known.")
+@click.option(
+    "--spacing",
+    type=float,
+    metavar="D",
+    help="Largest step of the grid in m. By default it follows from the beam width.",
+)
+@click.option("--regions", metavar="FILE", help="Table of regions; each gets a spectrum.")
+@click.option("--a-weighting", is_flag=True, help="Give A-weighted levels.")
+@click.option("--photo", metavar="FILE", help="A picture to put under the maps.")
+@click.option(
+    "--photo-extent",
+    type=options.AREA,
+    help="x at the picture's left and right edge, and y at its bottom and top, in m.",
+)
+@options.measurement
+@options.as_json
+def command(
+    inputs: tuple[str, ...],
+    output: str,
+    photo: str | None,
+    photo_extent: Extent | None,
+    as_json: bool,
+    **given: Any,
+) -> int:
+    """List the sources in recordings or CSMs, and write maps and a report.
+
+    INPUT is a WAV, FLAC, HDF5, NumPy, MATLAB, TDMS or UFF file, or one mono file per channel.
+    Several recordings each get a subfolder, and a line in summary.csv.
+
+    \b
+    acjax locate run.wav --array mics.csv --distance 1 \\
+        --area -0.5:0.5,-0.5:0.5 --bands 1000:8000 -o results
+    """
+    settings = Settings(**given)
+    settings.require_search()
+    if (photo is None) != (photo_extent is None):
+        raise InputError("--photo and --photo-extent go together; give both.")
+    return run(inputs, settings, output, photo=photo, photo_extent=photo_extent, as_json=as_json)
+
+
+def run(
+    inputs: tuple[str, ...],
+    settings: Settings,
+    output: str,
+    *,
+    photo: str | None = None,
+    photo_extent: Extent | None = None,
+    as_json: bool = False,
+) -> int:
+    """Does the work, and returns the exit status: 1 if some inputs of several were refused."""
+    from acjax import io, report
+    from acjax.cli import terminal
+    from acjax.report.outputs import check_output
+    from acjax.report.words import Listing
+
+    picture = report.read_photo(photo, photo_extent) if photo and photo_extent else None
+    jobs = io.group_inputs(inputs)
+    if len(jobs) == 1:
+        check_output(output, settings)
+    with terminal.progress() as progress:
+        keep_compiled_code()
+        if len(jobs) == 1:
+            from acjax.analysis.job import analyse
+
+            analysis = analyse(jobs[0], settings, progress=progress)
+            progress("Writing", 1.0)
+            record = report.save(analysis, output, photo=picture)
+        else:
+            record = report.save_batch(jobs, settings, output, photo=picture, progress=progress)
+    errors = [row["error"] for row in record.get("summary", ()) if row["error"]]
+    if as_json:
+        terminal.show_json(record)
+    elif len(jobs) == 1:
+        terminal.show_analysis(analysis)
+        terminal.say()
+        terminal.say(f"The report is {Path(output, 'report.html')}")
+    else:
+        titles = (
+            "input",
+            "sources",
+            "x_m",
+            "y_m",
+            "z_m",
+            "level_db",
+            "level_unit",
+            "left_out",
+            "flags",
+        )
+        rows = [row | {"flags": "refused"} if row["error"] else row for row in record["summary"]]
+        cells = [["" if row[key] is None else str(row[key]) for key in titles] for row in rows]
+        terminal.say("The strongest source of each input, with its level over all bands:")
+        terminal.show_listing(Listing(titles, cells))
+        terminal.say()
+        terminal.say(f"The summary is {Path(output, 'summary.csv')}")
+    for error in errors:
+        click.echo(f"acjax: {error}", err=True)
+    return int(bool(errors))

@@ -1,0 +1,146 @@
+"""The options that commands share. Each has the name of a field of `Settings`."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from acjax.analysis.settings import BANDS_PER_OCTAVE
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+class _Parsed(click.ParamType):
+    """Text that `parse` turns into a value, or rejects with a ValueError."""
+
+    def __init__(self, name: str, example: str, parse: Callable[[str], Any]) -> None:
+        self.name, self._example, self._parse = name, example, parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(value.replace("−", "-"))
+        except ValueError:
+            self.fail(f"{value!r} is not of the form {self.name}, as in {self._example}.")
+
+
+def _span(text: str) -> tuple[float, float]:
+    first, last = text.split(":") if ":" in text else (text, text)
+    return float(first), float(last)
+
+
+def _area(text: str) -> tuple[tuple[float, float], tuple[float, float]]:
+    x, y = text.split(",")
+    return _span(x), _span(y)
+
+
+def _channels(text: str) -> list[int]:
+    spans = [[int(end) for end in item.split("-")] for item in text.split(",") if item.strip()]
+    if any(len(span) > 2 or not 0 <= span[-1] - span[0] < 10_000 for span in spans):
+        raise ValueError
+    return [channel for span in spans for channel in range(span[0], span[-1] + 1)]
+
+
+def _mach(text: str) -> tuple[float, float, float]:
+    x, y, z = text.split(",") if "," in text else (text, "0", "0")
+    return float(x), float(y), float(z)
+
+
+AREA = _Parsed("X0:X1,Y0:Y1", "-0.5:0.5,-0.3:0.3", _area)
+
+
+def _channel_option(name: str, help: str) -> Decorator:
+    return click.option(
+        name,
+        type=_Parsed("N,N-N", "2,8,13-16", _channels),
+        multiple=True,
+        callback=lambda _, __, lists: tuple(itertools.chain(*lists)),
+        help=help,
+    )
+
+
+def _together(*options: Decorator) -> Decorator:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+search = _together(
+    click.option(
+        "--array",
+        metavar="FILE|PRESET",
+        help="Microphone positions: a CSV, xlsx or Acoular XML file, or spiral64, vogel64, ring32 "
+        "or square16. Not needed if the input holds them.",
+    ),
+    click.option(
+        "--distance",
+        type=_Parsed(
+            "Z[:Z1]", "1.5 or 1:3", lambda text: _span(text) if ":" in text else float(text)
+        ),
+        help="z of the sources in m, in the frame of the microphone positions, or a range of z.",
+    ),
+    click.option("--area", type=AREA, help="x and y of the region to search, in m."),
+    click.option("--frequency", type=float, metavar="F", help="Analyse the bin nearest to F Hz."),
+    click.option(
+        "--bands",
+        type=_Parsed("F0:F1", "1000:8000", _span),
+        help="Analyse every band with its centre from F0 to F1 Hz.",
+    ),
+    click.option(
+        "--band-type",
+        type=click.Choice(list(BANDS_PER_OCTAVE)),
+        default="third",
+        help="Width of the bands; third octaves by default.",
+    ),
+)
+
+measurement = _together(
+    click.option("--array-unit", metavar="m|cm|mm|in", help="For a geometry that names no unit."),
+    click.option(
+        "--calibration",
+        metavar="FILE|VALUE",
+        help="Pa per full scale, for each channel or for all. Without it, levels are in dBFS.",
+    ),
+    click.option("--calibration-unit", metavar="UNIT", help="Pa/FS, Pa/V, mV/Pa or V/Pa."),
+    click.option(
+        "--channel-map", metavar="FILE|LIST", help="The channel of each microphone, as in 9-16,1-8."
+    ),
+    _channel_option("--exclude", "Channels to leave out, counted from 1."),
+    _channel_option("--keep", "Channels to use although the checks would leave them out."),
+    click.option("--sample-rate", type=float, metavar="HZ", help="For a file that states none."),
+    click.option("--variable", metavar="NAME", help="Which array of the file to read."),
+    click.option("--start", type=float, metavar="S", help="Start of the time window, in s."),
+    click.option("--stop", type=float, metavar="S", help="End of the time window, in s."),
+    click.option(
+        "--block-size",
+        type=int,
+        metavar="N",
+        help="Samples in an FFT block. By default it follows from the bands and the aperture.",
+    ),
+    click.option("--conjugate", is_flag=True, help="For a CSM with the time factor exp(-jwt)."),
+    click.option("--speed-of-sound", type=float, metavar="C", help="In m/s; 343 by default."),
+    click.option("--temperature", type=float, metavar="T", help="In °C; sets the speed of sound."),
+    click.option(
+        "--mach",
+        type=_Parsed("MX[,MY,MZ]", "0.15 or 0,0.15,0", _mach),
+        help="Mach number of a wind tunnel's flow along +x, or along each axis.",
+    ),
+    click.option(
+        "--shear-layer",
+        type=float,
+        metavar="Z",
+        help="z in m of the shear layer, if the array is outside the flow.",
+    ),
+)
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def output(**more: Any) -> Decorator:
+    """The output folder; `more` makes it required or gives its default."""
+    return click.option(
+        "-o", "--output", metavar="DIR", show_default=True, help="Folder for the results.", **more
+    )

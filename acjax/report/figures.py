@@ -1,0 +1,129 @@
+"""Maps, spectra and the array, on matplotlib axes."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
+from matplotlib.patches import Ellipse, Polygon
+from matplotlib.ticker import NullFormatter
+
+from acjax.analysis.outcome import Analysis, Checks
+from acjax.report import views, words
+from acjax.report.photo import Photo
+
+_LABEL = {"textcoords": "offset points", "parse_math": False}
+_PLATE = {"boxstyle": "round,pad=0.15", "facecolor": "black", "alpha": 0.55, "linewidth": 0}
+
+
+def source_map(
+    axes: Axes,
+    analysis: Analysis,
+    band: int | None = None,
+    *,
+    dynamic_range_db: float = views.DYNAMIC_RANGE_DB,
+    photo: Photo | None = None,
+) -> AxesImage:
+    """Draws a map with its sources, their 95% ellipses and the regions.
+
+    A ring marks a confident source, a cross a flagged one. x runs to the right and y upwards.
+
+    Args:
+        axes: Where to draw.
+        analysis: From `acjax.analyse`.
+        band: Index into `analysis.frequencies`; None for the sum of all bands.
+        dynamic_range_db: How far under the highest level the colours reach.
+        photo: A picture to lie under the map.
+
+    Returns:
+        The map's image, to make a colour bar from.
+    """
+    levels = views.map_levels(analysis, band, most=500)
+    top = levels.max() if np.isfinite(levels.max()) else 0.0
+    colours = colormaps[views.COLOUR_MAP]
+    if photo is not None:
+        axes.imshow(photo.pixels, extent=photo.extent)
+        colours = colours.with_extremes(under=(0, 0, 0, 0))
+    extent = views.map_extent(analysis)
+    image = axes.imshow(
+        np.maximum(levels, top - dynamic_range_db - 1),
+        cmap=colours,
+        vmin=top - dynamic_range_db,
+        vmax=top,
+        extent=extent,
+        origin="lower",
+        interpolation="nearest",
+        alpha=None if photo is None else 0.7,
+    )
+    for region, _, _ in analysis.regions:
+        axes.add_patch(Polygon(region.outline, fill=False, edgecolor="white", linestyle="--"))
+        corner = region.centre[0], region.outline[:, 1].min()
+        axes.annotate(
+            region.name,
+            corner,
+            (0, -4),
+            ha="center",
+            va="top",
+            color="white",
+            fontsize=8,
+            bbox=_PLATE,
+            **_LABEL,
+        )
+    sources = views.markers(analysis, band)
+    for confident, marker in ((True, "o"), (False, "x")):
+        x, y = np.reshape([s.position[:2] for s in sources if s.confident == confident], (-1, 2)).T
+        axes.plot(
+            x, y, marker, color="#ff5a5a", fillstyle="none", markersize=13 if confident else 7
+        )
+    for found in sources[: 2 * views.MOST_CURVES]:
+        at = found.position[0], found.position[1]
+        axes.annotate(str(found.source), at, (8, 8), color="white", bbox=_PLATE, **_LABEL)
+        if found.position_std is not None:
+            width, height = 2 * views.ELLIPSE_95 * found.position_std[:2]
+            axes.add_patch(Ellipse(at, width, height, fill=False, edgecolor="#ff5a5a"))
+    axes.set(xlim=extent[:2], ylim=extent[2:], xlabel="x [m]", ylabel="y [m]")
+    heading = f"{words.band_name(analysis, band)}, {analysis.checks.settings.method}"
+    plane = f"z = {analysis.grid.bounds[2].mean():g} m"
+    axes.set_title(f"{heading}, {plane}\n{words.viewpoint(analysis)}", fontsize=10, y=1.0)
+    return image
+
+
+def array(axes: Axes, checks: Checks) -> None:
+    """Draws the microphones with their channel numbers; those left out are crossed."""
+    axes.plot(*checks.mics[checks.used, :2].T, "o", markersize=4)
+    axes.plot(*checks.mics[~checks.used, :2].T, "x", color="tab:red", markersize=8)
+    faults = {fault.channel: f" {fault.kind}" for fault in checks.faults}
+    size = 9 if len(checks.mics) <= 64 else 6
+    for channel, (x, y, _) in zip(checks.channels, checks.mics, strict=True):
+        colour = "tab:red" if channel in faults else "black"
+        label = f"{channel}{faults.get(channel, '')}"
+        axes.annotate(label, (x, y), (3, 3), color=colour, fontsize=size, **_LABEL)
+    axes.margins(0.1)
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.set(xlabel="x [m]", ylabel="y [m]")
+    axes.set_title(f"Microphones by channel\n{words.ARRAY_VIEWPOINT}", fontsize=10)
+
+
+def source_spectra(axes: Axes, analysis: Analysis) -> None:
+    """Draws the spectra of the ten strongest sources; flagged levels are hollow."""
+    _spectra(axes, analysis, views.source_curves(analysis))
+
+
+def region_spectra(axes: Axes, analysis: Analysis) -> None:
+    """Draws the spectrum of each region; levels in bands that are not resolved are hollow."""
+    _spectra(axes, analysis, views.region_curves(analysis))
+
+
+def _spectra(axes: Axes, analysis: Analysis, curves: list[views.Curve]) -> None:
+    frequencies, lines = analysis.frequencies, []
+    for _, level_db, doubtful in curves:
+        levels = np.where(np.isfinite(level_db), level_db, np.nan)
+        (line,) = axes.plot(frequencies, levels, "o-")
+        axes.plot(frequencies[doubtful], levels[doubtful], "o", color=line.get_color(), mfc="white")
+        lines.append(line)
+    axes.set(xscale="log", xlabel="Frequency [Hz]", ylabel=f"Level [{analysis.level_unit}]")
+    ticks = frequencies[:: -(-len(frequencies) // 8)]
+    axes.set_xticks(ticks, [f"{tick:.0f}" for tick in ticks])
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    if curves:
+        for text in axes.legend(lines, [curve.name for curve in curves]).get_texts():
+            text.set_parse_math(False)

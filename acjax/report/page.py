@@ -1,0 +1,122 @@
+"""report.html: one file that holds its data, style and script, and fetches nothing."""
+
+import base64
+import dataclasses
+import io
+import os
+from pathlib import Path
+
+import jinja2
+import numpy as np
+from matplotlib import colormaps
+from PIL import Image
+
+import acjax
+from acjax.analysis.outcome import Analysis
+from acjax.analysis.settings import Settings
+from acjax.report import views, words
+from acjax.report.photo import Photo
+from acjax.report.records import Record, plain
+
+_STEPS_PER_DB = 4
+_MOST_PIXELS = 2**22
+
+
+def render(analysis: Analysis, photo: Photo | None = None) -> str:
+    """The page. It names files without their folders, since it is made to be sent on."""
+    checks = analysis.checks
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("acjax.report", "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    sources, regions = words.source_listing(analysis), words.region_listing(analysis)
+    bands = words.band_listing(checks, analysis.explained)
+    assets = Path(__file__).with_name("templates")
+    return environment.get_template("report.html").render(
+        title=words.input_name(checks.inputs),
+        version=acjax.__version__,
+        viewpoint=words.viewpoint(analysis),
+        array_viewpoint=words.ARRAY_VIEWPOINT,
+        facts=words.facts(checks) | words.grid_facts(analysis),
+        warnings=words.warnings(checks),
+        sources=sources,
+        regions=regions,
+        bands=bands,
+        legend=words.legend(sources, regions, bands),
+        settings=_given(checks.settings),
+        dynamic_range=views.DYNAMIC_RANGE_DB,
+        data=_data(analysis, photo),
+        style=(assets / "report.css").read_text(encoding="utf-8"),
+        script=(assets / "report.js").read_text(encoding="utf-8"),
+    )
+
+
+def _given(settings: Settings) -> dict[str, str]:
+    given = {}
+    for name, value in dataclasses.asdict(settings).items():
+        if isinstance(value, str | os.PathLike) and os.path.exists(value):  # noqa: PTH110
+            value = Path(value).name
+        value = f"{len(value)} positions" if name == "array" and np.ndim(value) else plain(value)
+        if value is not None and value is not False and value != []:
+            given["--" + name.replace("_", "-")] = "yes" if value is True else str(value)
+    return given
+
+
+def _data(analysis: Analysis, photo: Photo | None) -> Record:
+    checks, count = analysis.checks, len(analysis.frequencies)
+    shown = [None, *range(count)] if count > 1 else [0]
+    side = min(int((_MOST_PIXELS / len(shown)) ** 0.5), 400)
+    faults = {fault.channel: fault.kind for fault in checks.faults}
+    return plain(
+        {
+            "unit": analysis.level_unit,
+            "frequencies": analysis.frequencies,
+            "extent": views.map_extent(analysis),
+            "stepsPerDb": _STEPS_PER_DB,
+            "colours": colormaps[views.COLOUR_MAP](np.arange(256), bytes=True)[:, :3],
+            "maps": [_map(analysis, band, side) for band in shown],
+            "regions": [
+                {"name": region.name, "outline": region.outline.round(5)}
+                for region, _, _ in analysis.regions
+            ],
+            "sourceCurves": [curve._asdict() for curve in views.source_curves(analysis)],
+            "regionCurves": [curve._asdict() for curve in views.region_curves(analysis)],
+            "mics": [
+                {"channel": channel, "at": position[:2], "fault": faults.get(channel)}
+                for channel, position in zip(checks.channels, checks.mics, strict=True)
+            ],
+            "photo": photo and {"url": _jpeg_url(photo), "extent": photo.extent},
+        }
+    )
+
+
+def _map(analysis: Analysis, band: int | None, side: int) -> Record:
+    levels = views.map_levels(analysis, band, side)
+    top = levels.max() if np.isfinite(levels.max()) else 0.0
+    below = np.minimum((top - levels[::-1]) * _STEPS_PER_DB, 255).round().astype(np.uint8)
+    return {
+        "name": ("Sum, " if band is None else "") + words.band_name(analysis, band),
+        "top": top,
+        "shape": below.shape,
+        "below": base64.b64encode(below.tobytes()).decode(),
+        "sources": [
+            {
+                "number": found.source,
+                "at": found.position[:2],
+                "radii": None
+                if (std := found.position_std) is None
+                else views.ELLIPSE_95 * std[:2],
+                "confident": found.confident,
+            }
+            for found in views.markers(analysis, band)
+        ],
+    }
+
+
+def _jpeg_url(photo: Photo) -> str:
+    buffer = io.BytesIO()
+    Image.fromarray(photo.pixels).save(buffer, "JPEG", quality=85)
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,52 @@
+"""A photograph to lie under the maps."""
+
+import math
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import UInt8
+
+from acjax.errors import InputError
+from acjax.io.files import PathLike, existing_file, reading
+
+MAX_SIDE = 1600
+
+
+class Photo(NamedTuple):
+    """Pixels alone, without the place and time that a camera stores with them.
+
+    Attributes:
+        pixels: The top row is at the highest y, and the left column at the lowest x.
+        extent: (x0, x1, y0, y1) in m, each pair rising.
+    """
+
+    pixels: UInt8[np.ndarray, "row column 3"]
+    extent: tuple[float, float, float, float]
+
+
+def read_photo(path: PathLike, extent: tuple[tuple[float, float], tuple[float, float]]) -> Photo:
+    """Reads a picture, upright as a viewer shows it.
+
+    Args:
+        path: A JPEG, PNG, TIFF, WebP or BMP file.
+        extent: x at its left and right edge, then y at its bottom and top edge, in m. Where a pair
+            falls, the picture is mirrored to fit the maps.
+    """
+    from PIL import Image, ImageOps
+
+    (left, right), (bottom, top) = extent
+    if not all(0 < abs(span) < math.inf for span in (right - left, top - bottom)):
+        raise InputError("--photo-extent needs two different, finite values of x and of y.")
+    with reading(Path(path), "a picture"), warnings.catch_warnings():
+        # Cameras pass the size at which Pillow warns; it refuses at twice that.
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+        with Image.open(
+            existing_file(path), formats=("JPEG", "PNG", "TIFF", "WEBP", "BMP")
+        ) as file:
+            file.thumbnail((MAX_SIDE, MAX_SIDE))
+            upright = ImageOps.exif_transpose(file).convert("RGBA")
+    on_white = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
+    pixels = np.asarray(on_white)[:: 1 if top > bottom else -1, :: 1 if right > left else -1, :3]
+    return Photo(pixels, (min(left, right), max(left, right), min(bottom, top), max(bottom, top)))

@@ -1,0 +1,71 @@
+"""What the figures and the page both show, as numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from acjax.analysis.outcome import Analysis, Detection
+
+COLOUR_MAP = "viridis"
+DYNAMIC_RANGE_DB = 20.0
+# Standard deviations that the ellipse around 95% of a two-dimensional normal reaches.
+ELLIPSE_95 = 2.448
+MOST_CURVES = 10
+
+
+class Curve(NamedTuple):
+    """A spectrum: −inf where there is no level, and `doubtful` where the level is flagged."""
+
+    name: str
+    level_db: Float[np.ndarray, " band"]
+    doubtful: Bool[np.ndarray, " band"]
+
+
+def markers(analysis: Analysis, band: int | None) -> list[Detection]:
+    """The sources of one band; for all bands, each source from the band that places it best."""
+    if band is not None:
+        return [found for found in analysis.sources if found.band == band]
+    ranked = sorted(analysis.sources, key=lambda found: (found.confident, found.band))
+    return sorted({found.source: found for found in ranked}.values(), key=lambda f: f.source)
+
+
+def map_extent(analysis: Analysis) -> tuple[float, float, float, float]:
+    """(x0, x1, y0, y1) of the outer edges of the map's cells."""
+    grid = analysis.grid
+    dx, dy = (step / 2 or max(grid.spacing) for step in grid.spacing)
+    return grid.x[0] - dx, grid.x[1] + dx, grid.y[0] - dy, grid.y[1] + dy
+
+
+def map_levels(analysis: Analysis, band: int | None, most: int) -> Float[np.ndarray, "ny nx"]:
+    """The map in dB as an image, bottom row first; `band` None sums the bands.
+
+    A map with more than `most` points a side is reduced by maxima, so that no peak is lost.
+    """
+    power = analysis.maps.sum(axis=0) if band is None else analysis.maps[band]
+    for axis, count in enumerate(power.shape):
+        if count > most:
+            power = np.maximum.reduceat(power, np.arange(most) * count // most, axis=axis)
+    return analysis.level_db(power.T)
+
+
+def source_curves(analysis: Analysis) -> list[Curve]:
+    """The spectra of the strongest sources."""
+    count = min(max((found.source for found in analysis.sources), default=0), MOST_CURVES)
+    power = np.zeros((count, len(analysis.frequencies)))
+    doubtful = np.zeros(power.shape, bool)
+    for found in analysis.sources:
+        if found.source <= count:
+            power[found.source - 1, found.band] = found.power
+            doubtful[found.source - 1, found.band] = not found.confident
+    return [
+        Curve(f"Source {i + 1}", analysis.level_db(power[i]), doubtful[i]) for i in range(count)
+    ]
+
+
+def region_curves(analysis: Analysis) -> list[Curve]:
+    """The spectrum of each region."""
+    return [
+        Curve(region.name, analysis.level_db(power), np.array([bool(marks) for marks in flags]))
+        for region, power, flags in analysis.regions
+    ]
