@@ -24,10 +24,10 @@ EXTREMES = [(64, (51, 51), 1), (16, (15, 15), 1000)]
 MAP_CASES: dict[str, list[tuple[int, tuple[int, ...], int]]] = {
     "conventional": [(*size, 64) for size in SIZES + UNTUNED] + EXTREMES,
     "clean_sc": [(*size, 16) for size in SIZES + UNTUNED] + EXTREMES,
-    # Acoular takes 20 to 90 s for each bin at 101 × 101 points.
-    "damas": [(*size, 2) for size in SIZES[:6] + UNTUNED] + [(*size, 1) for size in SIZES[6::2]] + EXTREMES,
-    "nnls": [(16, (15, 15), 8), (64, (15, 15), 8), (128, (15, 15), 2), (37, (31, 17), 2), (64, (51, 51), 1)],
-}  # fmt: skip
+    # At 101 × 101 points Acoular takes over 20 s for one bin, even with 16 microphones.
+    "damas": [(*size, 2) for size in SIZES[:6] + UNTUNED] + [(*SIZES[6], 1), *EXTREMES],
+    "nnls": [(*size, 4) for size in SIZES[:4] + UNTUNED[:2]] + EXTREMES[:1],
+}
 # Microphones, block size, seconds at 48 kHz.
 WELCH_CASES = [
     (16, 1024, 10), (64, 1024, 10), (128, 1024, 3), (7, 2048, 10), (37, 4096, 10), (112, 256, 3),

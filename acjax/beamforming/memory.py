@@ -28,6 +28,6 @@ def check_memory(method: str, point_count: int, mic_count: int) -> None:
         side = math.isqrt(int(limit))
         raise InputError(
             f"{method} on {point_count:,} points needs more memory than the "
-            f"{budget() / 2**30:.0f} GB allowed here. Use at most {limit:,} points ({side} × {side}): "
-            "a wider spacing or a smaller region."
+            f"{budget() / 2**30:.0f} GB allowed here. Use at most {limit:,} points "
+            f"({side} × {side}): a wider spacing or a smaller region."
         )

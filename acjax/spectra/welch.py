@@ -139,7 +139,8 @@ def _empty_sum(bins: int, mics: int) -> np.ndarray:
     if 8 * bins * mics**2 > MAX_CSM_BYTES:
         raise InputError(
             f"{bins:,} bins of {mics} channels are past the limit of {MAX_CSM_BYTES // 2**30} GB "
-            f"of spectra. Keep at most {MAX_CSM_BYTES // (8 * mics**2):,} bins, or shorten the block."
+            f"of spectra. Keep at most {MAX_CSM_BYTES // (8 * mics**2):,} bins, "
+            "or shorten the block."
         )
     return np.zeros((bins, mics, mics), np.float32)
 

@@ -1,4 +1,4 @@
-"""The published maps of a NACA 63018 airfoil in DTU's Poul la Cour tunnel (Lylloff et al., 2024)."""
+"""Published maps of a NACA 63018 airfoil in DTU's Poul la Cour tunnel (Lylloff et al., 2024)."""
 
 import numpy as np
 import pytest

@@ -55,7 +55,7 @@ def test_uniform_flow_has_acoulars_travel_times():
 
 @pytest.mark.parametrize("mach", [0.15, 0.5])
 def test_shear_layer_obeys_amiets_equations_in_the_plane_of_the_flow(mach):
-    """Amiet (1978): a ray that leaves the layer at θ to the flow reached it at tan⁻¹(ζ / (β² cos θ + M))."""
+    """Amiet (1978): a ray that leaves the layer at θ met it at tan⁻¹(ζ / (β² cos θ + M))."""
     in_flow, in_air, theta = 0.7, 1.3, np.radians([55, 70, 90, 110, 130, 150])
     cos, sin = np.cos(theta), np.sin(theta)
     zeta = np.sqrt((1 - mach * cos) ** 2 - cos**2)
