@@ -13,9 +13,10 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from acjax.errors import InputError
+from acjax.threads import serial_blas
 from acjax.training import checkpoint
 from acjax.training.config import make_optimizer
-from acjax.training.step import State, Task, make_update
+from acjax.training.step import State, Task, make_update, replicate
 
 METRICS_FILE = "metrics.jsonl"
 
@@ -78,13 +79,15 @@ def train(
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with (
+        serial_blas(),
         checkpoint.open_checkpoints(folder) as checkpoints,
         Progress(*columns, console=Console(stderr=True)) as progress,
     ):
         if checkpoints.latest_step() is None:
-            state = jax.device_get(jax.jit(initial_state)())
+            state = jax.jit(initial_state)()
         else:
             state = checkpoint.restore(checkpoints, jax.eval_shape(initial_state))
+        state = replicate(state, devices)
         step = int(state.step)
         history = [row for row in read_metrics(folder) if row["step"] <= step]
         started = time.monotonic() - (history[-1]["seconds"] if history else 0)

@@ -53,6 +53,12 @@ def fresh_key(key: PRNGKeyArray, step: Array, index: Array) -> PRNGKeyArray:
     return jax.random.fold_in(jax.random.fold_in(key, step), index)
 
 
+def replicate(state: State, devices: Sequence[jax.Device]) -> State:
+    """Place a state as the update returns it, so that the update compiles once."""
+    mesh = jax.sharding.Mesh(devices, (AXIS,))
+    return jax.device_put(state, jax.NamedSharding(mesh, jax.sharding.PartitionSpec()))
+
+
 def make_update(
     task: Task,
     optimizer: optax.GradientTransformation,

@@ -1,0 +1,183 @@
+"""Sources of a CSM: the network proposes them, the fit places them, the count rule keeps them."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import ArrayLike, Complex, Float
+
+from acjax.analysis.arguments import Request, check_request
+from acjax.analysis.network_map import LIKELY, POSSIBLE, NetworkMap, network_map, working_grid
+from acjax.errors import InputError
+from acjax.gridless import solve
+from acjax.gridless.count import TRUST
+from acjax.gridless.fitter import Fit, Fitter
+from acjax.gridless.subspace import MAX_SOURCES, decompose
+from acjax.grids import Grid
+from acjax.physics.propagation import Flow
+from acjax.results import Sources
+from acjax.threads import serial_blas
+
+
+class BandResult(NamedTuple):
+    """The sources of a band, and the network's map of it in Pa² on the grid's x and y."""
+
+    sources: Sources
+    map: Float[np.ndarray, "nx ny"]
+
+
+class BandAnalysis:
+    """The stages for one band, each computed when first needed. Use it inside `enable_x64`."""
+
+    def __init__(
+        self,
+        request: Request,
+        index: tuple,
+        weights: np.ndarray,
+        shape: tuple[int, ...] | None = None,
+    ) -> None:
+        """`index` picks the band's bins from the request; `shape` is as in `working_grid`."""
+        self.request, self.weights, self.shape = request, weights, shape
+        csm = request.csm[index].astype(complex)
+        self.silent = not csm.any()
+        subspace = decompose(csm, request.inverse_wavelength[index], request.snapshots)
+        self.fitter = Fitter(request.region, subspace)
+
+    @cached_property
+    def network(self) -> NetworkMap:
+        """The network's map, in the plane where the sound is best focused."""
+        fitter, region = self.fitter, self.request.region
+        z = region.bounds[2, 0]
+        if not region.is_plane:
+            scores = fitter.scan(fitter.fit(np.empty((0, 3)), TRUST))[: fitter.inside_count]
+            z = fitter.candidates[scores.argmax(), 2]
+        grid = working_grid(region, z, fitter.subspace.inverse_wavelength.max(), self.shape)
+        return network_map(region, grid, fitter.subspace, self.weights, self.request.snapshots)
+
+    @cached_property
+    def fit(self) -> Fit:
+        """The final fit, sources outside the region included."""
+        request, start = self.request, np.empty((0, 3))
+        if self.silent:
+            return self.fitter.fit(start, TRUST)
+        if request.method == "auto":
+            start = self.network.sources(POSSIBLE).position
+        found = solve.find(self.fitter, start, request.width, request.count)
+        return solve.settle(self.fitter, found)
+
+    def sources(self) -> Sources:
+        """The sources by the request's method, strongest first, in its frame, padded."""
+        request = self.request
+        if request.method == "network":
+            found = self.network.sources(np.inf if self.silent else 0 if request.count else LIKELY)
+        else:
+            found = solve.report(self.fitter, self.fit, self.weights)
+        found = found._replace(position=found.position + request.centroid)
+        slots = request.count or MAX_SOURCES
+        order = np.argsort(-found.power)[:slots]
+
+        def padded(field: np.ndarray) -> np.ndarray:
+            if not field.ndim:
+                return field
+            return np.pad(field[order], [(0, slots - len(order))] + [(0, 0)] * (field.ndim - 1))
+
+        return jax.tree.map(padded, found)
+
+    def map_on(self, grid: Grid) -> Float[np.ndarray, "nx ny"]:
+        """The network's map on the x and y of the caller's grid."""
+        x, y, _ = (axis - at for axis, at in zip(grid.axes, self.request.centroid, strict=True))
+        return self.network.on((x, y)) * (not self.silent)
+
+
+def locate(
+    csm: Complex[ArrayLike, "*batch mic mic"],
+    frequency: Float[ArrayLike, "*batch"] | float,
+    mics: Float[ArrayLike, "mic 3"],
+    grid: Grid,
+    *,
+    snapshots: float | None = None,
+    count: int | None = None,
+    method: str = "auto",
+    bin_width: float | None = None,
+    speed_of_sound: float = 343.0,
+    flow: Flow | None = None,
+) -> Sources:
+    """Positions and absolute powers of the sources in a region, for each CSM of a batch.
+
+    Args:
+        csm: Cross-spectral matrices in Pa², with their diagonals.
+        frequency: In Hz, for all CSMs or for each.
+        mics: Microphone positions in m.
+        grid: The region. Only its bounds matter; with a range of z, distances are fitted too.
+        snapshots: Number of averages in each CSM, if known.
+        count: Report this many sources, instead of those that the data needs.
+        method: "auto" refines the network's proposals by the gridless fit; "network" gives the
+            peaks of the network's map alone; "greedy" is the fit alone, adding one source at a time.
+        bin_width: Frequency resolution in Hz of the Hann-windowed spectra, if known; 0 for a CSM
+            of one exact frequency.
+        speed_of_sound: In m/s.
+        flow: Wind-tunnel flow, if any.
+
+    Returns:
+        NumPy arrays, strongest source first, padded to `count` or else to 32 sources.
+    """
+    request = check_request(
+        csm,
+        frequency,
+        mics,
+        grid,
+        snapshots=snapshots,
+        count=count,
+        method=method,
+        bin_width=bin_width,
+        speed_of_sound=speed_of_sound,
+        flow=flow,
+    )
+    batch = request.inverse_wavelength.shape
+    with serial_blas(), jax.enable_x64(True):
+        found = [BandAnalysis(request, (*i, None), np.ones(1)).sources() for i in np.ndindex(batch)]
+    return jax.tree.map(lambda *each: np.reshape(each, batch + each[0].shape), *found)
+
+
+def locate_band(
+    csm: Complex[ArrayLike, "freq mic mic"],
+    frequencies: Float[ArrayLike, " freq"],
+    mics: Float[ArrayLike, "mic 3"],
+    grid: Grid,
+    *,
+    weights: Float[ArrayLike, " freq"] | None = None,
+    snapshots: float | None = None,
+    count: int | None = None,
+    method: str = "auto",
+    bin_width: float | None = None,
+    speed_of_sound: float = 343.0,
+    flow: Flow | None = None,
+) -> BandResult:
+    """The sources of a band: its bins are fitted together, with shared positions.
+
+    A source's power is the sum over the bins, each times its entry of `weights` (1 by default).
+    The other arguments are those of `locate`.
+    """
+    request = check_request(
+        csm,
+        frequencies,
+        mics,
+        grid,
+        snapshots=snapshots,
+        count=count,
+        method=method,
+        bin_width=bin_width,
+        speed_of_sound=speed_of_sound,
+        flow=flow,
+    )
+    batch = request.inverse_wavelength.shape
+    shares = np.ones(batch) if weights is None else np.asarray(weights, float)
+    if len(batch) != 1 or shares.shape != batch or not (shares >= 0).all() or not shares.any():
+        raise InputError(
+            "A band needs CSMs with shape (freq, mic, mic), and one weight of zero or more for "
+            f"each, not all zero; got {request.csm.shape} and {shares.shape}."
+        )
+    with serial_blas(), jax.enable_x64(True):
+        analysis = BandAnalysis(request, (shares > 0,), shares[shares > 0])
+        return BandResult(analysis.sources(), analysis.map_on(grid))

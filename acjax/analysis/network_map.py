@@ -1,0 +1,101 @@
+"""The general network's map of a band, on a grid as fine as the wavelength asks for."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from acjax.errors import InputError
+from acjax.gridless.peaks import merged_peaks
+from acjax.gridless.region import BEAM, Region
+from acjax.gridless.subspace import Subspace
+from acjax.grids import Grid
+from acjax.models.general import PHASE_STEPS
+from acjax.models.shipped import predict, shipped_network
+from acjax.results import Sources
+
+# Few sizes, so that few frequencies need a compilation of their own.
+_SIZES = np.array([24, 40, 64, 96, 144, 216, 324, 486, 730])
+_WIDEST_STEP = 0.7
+# Of the expected number of sources under a peak.
+LIKELY, POSSIBLE = 0.5, 0.25
+
+
+class NetworkMap(NamedTuple):
+    """Power in Pa², summed over the band, and the expected number of sources, in each cell."""
+
+    grid: Grid
+    power: Float[np.ndarray, "nx ny"]
+    count: Float[np.ndarray, "nx ny"]
+
+    def sources(self, least: float) -> Sources:
+        """The peaks that hold at least `least` expected sources, strongest first."""
+        position, power, count = merged_peaks(self.power, self.grid, self.count)
+        order = [peak for peak in np.argsort(-power) if count[peak] >= least]
+        return Sources(position[order], power[order], np.ones(len(order), bool))
+
+    def on(self, axes: tuple[np.ndarray, np.ndarray]) -> Float[np.ndarray, "mx my"]:
+        """The power on another grid of the same region, shared out by the overlap of cells."""
+        x, y = (_overlap(*pair) for pair in zip(self.grid.axes, axes, strict=False))
+        return x.T @ self.power @ y
+
+
+def _overlap(old: np.ndarray, new: np.ndarray) -> Float[np.ndarray, "old new"]:
+    edges = np.concatenate([[-np.inf], (new[1:] + new[:-1]) / 2, [np.inf]])
+    return np.diff(np.clip((edges - old[:, None]) / (old[1] - old[0]) + 0.5, 0, 1))
+
+
+def working_grid(
+    region: Region, z: float, inverse_wavelength: float, shape: tuple[int, ...] | None = None
+) -> Grid:
+    """A grid over the region in the plane `z`, with cells of a size that the network knows.
+
+    Args:
+        region: The array and the region.
+        z: The plane.
+        inverse_wavelength: f / c of the highest bin.
+        shape: The shape of a grid whose points should be among this one's, if they can be.
+    """
+    span = region.phase_span(z, inverse_wavelength)
+    needed = span / _WIDEST_STEP + 1
+    if needed.max() > _SIZES[-1]:
+        raise InputError(
+            f"The region is {span.max() / BEAM:.0f} beam widths across at this frequency; the "
+            f"limit is {_SIZES[-1] * _WIDEST_STEP / BEAM:.0f}. Search a smaller area."
+        )
+    counts = _SIZES[np.searchsorted(_SIZES, needed)]
+    if shape is not None:
+        steps = np.maximum(np.array(shape[:2]) - 1, 1)
+        refined = steps * np.ceil(np.maximum(needed - 1, 8) / steps).astype(int) + 1
+        if (refined <= np.maximum(2 * counts, 64)).all() and (
+            span / refined > PHASE_STEPS[0] / 2
+        ).all():
+            counts = refined
+    # A region that is only a line or a point gets the width of a few beams.
+    bounds = region.bounds[:2].copy()
+    beam = BEAM / np.maximum(
+        region.phase_slopes(np.array([[*bounds.mean(1), z]]), inverse_wavelength)[0, :2], 1
+    )
+    bounds += np.where(bounds[:, :1] == bounds[:, 1:], beam[:, None] * [-1, 1], 0)
+    return Grid(bounds[0], bounds[1], z, tuple(counts.tolist()))
+
+
+def network_map(
+    region: Region, grid: Grid, data: Subspace, weights: np.ndarray, snapshots: float | None
+) -> NetworkMap:
+    """Run the network on each bin, and sum the maps with `weights`."""
+    points = grid.points.reshape(*grid.shape, 3)
+    array = (points, region.mics, data.mic_weights, region.flow)
+    array = jax.device_put(jax.tree.map(np.float32, array))
+    power, count, told = np.zeros(grid.shape), np.zeros(grid.shape), np.float32(snapshots or 0)
+    for csm, each, weight in zip(
+        data.csm, data.inverse_wavelength, weights * data.scale, strict=True
+    ):
+        with jax.enable_x64(False):
+            maps = predict(*shipped_network(), np.complex64(csm), np.float32(each), told, *array)
+        bin_power, bin_count = np.asarray(maps, float)
+        power += weight * bin_power
+        count += weight * bin_power * bin_count
+    # Weighted by power, a tone counts in full and the bins without it not at all.
+    return NetworkMap(grid, power, count / np.maximum(power, 1e-300))

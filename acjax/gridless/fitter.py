@@ -1,0 +1,182 @@
+"""The jitted fit as the host uses it: any number of sources in, NumPy arrays out."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Bool, Complex, Float
+
+from acjax.gridless import fit
+from acjax.gridless.region import BEAM, Region
+from acjax.gridless.scan import Scanner
+from acjax.gridless.subspace import MAX_SOURCES, Subspace
+
+# Slots that the kernels are compiled for; most scenes need only the first.
+_SLOTS = (12, MAX_SOURCES)
+# While sources are counted, each may leave the region's z by about this share of its distance.
+# A distance or a speed of sound that is slightly off then defocuses nothing, and so adds no ghost.
+_LOOSE_DEPTH = 0.03
+
+
+class Fit(NamedTuple):
+    """Sources at their best positions, with `fit.Projection`'s fields stacked over the bins."""
+
+    position: Float[np.ndarray, "source 3"]
+    held: Bool[np.ndarray, " source"]  # kept within the region's range of z
+    steering: Complex[np.ndarray, "bin mic source"]
+    slopes: Complex[np.ndarray, "bin mic source 3"]
+    pseudoinverse: Complex[np.ndarray, "bin source mic"]
+    amplitude: Complex[np.ndarray, "bin source column"]
+    residual: Complex[np.ndarray, "bin mic column"]
+    misfit: Float[np.ndarray, "bin column"]
+    extra_path: Float[np.ndarray, "source mic"]
+    gradient_parts: Float[np.ndarray, "mic coordinate"]
+    hessian: Float[np.ndarray, "coordinate coordinate"]
+    depth_std: Float[np.ndarray, " source"]
+
+    @property
+    def count(self) -> int:
+        return len(self.position)
+
+
+class Fitter:
+    """Fits and scans of one band in one region. Use it inside `jax.enable_x64`.
+
+    Attributes:
+        region: The array and the region.
+        subspace: The band.
+        columns: How many eigenvectors any bin uses.
+        most: The largest number of sources that the band can determine.
+    """
+
+    def __init__(self, region: Region, subspace: Subspace) -> None:
+        self.region = region
+        self._bands: dict[int, fit.Band] = {}
+        self.use(subspace)
+
+    def use(self, subspace: Subspace) -> None:
+        """Go on with another choice of eigenvectors from the same band."""
+        self.subspace = subspace
+        self.columns = int(np.flatnonzero(subspace.used.any(axis=0))[-1]) + 1
+        # A source takes one complex amplitude from each eigenvector, and its position from all.
+        each = 1 + 1.5 / subspace.used.sum()
+        self.most = int(np.clip((len(self.region.mics) - 2) / each, 1, MAX_SOURCES))
+        self._bands.clear()
+
+    def _slots(self, count: int) -> int:
+        return next(slots for slots in _SLOTS if slots >= max(count, self.columns))
+
+    def _band(self, slots: int) -> fit.Band:
+        if slots not in self._bands:
+            data, bins = self.subspace, len(self.subspace.csm)
+            room = 16 * 8 ** int(np.ceil(np.log2(max(bins / 16, 1)) / 3))
+            vectors = (data.vectors * data.used[:, None])[..., : self.columns]
+            scatter = np.where(data.used, data.scatter, 4.0)[:, : self.columns]
+            band = fit.Band(
+                self.region.mics,
+                data.mic_weights,
+                self.region.flow,
+                np.int64(bins),
+                _padded(data.inverse_wavelength, (room,)),
+                _padded(vectors, (room, vectors.shape[1], slots)),
+                _padded(scatter, (room, slots), 4.0),
+            )
+            self._bands[slots] = jax.device_put(band)
+        return self._bands[slots]
+
+    def beam_widths(self, position: Float[np.ndarray, "source 3"]) -> Float[np.ndarray, "source 2"]:
+        """Width in m along x and y of the main lobe at each position, at most its distance."""
+        slopes = self.region.phase_slopes(position, self.subspace.inverse_wavelength.mean())
+        return BEAM / np.maximum(slopes[:, :2], BEAM / self._reach(position)[:, None])
+
+    def _reach(self, position: np.ndarray) -> np.ndarray:
+        return np.maximum(np.linalg.norm(position, axis=-1), self.region.array_radius)
+
+    def fit(
+        self,
+        position: Float[np.ndarray, "source 3"],
+        trust: float,
+        *,
+        held: Bool[np.ndarray, " source"] | bool = False,
+        tolerance: float = 0.3,
+        iterations: int = 25,
+    ) -> Fit:
+        """Move the sources to the nearest optimum.
+
+        Args:
+            position: Where they start.
+            trust: The least relative error, in power, that the model is taken to have.
+            held: Which of them must stay within the region's range of z.
+            tolerance: The gain in log-likelihood under which a step is the last.
+            iterations: The most steps.
+        """
+        count, slots = len(position), self._slots(len(position))
+        band, held = self._band(slots), np.broadcast_to(held, count)
+        # Nothing is known of the distance of a source beside the region.
+        near = held | self.region.contains(position, self.beam_widths(position) / 2)
+        depth = np.where(near[:, None], self.region.bounds[2], position[:, 2:])
+        depth_std = self._reach(position) * np.where(held, 1e-9, np.where(near, _LOOSE_DEPTH, 0.2))
+        start = np.tile(self.region.bounds[:, 1] + self.region.array_radius * np.pi, (slots, 1))
+        start[:count] = position
+        start[:count, 2] = np.where(held, np.clip(position[:, 2], *depth.T), position[:, 2])
+        prior = fit.Prior(
+            np.arange(slots) < count,
+            _padded(depth, (slots, 2)),
+            _padded(depth_std, (slots,), 1.0),
+            np.float64(trust),
+        )
+        prior = jax.device_put(prior)
+        moved = fit.refine(start, band, prior, tolerance, iterations) if count else start
+        bins = [fit.inspect(moved, band, prior, i) for i in range(len(self.subspace.csm))]
+        found, route, parts, hessian = jax.tree.map(lambda *each: np.stack(each), *bins)
+        k, j, weight = slice(count), slice(self.columns), max(len(self.region.mics) - count, 1)
+        return Fit(
+            position=np.asarray(moved)[k],
+            held=held,
+            steering=found.steering[..., k],
+            slopes=found.slopes[:, :, k],
+            pseudoinverse=found.pseudoinverse[:, k],
+            amplitude=found.amplitude[:, k, j],
+            residual=found.residual[..., j],
+            misfit=found.misfit[:, j],
+            extra_path=route.extra_path[0, k],
+            gradient_parts=weight * parts.sum(axis=0)[:, : 3 * count],
+            hessian=weight * hessian.sum(axis=0)[: 3 * count, : 3 * count],
+            depth_std=depth_std,
+        )
+
+    @cached_property
+    def _scanner(self) -> tuple[Scanner, int]:
+        region, finest = self.region, self.subspace.inverse_wavelength.max()
+        inside = region.inside_points(finest)
+        points = np.concatenate([inside, region.outside_points(finest)])
+        return Scanner(points, region.mics, self.subspace.mic_weights, region.flow), len(inside)
+
+    @property
+    def candidates(self) -> Float[np.ndarray, "point 3"]:
+        """Where sources are looked for: the region's points, then the other directions."""
+        return self._scanner[0].points
+
+    @property
+    def inside_count(self) -> int:
+        """How many of the candidates lie in the region."""
+        return self._scanner[1]
+
+    def gains(self, index: int, steering: np.ndarray, residual: np.ndarray) -> np.ndarray:
+        """How much of `residual` a source at each candidate, beside `steering`, explains in a bin."""
+        shape = (len(steering), self._slots(steering.shape[1]))
+        basis = _padded(np.linalg.qr(steering).Q, shape)
+        inverse_wavelength = self.subspace.inverse_wavelength[index]
+        return self._scanner[0].gains(inverse_wavelength, basis, _padded(residual, shape))
+
+    def scan(self, found: Fit) -> Float[np.ndarray, " point"]:
+        """A score for one more source at each candidate; a tone in one bin stands out in it."""
+        scaled = found.residual / np.sqrt(found.misfit)[:, None]
+        return sum(self.gains(i, found.steering[i], scaled[i]) ** 2 for i in range(len(scaled)))
+
+
+def _padded(values: np.ndarray, shape: tuple[int, ...], fill: float = 0.0) -> np.ndarray:
+    padded = np.full(shape, fill, values.dtype)
+    padded[tuple(slice(size) for size in values.shape)] = values
+    return padded

@@ -1,0 +1,99 @@
+"""From a first guess to the reported sources of one band."""
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from acjax.gridless.count import TRUST, search, with_one_more
+from acjax.gridless.fitter import Fit, Fitter
+from acjax.gridless.smear import unsmeared
+from acjax.gridless.uncertainty import estimate, explained_share, position_errors
+from acjax.results import Sources
+
+# The final fit is left to weigh the eigenvectors by their true misfit, down to rounding.
+FINAL_TRUST = 1e-12
+
+
+def _drop_smear(fitter: Fitter, found: Fit, width: float | None) -> bool:
+    used = unsmeared(found, fitter.subspace, width)
+    changed = not np.array_equal(used, fitter.subspace.used)
+    if changed:
+        fitter.use(fitter.subspace._replace(used=used))
+    return changed
+
+
+def _on_plane(fitter: Fitter, position: np.ndarray) -> np.ndarray:
+    """Each position moved along its line of sight into the region's range of z."""
+    z = position[:, 2:]
+    target = np.clip(z, *fitter.region.bounds[2])
+    same_side = target * z > (fitter.region.array_radius / 4) ** 2
+    moved = position * np.where(same_side, target / np.where(same_side, z, 1), 1)
+    moved[:, 2:] = target
+    return moved
+
+
+def _inside(fitter: Fitter, position: np.ndarray, std: np.ndarray) -> Bool[np.ndarray, " source"]:
+    beam = fitter.beam_widths(position)
+    margin = np.clip(3 * std[:, :2], beam / 1000, beam / 4)
+    return fitter.region.contains(_on_plane(fitter, position), margin)
+
+
+def find(fitter: Fitter, start: np.ndarray, width: float | None, count: int | None) -> Fit:
+    """The sources in and around the region, with at least `count` in it if that is given."""
+    if width and len(start):
+        _drop_smear(fitter, fitter.fit(start[: fitter.most], TRUST), width)
+    found = search(fitter, start)
+    if _drop_smear(fitter, found, width):
+        found = search(fitter, found.position)
+    while count and found.count < fitter.most:
+        if _inside(fitter, found.position, np.inf * np.ones((1, 3))).sum() >= count:
+            break
+        found = with_one_more(fitter, found, TRUST, inside=True)
+    return found
+
+
+def settle(fitter: Fitter, found: Fit) -> Fit:
+    """The final fit, with each source held to the region's z unless the data objects."""
+    loose = fitter.fit(found.position, FINAL_TRUST, tolerance=0.01)
+    _, std = position_errors(fitter, loose)
+    placed = _on_plane(fitter, loose.position)
+    held = _inside(fitter, loose.position, std) & (
+        np.abs(placed - loose.position)[:, 2] < 4 * std[:, 2]
+    )
+    start = np.where(held[:, None], placed, loose.position)
+    return fitter.fit(start, FINAL_TRUST, held=held, tolerance=0.01, iterations=40)
+
+
+def _extended(
+    fitter: Fitter, position: np.ndarray, power: np.ndarray
+) -> Bool[np.ndarray, " source"]:
+    """Sources in a row of three or more, evenly spaced, too close to be resolved from a line."""
+    offset = (position[None, :, :2] - position[:, None, :2]) / fitter.beam_widths(position)[:, None]
+    distance = np.linalg.norm(offset, axis=-1)
+    similar = (power[:, None] < 10 * power) & (power < 10 * power[:, None])
+    near = similar & (distance > 0) & (distance < 2)
+    bend = np.linalg.norm(offset[:, :, None] + offset[:, None], axis=-1)
+    rows = (
+        near[:, :, None] & near[:, None] & (bend < 0.2 * (distance[:, :, None] + distance[:, None]))
+    )
+    return rows.any(axis=(1, 2)) | rows.any(axis=(0, 2))
+
+
+def report(fitter: Fitter, final: Fit, weights: Float[np.ndarray, " bin"]) -> Sources:
+    """The sources of a final fit that lie in the region, in no order."""
+    found = estimate(fitter, final, weights)
+    keep = _inside(fitter, found.position, found.position_std) & (found.power > 0)
+    placed = _on_plane(fitter, found.position)
+    # A source that is not at the distance given is reported there, with the shift as an error.
+    std = np.hypot(found.position_std, placed - found.position)
+    if fitter.region.is_plane:
+        std[final.held, 2] = 0
+    position, power = np.clip(placed, *fitter.region.bounds.T)[keep], found.power[keep]
+    return Sources(
+        position=position,
+        power=power,
+        valid=np.ones(len(power), bool),
+        position_std=std[keep],
+        level_std_db=found.level_std_db[keep],
+        extended=_extended(fitter, position, power),
+        explained=np.asarray(explained_share(fitter, final, found.covariance, keep, weights)),
+    )

@@ -1,0 +1,75 @@
+"""The Cramér-Rao bound for incoherent monopoles in white noise."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
+
+from acjax.physics.propagation import Flow, transfer
+
+
+@partial(jax.jit, static_argnums=0)
+def _information(
+    axes: int,
+    position: Array,
+    power: Array,
+    noise: Array,
+    mics: Array,
+    per_metre: Array,
+    flow: Flow,
+) -> Array:
+    """Fisher information of one snapshot about coordinates, log powers and log noise power."""
+
+    def covariance(change: Array) -> Array:
+        moves = change[:-1].reshape(len(power), axes + 1)
+        moved = position.at[:, :axes].add(moves[:, :axes])
+        heard = transfer(moved, mics, per_metre, speed_of_sound=1.0, flow=flow)
+        signal = (heard.T * power * jnp.exp(moves[:, axes])) @ heard.conj()
+        return signal + noise * jnp.exp(change[-1]) * jnp.eye(len(mics))
+
+    origin = jnp.zeros(len(power) * (axes + 1) + 1)
+    slopes = jnp.einsum(
+        "mn,nki->imk", jnp.linalg.inv(covariance(origin)), jax.jacfwd(covariance)(origin)
+    )
+    return jnp.einsum("imn,jnm->ij", slopes, slopes).real
+
+
+def cramer_rao(
+    position: Float[ArrayLike, "source 3"],
+    power: Float[ArrayLike, " source"],
+    frequency: float,
+    mics: Float[ArrayLike, "mic 3"],
+    *,
+    noise_power: float,
+    snapshots: float,
+    planar: bool = True,
+    speed_of_sound: float = 343.0,
+    flow: Flow | None = None,
+) -> tuple[Float[np.ndarray, "source 3"], Float[np.ndarray, " source"]]:
+    """The least standard deviation of an unbiased estimate of each coordinate, and of each level.
+
+    The sources are Gaussian and known to be incoherent; their powers and the noise power are
+    unknown. The information is N tr(Σ⁻¹ ∂ᵢΣ Σ⁻¹ ∂ⱼΣ), the Slepian-Bangs formula.
+
+    Args:
+        position: True positions in m.
+        power: True powers in Pa², all above zero.
+        frequency: In Hz.
+        mics: Microphone positions in m.
+        noise_power: Noise at each microphone in Pa², above zero.
+        snapshots: Number of independent averages.
+        planar: Whether z is known, in which case its bound is zero.
+        speed_of_sound: In m/s.
+        flow: Wind-tunnel flow, if any.
+
+    Returns:
+        The bounds on x, y and z in m, and on the level in dB.
+    """
+    axes = 2 if planar else 3
+    given = (position, power, noise_power, mics, frequency / speed_of_sound)
+    with jax.enable_x64(True):
+        information = np.asarray(_information(axes, *(np.asarray(x, float) for x in given), flow))
+    std = np.sqrt(np.diag(np.linalg.inv(snapshots * information))[:-1]).reshape(-1, axes + 1)
+    return np.pad(std[:, :axes], ((0, 0), (0, 3 - axes))), 10 / np.log(10) * std[:, axes]

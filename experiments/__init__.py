@@ -1,0 +1,1 @@
+"""Studies that run from a checkout, each as `python -m experiments.NAME`."""

@@ -1,0 +1,1 @@
+"""How well the shipped model and the gridless fit do, beside the classical methods."""
