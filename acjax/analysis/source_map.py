@@ -1,0 +1,63 @@
+"""A map of absolute source powers, for any array, frequency and grid."""
+
+import jax
+import numpy as np
+from jaxtyping import ArrayLike, Complex, Float
+
+from acjax.analysis.arguments import check_request
+from acjax.analysis.locate import BandAnalysis
+from acjax.errors import InputError
+from acjax.grids import Grid
+from acjax.physics.propagation import Flow
+from acjax.threads import serial_blas
+
+
+def _refined_map(analysis: BandAnalysis, grid: Grid) -> np.ndarray:
+    found = analysis.sources()
+    axes = zip(grid.axes[: len(grid.shape)], found.position.T, strict=False)
+    cells = tuple(np.abs(axis[:, None] - values).argmin(axis=0) for axis, values in axes)
+    power = np.zeros(grid.shape)
+    np.add.at(power, cells, found.power)
+    return power
+
+
+def source_map(
+    csm: Complex[ArrayLike, "*batch mic mic"],
+    frequency: Float[ArrayLike, "*batch"] | float,
+    mics: Float[ArrayLike, "mic 3"],
+    grid: Grid,
+    *,
+    snapshots: float | None = None,
+    method: str = "auto",
+    bin_width: float | None = None,
+    speed_of_sound: float = 343.0,
+    flow: Flow | None = None,
+) -> Float[np.ndarray, "*batch nx ny"]:
+    """The power in Pa² of the sources in each cell of `grid`; cells sum to a region's power.
+
+    With `method="network"` the map is the shipped network's own: the power that it expects in each
+    cell, spread out where it is unsure. By default its peaks are refined and tested as in `locate`,
+    and each source is put in its nearest cell. The other arguments are those of `locate`.
+    """
+    request = check_request(
+        csm,
+        frequency,
+        mics,
+        grid,
+        snapshots=snapshots,
+        count=None,
+        method=method,
+        bin_width=bin_width,
+        speed_of_sound=speed_of_sound,
+        flow=flow,
+    )
+    if method == "network" and len(grid.shape) == 3:
+        raise InputError('The network alone maps one plane. Use method="auto" for a volume.')
+    maps = np.zeros(request.inverse_wavelength.shape + grid.shape)
+    with serial_blas(), jax.enable_x64(True):
+        for index in np.ndindex(request.inverse_wavelength.shape):
+            analysis = BandAnalysis(request, (*index, None), np.ones(1), grid.shape)
+            maps[index] = (
+                analysis.map_on(grid) if method == "network" else _refined_map(analysis, grid)
+            )
+    return maps
