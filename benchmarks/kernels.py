@@ -21,7 +21,8 @@ PROGRESS = Path(__file__).parents[1] / "build" / "kernels.json"
 SIZES = [(mics, (side, side)) for side in (15, 51, 101) for mics in (16, 64, 128)]
 UNTUNED = [(7, (31, 17)), (37, (13, 11, 7)), (112, (60, 25)), (256, (21, 21))]
 EXTREMES = [(64, (51, 51), 1), (16, (15, 15), 1000)]
-MAP_CASES: dict[str, list[tuple[int, tuple[int, ...], int]]] = {
+# Microphones, shape of the grid, bins.
+MAP_CASES: dict[str, list[Any]] = {
     "conventional": [(*size, 64) for size in SIZES + UNTUNED] + EXTREMES,
     "clean_sc": [(*size, 16) for size in SIZES + UNTUNED] + EXTREMES,
     # At 101 × 101 points Acoular takes over 20 s for one bin, even with 16 microphones.

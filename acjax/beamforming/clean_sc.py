@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float
 
 from acjax.beamforming.memory import check_memory
@@ -16,6 +15,7 @@ from acjax.beamforming.problem import (
     normalise,
     response,
     routes,
+    used_part,
 )
 from acjax.beamforming.schedule import as_one_kernel, map_bins
 from acjax.errors import InputError
@@ -30,7 +30,7 @@ _FLOOR = 1e-6
 
 
 class _State(NamedTuple):
-    count: Array
+    steps: Array
     stalled: Array
     peaks: Float[Array, " recent"]
     folded: Float[Array, "mic mic"]
@@ -86,7 +86,6 @@ def _clean_sc(
     dirty = response(folded, *parts)
     floor = _FLOOR * jnp.max(abs(dirty))
     weights, weights_squared = jnp.vstack(parts), steer.gain**2
-    used = 1 - remove_diagonal * np.eye(len(folded), dtype=np.float32)
 
     def step(state: _State) -> _State:
         peak = state.dirty[state.top]
@@ -105,17 +104,17 @@ def _clean_sc(
         dirty = state.dirty - taken * lobes
         source = (real + imag)[:, None] * real + (imag - real)[:, None] * imag
         return _State(
-            count=state.count + 1,
-            stalled=(state.count > _PATIENCE) & (peak > state.peaks[0]),
+            steps=state.steps + 1,
+            stalled=(state.steps > _PATIENCE) & (peak > state.peaks[0]),
             peaks=jnp.append(state.peaks[1:], peak),
-            folded=state.folded - taken * used * source,
+            folded=state.folded - taken * used_part(source, remove_diagonal),
             dirty=dirty,
             top=_highest(dirty),
             clean=state.clean.at[state.top].add(taken),
         )
 
     def goes_on(state: _State) -> Array:
-        return (state.count < iterations) & ~state.stalled & (state.dirty[state.top] > floor)
+        return (state.steps < iterations) & ~state.stalled & (state.dirty[state.top] > floor)
 
     peaks, clean = jnp.zeros(_PATIENCE, dirty.dtype), jnp.zeros_like(dirty)
     start = _State(jnp.int32(0), jnp.bool(False), peaks, folded, dirty, _highest(dirty), clean)

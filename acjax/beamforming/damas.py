@@ -15,10 +15,12 @@ from acjax.beamforming.problem import (
     normalise,
     response,
     routes,
+    used_part,
 )
 from acjax.beamforming.schedule import as_one_kernel, map_bins
 from acjax.physics.propagation import Flow, Paths, transfer_parts
 from acjax.physics.steering import check_steering
+from acjax.spectra.folding import folded_outer
 from acjax.validation import check_count
 
 _BLOCK_ROWS = 128
@@ -78,13 +80,17 @@ def _damas(
     step = jnp.where(seen, 1 / own, 0)
 
     def refresh(state: tuple[Array, Array]) -> tuple[Array, Array]:
-        """Rounding errors pile up in the residual, so form it anew after 0, 1, 4, 16... sweeps."""
+        """Form the residual anew after 0, 1, 4, 16... sweeps, before rounding errors pile up.
+
+        As the map of what is left of the CSM, it is far more exact than as a difference of maps.
+        """
         done, power = state
-        residual = dirty - dot(jnp.pad(power, (0, len(spread) - len(power))), spread)
-        until = jnp.clip(4 * done, 1, iterations)
+        left = folded - folded_outer(*((part * jnp.sqrt(power)).T for part in a))
+        residual = response(used_part(left, remove_diagonal), *w)
+        until = jnp.clip(4 * done, 1, jnp.int32(iterations))
         return until, as_one_kernel(_sweeps, spread, step, residual, power, until - done)
 
-    start = 0, jnp.where(seen, jnp.maximum(dirty, 0), 0)
+    start = jnp.int32(0), jnp.where(seen, jnp.maximum(dirty, 0), 0)
     return scale * jax.lax.while_loop(lambda state: state[0] < iterations, refresh, start)[1]
 
 

@@ -13,6 +13,11 @@ def budget() -> int:
     return min(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2, 2**33)
 
 
+def thread_count(bytes_per_bin: int) -> int:
+    """How many bins to work on at once: one for each core, if that many fit."""
+    return max(1, min(os.cpu_count() or 1, budget() // bytes_per_bin))
+
+
 def max_points(method: str, mic_count: int) -> float:
     """The most points that "damas", "clean-sc" or "nnls" can map; other methods have no limit."""
     if method == "damas":

@@ -4,6 +4,7 @@ Sources closer than a beam width have nearly parallel transfer vectors, which on
 apart, so the solvers run on the host whatever the device.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import jax
@@ -13,10 +14,11 @@ import scipy.linalg
 import scipy.optimize
 from jaxtyping import Array, ArrayLike, Complex, Float
 
-from acjax.beamforming.memory import check_memory
+from acjax.beamforming.memory import check_memory, thread_count
 from acjax.beamforming.problem import Layout, check_bins, check_layout
 from acjax.physics.propagation import Flow, travel
 from acjax.physics.steering import mappable
+from acjax.threads import serial_blas
 from acjax.validation import is_traced
 
 _NEW_POINTS = 32
@@ -69,12 +71,14 @@ def _solve(
     energy = np.sum(size**2, axis=1) + np.finfo(float).tiny
     size = size / np.sqrt(energy)[:, None]
     fit = _fit_amplitudes if coherent else _fit_powers
-    maps = np.zeros((len(csms), len(delay)), np.float32)
-    for row, csm, wave in zip(maps, np.asarray(csms), np.asarray(waves, float), strict=True):
-        if scale := float(abs(csm).max()):
-            atoms = size * np.exp(-2j * np.pi * wave * delay)
-            row[:] = scale * fit(atoms, csm.astype(complex) / scale, remove_diagonal) / energy
-    return maps
+
+    def one(csm: np.ndarray, wave: float) -> np.ndarray:
+        scale = float(abs(csm).max()) or 1.0
+        atoms = size * np.exp(-2j * np.pi * wave * delay)
+        return scale * fit(atoms, csm.astype(complex) / scale, remove_diagonal) / energy
+
+    with serial_blas(), ThreadPoolExecutor(thread_count(64 * delay.size)) as pool:
+        return np.array(list(pool.map(one, np.asarray(csms), np.asarray(waves, float))), np.float32)
 
 
 def _lawson_hanson(matrix: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:

@@ -60,12 +60,16 @@ def fold_bins(csm: Any, waves: Any) -> tuple[Float[Array, "freq mic mic"], Float
     return fold(csm).astype(np.float32, copy=False), waves.astype(np.float32)
 
 
+def used_part(matrix: Float[Array, "mic mic"], remove_diagonal: bool) -> Float[Array, "mic mic"]:
+    """`matrix`, with zeros on its diagonal if that is removed."""
+    return jnp.where(jnp.eye(len(matrix), dtype=bool), 0, matrix) if remove_diagonal else matrix
+
+
 def normalise(
     folded: Float[Array, "mic mic"], remove_diagonal: bool
 ) -> tuple[Float[Array, "mic mic"], Float[Array, ""]]:
     """The part of a folded CSM that is used, scaled to a largest entry of one, and that scale."""
-    if remove_diagonal:
-        folded = jnp.where(np.eye(len(folded), dtype=bool), 0, folded)
+    folded = used_part(folded, remove_diagonal)
     scale = jnp.max(abs(folded))
     return folded / jnp.where(scale > 0, scale, 1), scale
 

@@ -1,7 +1,6 @@
 """Run a kernel that maps one bin over any number of bins, on all cores and local devices."""
 
 import math
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -13,7 +12,7 @@ import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
 from jaxtyping import Array, Float
 
-from acjax.beamforming.memory import budget
+from acjax.beamforming.memory import thread_count
 from acjax.validation import is_traced
 
 _GROUP_BYTES = 2**26
@@ -39,7 +38,7 @@ def map_bins(
 
     devices = jax.local_devices()
     copies = [shared] if len(devices) == 1 else [jax.device_put(shared, d) for d in devices]
-    workers = max(1, min(os.cpu_count() or 1, budget() // bytes_per_bin))
+    workers = thread_count(bytes_per_bin)
     size = int(np.clip(_GROUP_BYTES // (bytes_per_bin + 16 * folded[0].nbytes), 1, 32))
     step = math.ceil(len(waves) / (workers * math.ceil(len(waves) / (workers * size))))
     maps = np.empty((len(waves), point_count), np.float32)
@@ -83,4 +82,11 @@ def as_one_kernel(loop: Callable[..., Array], *arrays: Any) -> Array:
     XLA otherwise dispatches each operation of each turn of a loop, which takes far longer than a
     small operation itself. The hint changes no result.
     """
-    return set_xla_metadata(jax.jit(loop)(*arrays), xla_cpu_small_call="true", inlineable="false")
+
+    # Batching would bring in scatters, which such a kernel cannot hold.
+    @jax.custom_batching.sequential_vmap
+    def hinted(*arrays: Any) -> Array:
+        result = jax.jit(loop)(*arrays)
+        return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+
+    return hinted(*arrays)

@@ -54,7 +54,7 @@ def refracted(offset: Vector, in_flow: Array, in_air: Array, mach: Vector) -> tu
     ray = (offset, in_flow, in_air, mach)
     frozen = jax.lax.stop_gradient(ray)
 
-    def descend(_: int, state: tuple[Array, ...]) -> tuple[Array, ...]:
+    def descend(turn: int, state: tuple[Array, ...]) -> tuple[Array, ...]:
         x, y, step = state
         travel, _, (dx, dy) = _ray(x, y, *frozen)
         trial = _ray(x + step * dx, y + step * dy, *frozen)[0]

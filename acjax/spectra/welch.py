@@ -128,7 +128,7 @@ def _scale(total: Array, weight: Array) -> Array:
 
 
 def _average(
-    total: Array, blocks: int, bins: np.ndarray, block_size: int, sample_rate: float
+    total: Array | np.ndarray, blocks: int, bins: np.ndarray, block_size: int, sample_rate: float
 ) -> Spectra:
     sides = np.where((bins == 0) | (2 * bins == block_size), 1, 2)
     csm = _scale(total, (sides / blocks).astype(np.float32))

@@ -41,5 +41,8 @@ def test_conventional_maps(read, frequency, task, flow):
     published = 10 ** (read(f"reference/task{task}_TUB_Acoular_CBF_f_{frequency}") / 10)
 
     edge, published_edge = (np.argmax(power.sum(axis=1)) for power in (found, published))
-    assert np.corrcoef(found.ravel(), published.ravel())[0, 1] > 0.98
+    correlation = np.corrcoef(found.ravel(), published.ravel())[0, 1]
+    x = GRID.axes[0]
+    print(f"{frequency} Hz, {flow}: {correlation:.3f}, {x[edge]:.2f} m, {x[published_edge]:.2f} m")
+    assert correlation > 0.98
     assert abs(edge - published_edge) <= 1

@@ -99,10 +99,11 @@ def test_silence_and_singular_points_give_finite_maps(method, remove_diagonal):
 
 
 @every_method
-def test_under_jit(method):
-    inputs = CSM, FREQUENCIES, MICS, POINTS
-    maps = np.asarray(method(*inputs))
-    np.testing.assert_allclose(jax.jit(method)(*inputs), maps, atol=1e-3 * maps.max())
+def test_under_jit_and_vmap(method):
+    rest = FREQUENCIES, MICS, POINTS
+    maps = np.asarray(method(CSM, *rest))
+    batched = jax.jit(jax.vmap(method, (0, None, None, None)))(np.stack([CSM, 2 * CSM]), *rest)
+    np.testing.assert_allclose(batched, [maps, 2 * maps], atol=1e-3 * maps.max())
 
 
 @every_method
