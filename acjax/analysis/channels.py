@@ -150,10 +150,11 @@ def polarity_faults(
     for pattern, frequency in zip(cross_patterns(csm), frequencies, strict=True):
         vectors = field.vectors(frequency)
         wave = vectors[output(pattern, vectors).argmax()]
-        agreement = (wave.conj() * (pattern @ wave)).real / abs(wave) ** 2
-        # A fit to noise, or to the wrong geometry, scatters the channels and casts no vote.
-        typical = np.median(agreement)
-        if typical > 0 and np.median(abs(agreement - typical)) < 0.25 * typical:
+        heard = wave.conj() * (pattern @ wave) / abs(wave) ** 2
+        agreement, typical = heard.real, np.median(heard.real)
+        # A fit to noise, or to the wrong geometry, scatters the phases and casts no vote.
+        aligned = np.cos(2 * np.angle(heard)).mean() > min(np.sqrt(12 / len(wave)), 0.95)
+        if aligned and np.median(abs(agreement - typical)) < 0.25 * typical:
             votes.append(agreement / typical)
     if not votes or csm.shape[-1] < 4:
         return {}

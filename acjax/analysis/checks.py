@@ -54,8 +54,11 @@ def check(source: Input | None, settings: Settings, *, progress: Progress = no_p
     measurement = open_measurement(source, settings)
     data, site = measurement.data, measurement.site
     if settings.frequency is None and settings.bands is None:
-        top = min(8000, data.sample_rate / 2.5) if isinstance(data, Recording) else 8000
-        settings = replace(settings, bands=(min(500, top / 2), top))
+        low, high = 500.0, 8000.0
+        if isinstance(data, Recording):
+            # The lowest band must hold a bin of a block that fits twice into the recording.
+            low, high = max(low, 9 / data.duration), min(high, data.sample_rate / 2.5)
+        settings = replace(settings, bands=(min(low, high / 2), high))
         if isinstance(data, CsmFile):
             held = data.spectra.frequencies
             held = held[held > 0][:: -(-len(held) // 32)]

@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from jaxtyping import Float
 
 from acjax.analysis.band_spectra import band_spectra
-from acjax.analysis.beams import Beams, Site
+from acjax.analysis.beams import Site
 from acjax.analysis.checks import Progress, inspect, make_plan, no_progress, sight
+from acjax.analysis.corrections import Correction, check_block
 from acjax.analysis.measurement import Input, open_measurement
 from acjax.analysis.methods import CLASSICAL, run_method, select
-from acjax.analysis.outcome import Analysis, Detection
+from acjax.analysis.outcome import Analysis, Detection, Resolution
 from acjax.analysis.plan import Plan
 from acjax.analysis.regions import RegionMeter
 from acjax.analysis.screening import Surroundings, Verdict, screen
@@ -22,11 +23,10 @@ from acjax.errors import InputError
 from acjax.grids import MAX_POINTS, Grid
 from acjax.io.regions import read_regions
 from acjax.results import Sources
+from acjax.threads import serial_blas
 
 MAX_MAP_VALUES = 2**27
 MAX_DEFAULT_POINTS = 1_200_000
-MAX_BLOCK_LOSS_DB = 1.5
-WELL_EXPLAINED = 0.5
 
 
 def analyse(source: Input, settings: Settings, *, progress: Progress = no_progress) -> Analysis:
@@ -42,17 +42,23 @@ def analyse(source: Input, settings: Settings, *, progress: Progress = no_progre
             samples is refused before they are read.
     """
     settings.require_search()
+    with serial_blas():
+        return _analyse(source, settings, progress)
+
+
+def _analyse(source: Input, settings: Settings, progress: Progress) -> Analysis:
     measurement = open_measurement(source, settings)
     plan = make_plan(measurement, settings)
-    grid = _grid(measurement.site, settings, plan)
+    view = sight(measurement.site, settings)
+    grid = _grid(measurement.site, settings, plan, view.beam_widths(plan.centres.max()).min())
     meter = RegionMeter(read_regions(settings.regions) if settings.regions else [], grid)
-    smeared = _check_block(measurement.site, grid, plan) and settings.method in CLASSICAL
+    short_block = check_block(measurement.site, grid, plan) and settings.method in CLASSICAL
     checks, csm, site, snapshots = inspect(measurement, plan, settings, progress)
     assert checks.resolution is not None
 
     around = Surroundings(site, grid, plan.frequencies.max())
-    to_whole_array = _centroid_gain(grid.points, site, measurement.site).reshape(grid.shape)
-    delay_variance = _delay_variance(site, grid.points).reshape(grid.shape) if smeared else 0.0
+    correction = partial(Correction, used=site, whole=measurement.site, short_block=short_block)
+    map_gain = correction(grid.points)
     maps = np.zeros((len(plan.centres), *grid.shape), np.float32)
     detections: list[Detection] = []
     verdicts: list[Verdict] = []
@@ -65,29 +71,25 @@ def analyse(source: Input, settings: Settings, *, progress: Progress = no_progre
     )
     for index, band in enumerate(bands):
         progress("Locating", index / len(maps))
-        power_map, found = run_method(settings.method, band, site, grid, settings.count)
-        positions, powers = np.asarray(found.position), np.asarray(found.power)
-        verdict = screen(positions, powers, band, around, fitted=settings.method == "auto")
-        if found.explained is not None and verdict.real.any():
-            verdict = verdict._replace(explained=float(found.explained))
-        gain = _centroid_gain(positions, site, measurement.site)
-        if smeared and len(positions):
-            gain = gain * 10 ** (
-                _block_loss_db(_delay_variance(site, positions), band.bin_width) / 10
-            )
-        listed = np.flatnonzero(verdict.real)[: settings.count]
-        found = select(found._replace(power=powers * gain), listed)
-        lost_db = _block_loss_db(delay_variance, band.bin_width)
-        maps[index] = power_map * to_whole_array * 10 ** (lost_db / 10)
-        band_flags = ("unexplained",) * (verdict.explained < WELL_EXPLAINED) + (
-            "unresolved",
-        ) * bool(checks.resolution.unresolved[index])
-        detections += _detections(found, index, grid, verdict.ambiguous[listed], band_flags)
+        beam_width = view.beam_widths(plan.centres[index]).min()
+        power_map, found = run_method(
+            settings.method, band, site, grid, beam_width=beam_width, count=settings.count
+        )
+        gain = map_gain(band.bin_width).reshape(grid.shape)
+        maps[index] = power_map * gain
+        verdict = screen(found, band, around, fitted=settings.method == "auto")
         verdicts.append(verdict)
+        listed = np.flatnonzero(verdict.real)[: settings.count]
+        found = found._replace(
+            power=found.power * correction(np.asarray(found.position))(band.bin_width)
+        )
+        detections += [
+            _detection(found, i, index, grid, verdict, checks.resolution) for i in listed
+        ]
         if settings.method == "auto":
-            meter.add_sources(found)
+            meter.add_sources(select(found, listed))
         elif settings.method == "conventional":
-            meter.add_integral(maps[index], band, site)
+            meter.add_integral(band, site, verdict.model, gain)
         else:
             meter.add_sum(maps[index])
     progress("Locating", 1.0)
@@ -102,9 +104,8 @@ def analyse(source: Input, settings: Settings, *, progress: Progress = no_progre
     )
 
 
-def _grid(site: Site, settings: Settings, plan: Plan) -> Grid:
+def _grid(site: Site, settings: Settings, plan: Plan, beam: float) -> Grid:
     """Four steps to the narrowest beam, and at least 40 a side, unless the user chose."""
-    beam = sight(site, settings).beam_widths(plan.centres.max()).min()
     spans = np.ptp(np.array(settings.area, float), axis=1)
     spacing = settings.spacing or min(
         beam / (2 if settings.method == "damas" else 4), spans.max() / 40
@@ -127,68 +128,31 @@ def _grid(site: Site, settings: Settings, plan: Plan) -> Grid:
     return settings.grid(spacing)
 
 
-def _delay_variance(
-    site: Site, points: Float[np.ndarray, "point 3"]
-) -> Float[np.ndarray, " point"]:
-    parts = np.array_split(points, -(-len(points) // 4096))
-    return np.concatenate([Beams(site, part).delay.var(axis=1, ddof=1) for part in parts])
-
-
-def _block_loss_db(delay_variance: np.ndarray | float, bin_width: float) -> np.ndarray:
-    """The level lost because a wave enters each microphone's Hann block at a different time.
-
-    For a delay τ between two microphones that is 2π² (τ / T)² / 3, to second order.
-    """
-    return 10 * np.log10(np.e) * 4 * np.pi**2 / 3 * bin_width**2 * delay_variance
-
-
-def _check_block(site: Site, grid: Grid, plan: Plan) -> bool:
-    """Whether the block is short enough to need its loss made up; refuses one too short for that."""
-    if plan.block_size is None:
-        return False
-    corners = Grid.from_spacing(grid.x, grid.y, grid.z, np.ptp(grid.bounds[:2], axis=1).max() / 2)
-    loss_db = _block_loss_db(_delay_variance(site, corners.points), plan.bin_width).max()
-    if loss_db > MAX_BLOCK_LOSS_DB:
-        enough = 2 ** math.ceil(math.log2(plan.block_size * math.sqrt(loss_db / MAX_BLOCK_LOSS_DB)))
-        raise InputError(
-            f"A block of {plan.block_size} samples is too short for the time that sound takes to "
-            f"cross this array. Use a --block-size of at least {enough}."
-        )
-    return bool(loss_db > 0.1)
-
-
-def _centroid_gain(points: np.ndarray, used: Site, whole: Site) -> Float[np.ndarray, " point"]:
-    """Refers powers to the centroid of the whole array, which a faulty channel must not move."""
-    squares = [((points - site.centroid) ** 2).sum(axis=1) for site in (used, whole)]
-    return squares[0] / squares[1]
-
-
-def _detections(
-    found: Sources, band: int, grid: Grid, ambiguous: np.ndarray, band_flags: tuple[str, ...]
-) -> list[Detection]:
-    low, high = grid.bounds[:2].T
-    rows = []
-    for i, position in enumerate(np.asarray(found.position, float)):
-        margin = np.minimum(position[:2] - low, high - position[:2])
-        marks = {
-            "extended": found.extended is not None and found.extended[i],
-            "edge": ((margin < 0.5 * np.array(grid.spacing)) & (low < high)).any(),
-            "ambiguous": ambiguous[i],
-        }
-        rows.append(
-            Detection(
-                source=0,
-                band=band,
-                position=position,
-                power=float(found.power[i]),
-                position_std=None
-                if found.position_std is None
-                else np.asarray(found.position_std[i], float),
-                level_std_db=None if found.level_std_db is None else float(found.level_std_db[i]),
-                flags=(*(flag for flag, marked in marks.items() if marked), *band_flags),
-            )
-        )
-    return rows
+def _detection(
+    found: Sources, i: int, band: int, grid: Grid, verdict: Verdict, resolution: Resolution
+) -> Detection:
+    """Candidate `i` with its flags; it gets its number once all bands are known."""
+    position, (low, high) = np.asarray(found.position[i], float), grid.bounds[:2].T
+    margin = np.minimum(position[:2] - low, high - position[:2])
+    marks = {
+        "extended": found.extended is not None and found.extended[i],
+        "edge": ((margin < 0.5 * np.array(grid.spacing)) & (low < high)).any(),
+        "ambiguous": verdict.ambiguous[i],
+        "weak": verdict.weak[i],
+        "unexplained": verdict.unexplained,
+        "unresolved": resolution.unresolved[band],
+    }
+    return Detection(
+        source=0,
+        band=band,
+        position=position,
+        power=float(found.power[i]),
+        position_std=None
+        if found.position_std is None
+        else np.asarray(found.position_std[i], float),
+        level_std_db=None if found.level_std_db is None else float(found.level_std_db[i]),
+        flags=tuple(flag for flag, marked in marks.items() if marked),
+    )
 
 
 def _notes(verdicts: list[Verdict], centres: np.ndarray) -> list[str]:
@@ -200,7 +164,7 @@ def _notes(verdicts: list[Verdict], centres: np.ndarray) -> list[str]:
         return ", ".join(f"{centres[index]:g}" for index in indices) + " Hz"
 
     notes = []
-    if poor := [i for i, verdict in enumerate(verdicts) if verdict.explained < WELL_EXPLAINED]:
+    if poor := [i for i, verdict in enumerate(verdicts) if verdict.unexplained]:
         notes.append(
             f"At {bands(poor)}, sources in the region explain little of the signal (at most "
             f"{max(verdicts[i].explained for i in poor):.0%}), so none there is confident. Check "
@@ -208,9 +172,9 @@ def _notes(verdicts: list[Verdict], centres: np.ndarray) -> list[str]:
         )
     outsiders = {i: v.outsider for i, v in enumerate(verdicts) if v.outsider is not None}
     if outsiders:
-        x, y, _ = outsiders[max(outsiders)]
+        x, y, _ = outsiders[max(outsiders)].round(2)
         notes.append(
             f"At {bands(list(outsiders))}, the strongest sound seems to come from outside the "
-            f"region, towards x = {x:.2f} m, y = {y:.2f} m."
+            f"region, roughly towards x = {x:z.2g} m, y = {y:z.2g} m."
         )
     return notes

@@ -1,6 +1,7 @@
 """One band's map and candidate sources, by any method."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ from jaxtyping import Float
 
 from acjax.analysis.band_spectra import BandSpectra
 from acjax.analysis.beams import Site
-from acjax.analysis.plan import BINS_PER_BAND
 from acjax.analysis.screening import DYNAMIC_RANGE_DB, MOST_PEAKS
 from acjax.beamforming.clean_sc import clean_sc
 from acjax.beamforming.conventional import conventional
@@ -19,18 +19,24 @@ from acjax.results import Sources
 
 CLASSICAL: dict[str, Callable[..., Any]] = {
     "conventional": conventional,
-    "damas": damas,
+    # Levels on a grid this much finer than the beam take many sweeps to settle.
+    "damas": partial(damas, iterations=1000),
     "clean-sc": clean_sc,
 }
+_MAP_VALUES_AT_ONCE = 2**24
 
 
 def run_method(
-    method: str, band: BandSpectra, site: Site, grid: Grid, count: int | None
+    method: str, band: BandSpectra, site: Site, grid: Grid, *, beam_width: float, count: int | None
 ) -> tuple[Float[np.ndarray, "nx ny"], Sources]:
     """The band's map, and its candidate sources as NumPy arrays without padding."""
     if method in CLASSICAL:
         power_map = _classical_map(method, band, site, grid)
         found = sources_from_map(power_map, grid, merge=method != "conventional")
+        # These methods scatter one source over cells that they cannot tell apart.
+        found = _join_close(
+            select(found, np.arange(min(len(found.power), 4 * MOST_PEAKS))), beam_width / 3
+        )
     else:
         from acjax.analysis.locate import locate_band
 
@@ -40,7 +46,7 @@ def run_method(
             site.mics,
             grid,
             weights=band.weights,
-            bin_width=band.bin_width if band.bin_width * site.crossing_time < 1 else 0.0,
+            bin_width=band.bin_width if 0 < band.bin_width * site.crossing_time < 1 else None,
             snapshots=band.snapshots,
             count=count,
             method=method,
@@ -63,19 +69,29 @@ def select(sources: Sources, which: np.ndarray) -> Sources:
 
 
 def _classical_map(method: str, band: BandSpectra, site: Site, grid: Grid) -> np.ndarray:
-    # Bins go in groups of one size, filled up with silence, so that bands share one compilation.
-    size = 1 if method == "damas" or len(band.csm) == 1 else BINS_PER_BAND
+    size = max(_MAP_VALUES_AT_ONCE // grid.size, 1)
     points, total = grid.points, np.zeros(grid.size)
-    for first in range(0, len(band.csm), size):
-        part = slice(first, first + size)
-        weights = band.weights[part]
+    for part in (slice(first, first + size) for first in range(0, len(band.csm), size)):
         maps = CLASSICAL[method](
-            np.pad(band.csm[part], [(0, size - len(weights)), (0, 0), (0, 0)]),
-            np.resize(band.frequencies[part], size),
+            band.csm[part],
+            band.frequencies[part],
             site.mics,
             points,
             speed_of_sound=site.speed_of_sound,
             flow=site.flow,
         )
-        total += weights @ np.asarray(maps)[: len(weights)]
+        total += band.weights[part] @ np.asarray(maps)
     return total.reshape(grid.shape)
+
+
+def _join_close(sources: Sources, reach: float) -> Sources:
+    """Adds each peak to the strongest one within `reach`, at their centre of power."""
+    position, power = np.asarray(sources.position), np.asarray(sources.power)
+    owner = np.arange(len(power))
+    for peak in range(1, len(power)):
+        near = np.linalg.norm(position[:peak] - position[peak], axis=1) < reach
+        owner[peak] = next(iter(np.flatnonzero(near & (owner[:peak] == np.arange(peak)))), peak)
+    shares = (owner == np.unique(owner)[:, None]) * power
+    shares = shares[np.argsort(-shares.sum(axis=1), kind="stable")]
+    total = shares.sum(axis=1)
+    return Sources(shares @ position / total[:, None], total, np.ones(len(total), bool))

@@ -15,7 +15,8 @@ FLAGS = {
     "extended": "part of a source that is wider than the array resolves",
     "edge": "on the edge of the region, so the source may lie outside it",
     "ambiguous": "a grating lobe: another place fits the signal about as well",
-    "unexplained": "the sources of this band explain less than half of the signal",
+    "weak": "hardly above what the sources leave unexplained, so it may be a side lobe",
+    "unexplained": "the sources of this band explain little of the signal",
     "unresolved": "the beam is wider than the region searched, or than the gap between regions",
     "aliased": "a source anywhere in the region searched can throw a grating lobe into it",
 }

@@ -4,9 +4,9 @@ import numpy as np
 from jaxtyping import Float
 
 from acjax.analysis.band_spectra import BandSpectra
-from acjax.analysis.beams import Site
+from acjax.analysis.beams import Beams, Site, cross_spectra, output
 from acjax.analysis.outcome import RegionSpectrum, Resolution
-from acjax.beamforming.point_spread import point_spread
+from acjax.analysis.screening import Model
 from acjax.errors import InputError
 from acjax.grids import Grid
 from acjax.io.files import shorten
@@ -15,6 +15,8 @@ from acjax.results import Sources
 
 # Source power integration counts the cells down to 6 dB under the region's peak.
 _INTEGRATION_FLOOR = 0.25
+# The integral is a ratio of two sums, which a sample of a large region's cells estimates well.
+_MOST_CELLS = 20_000
 
 
 class RegionMeter:
@@ -58,24 +60,27 @@ class RegionMeter:
         """A band whose map is deconvolved, so that a region's power is the sum of its cells."""
         self._powers.append([float(power_map.flat[cells].sum()) for cells in self._cells])
 
-    def add_integral(self, power_map: np.ndarray, band: BandSpectra, site: Site) -> None:
-        """A band with a conventional map, by source power integration.
+    def add_integral(
+        self, band: BandSpectra, site: Site, model: Model | None, gain: Float[np.ndarray, "nx ny"]
+    ) -> None:
+        """A band by source power integration, the way to read a level off a conventional map.
 
-        The map's sum over the region is divided by that of a unit source at the region's peak.
+        The map's sum over the region is divided by that of a unit source at the region's peak. The
+        side lobes of the sources in `model` that lie outside the region are taken off first.
         """
-        powers = []
-        for cells in self._cells:
-            values, points = power_map.flat[cells], self._grid.points
-            spread = point_spread(
-                points[cells[values.argmax()]],
-                band.frequencies[band.probes()],
-                site.mics,
-                points,
-                speed_of_sound=site.speed_of_sound,
-                remove_diagonal=True,
-                flow=site.flow,
-            )
-            powers.append(_top_sum(values) / _top_sum(np.asarray(spread).mean(axis=0)[cells]))
+        if model is None or not self._regions:
+            self._powers.append([0.0] * len(self._regions))
+            return
+        points, sources, powers = self._grid.points, Beams(site, model.points), []
+        for region, every in zip(self._regions, self._cells, strict=True):
+            cells = np.random.default_rng(0).permutation(every)[:_MOST_CELLS]
+            beams = Beams(site, points[cells])
+            others = model.x * ~region.contains(model.points)
+            values = _beamform(beams, band, band.csm - _matrices(sources, band, others))
+            peak = Beams(site, points[cells[[values.argmax()]]])
+            unit = np.full((len(band.csm), 1), peak.gain / band.weights.sum())
+            spread = _beamform(beams, band, _matrices(peak, band, unit))
+            powers.append(_top_sum(values * gain.flat[cells]) / _top_sum(spread))
         self._powers.append(powers)
 
     def spectra(self, resolution: Resolution) -> tuple[RegionSpectrum, ...]:
@@ -92,6 +97,16 @@ class RegionMeter:
             flags = tuple(map(resolution._replace(unresolved=blurred).flags, range(len(blurred))))
             spectra.append(RegionSpectrum(region, np.array(self._powers)[:, index], flags))
         return tuple(spectra)
+
+
+def _matrices(sources: Beams, band: BandSpectra, x: Float[np.ndarray, "freq point"]) -> np.ndarray:
+    vectors = np.stack([sources.vectors(frequency) for frequency in band.frequencies])
+    return (vectors.mT * x[:, None].astype(np.float32)) @ vectors.conj()
+
+
+def _beamform(beams: Beams, band: BandSpectra, csm: np.ndarray) -> Float[np.ndarray, " point"]:
+    outputs = map(output, cross_spectra(csm), map(beams.vectors, band.frequencies))
+    return np.maximum(band.weights @ list(outputs), 0) / (beams.gain * beams.overlap)
 
 
 def _top_sum(values: np.ndarray) -> float:

@@ -9,18 +9,29 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.optimize
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from acjax.analysis.band_spectra import BandSpectra
 from acjax.analysis.beams import Beams, Site, cross_patterns, cross_spectra, output
+from acjax.analysis.corrections import block_loss_db
 from acjax.gridless.peaks import sources_from_map
 from acjax.grids import Grid
+from acjax.results import Sources
 
 DYNAMIC_RANGE_DB = 20
 MOST_PEAKS = 48
 # Standard deviations of noise that a peak must exceed: one chance in ten million.
 SIGNIFICANCE = 5.2
 _RIVALS = 8
+# In units of what the unexplained cross-spectra give, on average, when steered anywhere.
+_GHOST, _WEAK = 3, 6
+
+
+class Model(NamedTuple):
+    """Monopoles whose Σ x v vᴴ, for unit steering vectors v, fits the cross-spectra of each bin."""
+
+    points: Float[np.ndarray, "point 3"]
+    x: Float[np.ndarray, "freq point"]
 
 
 class Verdict(NamedTuple):
@@ -29,15 +40,21 @@ class Verdict(NamedTuple):
     Attributes:
         real: True for a source.
         ambiguous: True where a grating lobe fits about as well.
+        weak: True where it hardly stands out from what is left unexplained.
         explained: Correlation, from 0 to 1, between the measured cross-spectra and those that the
             real sources give. For one source this is its share of the signal. NaN for mere noise.
+        unexplained: Whether that is too little to trust any of them.
         outsider: Roughly where a source outside the region is, if that one is the strongest.
+        model: The fit, with the sources outside the region.
     """
 
     real: Bool[np.ndarray, " source"]
     ambiguous: Bool[np.ndarray, " source"]
-    explained: float
-    outsider: Float[np.ndarray, "3"] | None
+    weak: Bool[np.ndarray, " source"]
+    explained: float = math.nan
+    unexplained: bool = False
+    outsider: Float[np.ndarray, "3"] | None = None
+    model: Model | None = None
 
 
 class Surroundings:
@@ -74,47 +91,83 @@ class Surroundings:
         return ((points[:, :2] < low) | (points[:, :2] > high)).any(axis=1)
 
 
-def screen(
-    positions: Float[np.ndarray, "source 3"],
-    powers: Float[np.ndarray, " source"],
-    band: BandSpectra,
-    around: Surroundings,
-    *,
-    fitted: bool,
-) -> Verdict:
+def screen(found: Sources, band: BandSpectra, around: Surroundings, *, fitted: bool) -> Verdict:
     """Judge candidates, strongest first. `fitted` ones have passed a test of significance."""
-    count, scale = len(positions), float(abs(band.csm).max())
-    if not scale:
-        return Verdict(np.zeros(count, bool), np.zeros(count, bool), math.nan, None)
+    positions, powers = np.asarray(found.position), np.asarray(found.power)
+    count, scale, none = len(powers), float(abs(band.csm).max()), np.zeros(len(powers), bool)
     probes = band.probes()
     patterns, frequencies = cross_patterns(band.csm[probes]), band.frequencies[probes]
-    points = np.concatenate([positions, around.strongest(patterns, frequencies)])
-    if not len(points):
-        return Verdict(np.zeros(0, bool), np.zeros(0, bool), math.nan, None)
-    beams = Beams(around.site, points)
-    outside = around.outside(points) & (np.arange(len(points)) >= count)
-    match = beams.match(patterns, frequencies)
-    likeness = np.mean([beams.likeness(beams, f) for f in frequencies], axis=0)[:count]
-    rivals = (likeness > 0.5) * beams.apart(beams, frequencies.mean())[:count] * match
+    peaks = np.concatenate([positions, around.strongest(patterns, frequencies)])
+    if not scale or not len(peaks):
+        return Verdict(none, none, none)
+    outside = around.outside(peaks) & (np.arange(len(peaks)) >= count)
+    points, parent = _with_neighbours(peaks, count, around, frequencies.mean())
+    beams, own = Beams(around.site, points), slice(len(peaks))
+
+    match = beams.match(patterns, frequencies)[own]
+    likeness = np.mean([beams.likeness(beams, f)[:count, own] for f in frequencies], axis=0)
+    rivals = (likeness > 0.5) * beams.apart(beams, frequencies.mean())[:count, own] * match
     real = (rivals * outside).max(axis=1) <= 1.1 * np.maximum(match[:count], 0)
     ambiguous = rivals.max(axis=1) > 0.9 * abs(match[:count])
-
-    fit = _Fit(band, beams, scale)
     # An outsider that the array cannot tell from a candidate must not take its power.
     outside &= ~(likeness[real] > 0.9).any(axis=0)
-    share, _ = fit.solve(np.concatenate([real, outside[count:]]))
-    floor = fit.noise_floor(share.max(axis=1))
-    refitted = scale * band.weights @ share / beams.gain
-    significant = band.weights @ share > floor / np.sqrt(beams.overlap)
+
+    fit, members = _Fit(band, beams, scale), parent[:, None] == np.arange(len(peaks))
     real &= powers > 2 * band.leakage
-    if not fitted:
-        real &= significant[:count] & (refitted[:count] > powers / 4)
-        real &= refitted[:count] > refitted.max() * 10 ** (-DYNAMIC_RANGE_DB / 10)
-    top = refitted.argmax()
-    loud = outside[top] and significant[top] and refitted[top] > 2 * band.leakage
-    quiet = scale * band.weights @ fit.autopower < 4 * band.leakage
-    explained = math.nan if quiet and not real.any() else fit.explained(np.flatnonzero(real))
-    return Verdict(real, ambiguous, explained, points[top] if loud else None)
+    alive = np.concatenate([real, outside[count:]])
+    # Many peaks together can imitate noise, so those that fail are taken out and the rest refitted.
+    while True:
+        x, misfit = fit.solve(alive[parent])
+        heard = band.weights @ x @ members
+        refitted, top = scale * heard / beams.gain[own], heard.argmax()
+        # The strongest peaks are exempt: coherent sources leave much unexplained, and are real.
+        clutter = min(
+            band.weights @ np.sqrt(misfit) / len(around.site.mics), heard[top] / 2 / _WEAK
+        )
+        # What a wide bin takes from a source's peak comes back as ghosts beside it.
+        smear = block_loss_db(beams.delay[top].var(), band.bin_width) / 4.34
+        least = max(10 ** (-DYNAMIC_RANGE_DB / 10), smear) * refitted[top]
+        passed = heard > fit.noise_floor((x @ members).max(axis=1)) / np.sqrt(beams.overlap[own])
+        passed &= (heard > _GHOST * clutter) & (refitted > max(least, 2 * band.leakage))
+        passed[:count] &= (refitted[:count] > powers / 4) & (powers > least)
+        passed[:count] |= fitted
+        if passed[alive].all():
+            break
+        alive &= passed
+    real = alive[:count]
+    explained = fit.explained(np.isin(parent, np.flatnonzero(real)))
+    if not real.any() and scale * band.weights @ fit.autopower < 4 * band.leakage:
+        explained = math.nan
+    # Among few microphones, some wave fits half of any signal by chance.
+    needed = np.clip(8 / len(around.site.mics), 0.5, 0.8)
+    return Verdict(
+        real=real,
+        ambiguous=ambiguous,
+        weak=none if fitted else heard[:count] < _WEAK * clutter,
+        explained=explained,
+        unexplained=bool(explained < needed),
+        outsider=peaks[top] if outside[top] and alive[top] else None,
+        model=Model(points, scale * x),
+    )
+
+
+def _with_neighbours(
+    peaks: Float[np.ndarray, "peak 3"], count: int, around: Surroundings, frequency: float
+) -> tuple[Float[np.ndarray, "point 3"], Int[np.ndarray, " point"]]:
+    """The peaks, then four points around the strongest, and the peak that each belongs to.
+
+    A peak lies a little off its source. The misfit that this leaves would prop up side lobes.
+    """
+    site, index = around.site, np.arange(len(peaks))
+    chosen = index[(index < _RIVALS) | ((index >= count) & (index < count + _RIVALS // 2))]
+    offset = peaks[chosen] - site.centroid
+    distance = np.linalg.norm(offset, axis=1)
+    slant = distance / np.maximum(abs(offset[:, 2]), 0.3 * distance)
+    beam = distance * slant * min(1 / (frequency * site.crossing_time), 1)
+    step = np.maximum(beam / 10, 0.6 * max(around.region.spacing))
+    compass = np.array([[1, 1, 0], [1, -1, 0], [-1, 1, 0], [-1, -1, 0]])
+    around_peaks = peaks[chosen, None] + step[:, None, None] * compass
+    return np.vstack([peaks, *around_peaks]), np.concatenate([index, np.repeat(chosen, 4)])
 
 
 class _Fit:
@@ -134,16 +187,22 @@ class _Fit:
             self._outputs.append(output(matrix, vectors))
         self._snapshots = band.snapshots or _apparent_snapshots(csm[band.probes()[0]])
 
-    def solve(self, chosen: np.ndarray) -> tuple[Float[np.ndarray, "freq point"], np.ndarray]:
-        """x for the `chosen` points, and the energy of the cross-spectra that it accounts for."""
-        outputs = np.array(self._outputs)
-        share = np.zeros_like(outputs)
-        for row, gram, target in zip(share, self._grams, outputs[:, chosen], strict=True):
-            if target.size:
-                root = np.linalg.cholesky(gram[chosen][:, chosen] + 1e-7 * np.eye(len(target)))
-                rotated = np.linalg.solve(root, target)
-                row[chosen] = scipy.optimize.nnls(root.T, rotated, maxiter=100 * len(target))[0]
-        return share, (share * outputs).sum(axis=1)
+    def solve(self, chosen: Bool[np.ndarray, " point"]) -> tuple[np.ndarray, np.ndarray]:
+        """x, and each bin's squared misfit beyond the scatter that a finite average leaves."""
+        x = np.zeros(np.shape(self._outputs))
+        for row, gram, target in zip(x, self._grams, self._outputs, strict=True):
+            if size := chosen.sum():
+                root = np.linalg.cholesky(gram[chosen][:, chosen] + 1e-7 * np.eye(size))
+                rotated = np.linalg.solve(root, target[chosen])
+                row[chosen] = scipy.optimize.nnls(root.T, rotated, maxiter=100 * size)[0]
+        return x, np.maximum(self._energy - self._fitted(x) - self._scatter(x), 0)
+
+    def _fitted(self, x: Float[np.ndarray, "freq point"]) -> Float[np.ndarray, " freq"]:
+        return (x * self._outputs).sum(axis=1)
+
+    def _scatter(self, x: Float[np.ndarray, "freq point"]) -> Float[np.ndarray, " freq"]:
+        rest = np.maximum(self.autopower - x.sum(axis=1) / self._mics, 0)
+        return self._mics * (self._mics - 1) * rest**2 / self._snapshots
 
     def noise_floor(self, strongest: Float[np.ndarray, " freq"]) -> float:
         """The band's sum of x that noise hardly ever reaches.
@@ -155,15 +214,14 @@ class _Fit:
         averages = self._snapshots * self._band.independent_bins
         return noise * ((1 - 1 / (9 * averages) + SIGNIFICANCE / (3 * averages**0.5)) ** 3 - 1)
 
-    def explained(self, chosen: np.ndarray) -> float:
-        """See `Verdict`; the scatter that a finite average leaves is not held against sources."""
-        share, energy = self.solve(chosen)
-        rest = np.maximum(self.autopower - share.sum(axis=1) / self._mics, 0)
-        scatter = self._mics * (self._mics - 1) * rest**2 / self._snapshots
-        fitted, total, chance = np.array([energy, self._energy, scatter]) @ self._band.weights
+    def explained(self, chosen: Bool[np.ndarray, " point"]) -> float:
+        """See `Verdict`."""
+        x, misfit = self.solve(chosen)
+        parts = [self._fitted(x), misfit, self._scatter(x)]
+        fitted, left, chance = np.array(parts) @ self._band.weights
         if not fitted:
-            return 0.0 if total > 2 * chance else math.nan
-        return math.sqrt(fitted / max(total - chance, fitted))
+            return 0.0 if left > chance else math.nan
+        return math.sqrt(fitted / (fitted + left))
 
 
 def _apparent_snapshots(csm: np.ndarray) -> float:

@@ -1,0 +1,183 @@
+"""Faulty channels, and channels that do not match the geometry."""
+
+import numpy as np
+import pytest
+
+from acjax.analysis.checks import check
+from acjax.errors import InputError
+from tests.analysis import scene
+from tests.analysis.scene import LEVEL, METHODS, MICS, SOURCE, noise, only_source, pressure, run
+
+TIME = np.arange(scene.LENGTH) / scene.RATE
+
+DAMAGE = {
+    "zero": ("dead", lambda x: 0 * x),
+    "stuck": ("dead", lambda x: 0 * x + 0.3),
+    "unplugged": ("dead", lambda x: noise(30, 7)[:, 0]),
+    "weak": ("dead", lambda x: x / 2),
+    "noisy": ("noisy", lambda x: x + noise(120, 7)[:, 0]),
+    "loud": ("noisy", lambda x: 2 * x),
+    "whistling": ("noisy", lambda x: x + np.sin(2 * np.pi * 4100 * TIME)),
+    "inverted": ("inverted", lambda x: -x),
+    "clipped": ("clipped", lambda x: x.clip(-0.3, 0.3)),
+    "clipped hard": ("clipped", lambda x: x.clip(-0.02, 0.02)),
+    "clipped on one side": ("clipped", lambda x: x.clip(None, 0.2)),
+    "nan": ("non-finite", lambda x: np.where(TIME == 1, np.nan, x)),
+    "infinite": ("non-finite", lambda x: np.where(TIME > 1, np.inf, x)),
+}
+
+
+def damaged(**channels):
+    samples = pressure() + noise(50)
+    for name, channel in channels.items():
+        samples[:, channel - 1] = DAMAGE[name][1](samples[:, channel - 1])
+    return samples
+
+
+def kinds(checks):
+    return {fault.channel: fault.kind for fault in checks.faults}
+
+
+@pytest.mark.parametrize("name", DAMAGE)
+def test_a_faulty_channel_is_named_and_does_no_harm(name):
+    analysis = run(damaged(**{name: 13}))
+    assert kinds(analysis.checks) == {13: DAMAGE[name][0]}
+    assert analysis.checks.channels[~analysis.checks.used].tolist() == [13]
+    position, level = only_source(analysis)
+    np.testing.assert_allclose(position, SOURCE, atol=1e-3)
+    assert level == pytest.approx(only_source(run(damaged()))[1], abs=0.03)
+
+
+@pytest.mark.parametrize("method", ["clean-sc", "auto"])
+def test_five_faults_at_once(method):
+    samples = damaged(zero=2, noisy=5, inverted=8, clipped=11, nan=16)
+    analysis = run(samples, method=method)
+    expected = {2: "dead", 5: "noisy", 8: "inverted", 11: "clipped", 16: "non-finite"}
+    assert kinds(analysis.checks) == expected
+    assert only_source(analysis)[1] == pytest.approx(LEVEL, abs=0.5)
+    assert kinds(check(scene.recording(samples), scene.settings(bands=None))) == expected
+
+
+def test_faults_in_a_stored_csm():
+    for kind, factor in [("dead", 0), ("noisy", 100), ("inverted", -1), ("non-finite", np.nan)]:
+        gain = np.where(np.arange(16) == 6, factor, 1)
+        file = scene.stored(scene.exact_csm() * np.outer(gain, gain), [4000])
+        analysis = run(file, frequency=4000)
+        assert kinds(analysis.checks) == {7: kind}
+        assert only_source(analysis)[1] == pytest.approx(10 * np.log10(1e-3 / 4e-10), abs=0.02)
+
+
+@pytest.mark.parametrize("name", ["zero", "unplugged", "noisy", "clipped", "nan"])
+def test_too_few_sound_channels_are_refused(name):
+    samples = pressure() + noise(50)
+    if name in ("unplugged", "noisy"):
+        samples[:, :10] = noise(30 if name == "unplugged" else 120, 7)[:, :10]
+    else:
+        samples[:, :10] = DAMAGE[name][1](samples[:, :10].T).T
+    with pytest.raises(InputError, match=rf"Only 6 of 16.* 1 \({DAMAGE[name][0]}\), 2 "):
+        run(samples)
+
+
+def test_keep_overrules_the_checks():
+    checks = run(damaged(weak=3), keep=[3]).checks
+    assert kinds(checks) == {3: "dead"} and checks.used.all()
+
+
+def test_offsets_and_hum_do_not_disturb():
+    rng = np.random.default_rng(0)
+    hum = np.sin(2 * np.pi * 50 * TIME) + 0.3 * np.sin(2 * np.pi * 150 * TIME)
+    samples = damaged() + rng.uniform(-50, 50, 16) + np.outer(hum, 5 * rng.random(16) ** 4)
+    analysis = run(samples)
+    assert not analysis.checks.faults
+    assert only_source(analysis)[1] == pytest.approx(only_source(run(damaged()))[1], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        lambda: pressure((0.06, 0.06, 0.05)),
+        lambda: pressure() + pressure((-0.25, -0.1, 0.5)),
+        lambda: np.round(pressure() * 8),
+        lambda: (scene.transfer(SOURCE, 4000.0) * np.exp(8000j * np.pi * TIME[:, None])).real,
+        lambda: np.round(3e4 * np.sin(2 * np.pi * 3997 * TIME[:, None] + 9 * MICS[:, 0])),
+    ],
+    ids=["near source", "interference", "few bits", "periodic tone", "16-bit tone"],
+)
+def test_honest_differences_between_channels_are_no_faults(samples):
+    assert not check(scene.recording(samples()), scene.settings()).faults
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_shuffled_channels_give_no_confident_source(method):
+    for seed in range(3):
+        analysis = run(damaged()[:, np.random.default_rng(seed).permutation(16)], method=method)
+        assert not any(found.confident for found in analysis.sources)
+        assert "explain little of the signal" in analysis.checks.notes[0]
+        assert not analysis.checks.faults
+
+
+def test_a_channel_map_undoes_the_shuffle_and_faults_keep_the_hardware_number():
+    order = np.random.default_rng(0).permutation(16)
+    samples = np.c_[damaged()[:, order], 1e3 * TIME]
+    samples[:, 4] = 0
+    analysis = run(samples, channel_map=",".join(map(str, np.argsort(order) + 1)))
+    assert kinds(analysis.checks) == {5: "dead"}
+    np.testing.assert_allclose(only_source(analysis)[0], SOURCE, atol=1e-3)
+
+
+def test_one_exclude_covers_audio_geometry_and_calibration(tmp_path):
+    factors = np.linspace(1, 9, 16)
+    np.savetxt(tmp_path / "all.csv", factors)
+    np.savetxt(tmp_path / "rest.csv", np.delete(factors, 1))
+    samples, mics = damaged(nan=2) / factors, MICS.copy()
+    mics[1] = mics[0]
+    excluded = run(samples, array=mics, calibration=tmp_path / "all.csv", exclude=[2])
+    rest = {"array": np.delete(MICS, 1, 0), "calibration": tmp_path / "rest.csv"}
+    np.testing.assert_array_equal(excluded.maps, run(np.delete(samples, 1, 1), **rest).maps)
+    assert only_source(excluded)[1] == pytest.approx(LEVEL, abs=0.2)
+    with pytest.raises(InputError, match=r"15 values.*16 channels"):
+        run(samples, calibration=tmp_path / "rest.csv", exclude=[2])
+
+
+def test_channels_past_the_geometry_can_be_excluded():
+    assert only_source(run(np.c_[damaged(), TIME], exclude=[17]))[1] == pytest.approx(
+        LEVEL, abs=0.2
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"array": MICS[[*range(15), 2]], "exclude": [1]}, "Channels 3 and 16 .* same position"),
+        ({"array": MICS[:14]}, "16 channels, but the geometry has 14"),
+        ({"array": MICS[:15], "exclude": [3]}, "16 channels, but the geometry has 15"),
+        ({"array": np.r_[MICS, [[1, 1, 0]]]}, "16 channels, but the geometry has 17"),
+        ({"exclude": [17]}, "--exclude names channel 17.*1 to 16"),
+        ({"exclude": [0]}, "--exclude names channel 0"),
+        ({"exclude": range(1, 16)}, "leaves 1 channel"),
+        ({"channel_map": "2-17"}, "--channel-map names channel 17"),
+        ({"channel_map": "1-15"}, "lists 15 channels"),
+        ({"array": MICS * 1000}, "--array-unit"),
+        ({"array": None}, "no microphone positions.*--array"),
+    ],
+)
+def test_channels_that_do_not_match_are_refused_by_name(changes, message):
+    with pytest.raises(InputError, match=message):
+        run(pressure(), **changes)
+
+
+def test_a_csm_with_the_other_sign_is_recognised():
+    near = (0.05, 0.03, 0.2)
+    for csm, noted in [(scene.exact_csm(near), False), (scene.exact_csm(near).conj(), True)]:
+        area = ((-0.2, 0.2), (-0.2, 0.2))
+        analysis = run(scene.stored(csm, [4000]), frequency=4000, distance=0.2, area=area)
+        np.testing.assert_allclose(only_source(analysis)[0], near, atol=1e-3)
+        assert any("conjugate" in note for note in analysis.checks.notes) == noted
+
+
+def test_conjugate_is_obeyed_where_the_data_cannot_tell():
+    file = scene.stored(scene.exact_csm((8, 4, 20)).conj(), [4000])
+    area = ((-20, 20), (-20, 20))
+    analysis = run(file, frequency=4000, distance=20, area=area, conjugate=True)
+    np.testing.assert_allclose(only_source(analysis)[0], (8, 4, 20), atol=0.01)
+    assert not analysis.checks.notes

@@ -1,0 +1,59 @@
+import csv
+import shlex
+from pathlib import Path
+
+import jax
+import pytest
+from click.testing import CliRunner
+
+from acjax import io
+from acjax.cli import main
+from tests.analysis import scene
+
+
+@pytest.fixture(scope="session")
+def cache_home(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(autouse=True)
+def workplace(tmp_path, cache_home, monkeypatch):
+    """An empty working folder, and a compilation cache that is not the user's."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache_home))
+    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR", raising=False)
+    names = ("jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs")
+    before = {name: getattr(jax.config, name) for name in names}
+    yield
+    for name, value in before.items():
+        jax.config.update(name, value)
+
+
+@pytest.fixture
+def acjax():
+    """Runs a command line in this process, and checks its exit status."""
+
+    def run(line, status=0):
+        result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture
+def table():
+    """Reads a CSV file."""
+    return lambda path: list(csv.DictReader(Path(path).read_text(encoding="utf-8").splitlines()))
+
+
+@pytest.fixture
+def wav():
+    """Writes samples in Pa to a 24-bit WAV file with 20 Pa at full scale; by default, the scene."""
+
+    def write(name="take.wav", samples=None):
+        Path(name).parent.mkdir(exist_ok=True)
+        samples = scene.pressure() + scene.noise(50) if samples is None else samples
+        io.write_wav(name, samples / 20, scene.RATE, subtype="PCM_24")
+
+    return write
