@@ -38,10 +38,10 @@ class BandAnalysis:
         shape: tuple[int, ...] | None = None,
     ) -> None:
         """`index` picks the band's bins from the request; `shape` is as in `working_grid`."""
-        self.request, self.weights, self.shape = request, weights, shape
+        self.request, self.shape = request, shape
         csm = request.csm[index].astype(complex)
         self.silent = not csm.any()
-        subspace = decompose(csm, request.inverse_wavelength[index], request.snapshots)
+        subspace = decompose(csm, request.inverse_wavelength[index], weights, request.snapshots)
         self.fitter = Fitter(request.region, subspace)
 
     @cached_property
@@ -53,7 +53,7 @@ class BandAnalysis:
             scores = fitter.scan(fitter.fit(np.empty((0, 3)), TRUST))[: fitter.inside_count]
             z = fitter.candidates[scores.argmax(), 2]
         grid = working_grid(region, z, fitter.subspace.inverse_wavelength.max(), self.shape)
-        return network_map(region, grid, fitter.subspace, self.weights, self.request.snapshots)
+        return network_map(region, grid, fitter.subspace, self.request.snapshots)
 
     @cached_property
     def fit(self) -> Fit:
@@ -72,7 +72,7 @@ class BandAnalysis:
         if request.method == "network":
             found = self.network.sources(np.inf if self.silent else 0 if request.count else LIKELY)
         else:
-            found = solve.report(self.fitter, self.fit, self.weights)
+            found = solve.report(self.fitter, self.fit)
         found = found._replace(position=found.position + request.centroid)
         slots = request.count or MAX_SOURCES
         order = np.argsort(-found.power)[:slots]

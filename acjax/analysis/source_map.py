@@ -7,12 +7,22 @@ from jaxtyping import ArrayLike, Complex, Float
 from acjax.analysis.arguments import check_request
 from acjax.analysis.locate import BandAnalysis
 from acjax.errors import InputError
+from acjax.gridless.cells import on_grid_power
 from acjax.grids import Grid
 from acjax.physics.propagation import Flow
 from acjax.threads import serial_blas
 
 
 def _refined_map(analysis: BandAnalysis, grid: Grid) -> np.ndarray:
+    if not analysis.silent:
+        proposed = []
+        if analysis.request.method == "auto" and len(grid.shape) == 2:
+            strength = analysis.map_on(grid).ravel()
+            proposed = np.argsort(-strength)[: min(round(analysis.network.count.sum() * 1.5) + 2, 32)]
+        points = grid.points - analysis.request.centroid
+        exact = on_grid_power(analysis.fitter, analysis.fit, points, proposed)
+        if exact is not None:
+            return exact.reshape(grid.shape)
     found = analysis.sources()
     axes = zip(grid.axes[: len(grid.shape)], found.position.T, strict=False)
     cells = tuple(np.abs(axis[:, None] - values).argmin(axis=0) for axis, values in axes)

@@ -10,15 +10,17 @@ from jaxtyping import Float
 from scipy.special import gammainccinv
 
 from acjax.gridless.fitter import Fit, Fitter
+from acjax.gridless.uncertainty import estimate
 
 # No model of a real measurement is better than this (−40 dB).
 TRUST = 1e-4
 _FALSE_ALARMS = 1e-3  # per band
-# Directivity, refraction and nearby reflections bend a wavefront smoothly, which looks like a
-# coherent neighbour within a few beam widths. Such errors are taken to hold this many times the
-# energy of the rough ones, once those reach the second figure, as they do in any real room.
-_SMOOTH_ERROR, _REAL_MISFIT = 1.0, 0.01
+# Directivity, turbulence and nearby reflections bend a wavefront smoothly, which looks like a weak
+# neighbour. Within reach of a source, such errors may hold this share of the energy that its fit
+# leaves unexplained. The share falls with that misfit below the level of a real room.
+_SMOOTH_ERROR, _ROOM_MISFIT = 0.7, 0.05
 _SMOOTH_REACH = 2.5  # beam widths
+_CREDIT = 4
 
 
 def _bar(fitter: Fitter) -> Float[np.ndarray, " bin"]:
@@ -28,104 +30,121 @@ def _bar(fitter: Fitter) -> Float[np.ndarray, " bin"]:
     return gammainccinv(used.sum(axis=1) + 1, _FALSE_ALARMS / looks)
 
 
-def _shares(found: Fit) -> Float[np.ndarray, "bin source column"]:
-    """How each source's energy compares with that of each eigenvector."""
-    return np.abs(found.amplitude) ** 2 * np.sum(np.abs(found.steering) ** 2, axis=1)[..., None]
+def _evidence(fitter: Fitter, count: int, without: np.ndarray, misfit: np.ndarray) -> np.ndarray:
+    """In each bin, over 1 if the step from the misfit `without` a source is beyond chance."""
+    return fitter.freedom(count) * np.log(without / misfit).sum(axis=-1) / _bar(fitter)
 
 
-def _evidence(fitter: Fitter, full: Fit, source: int, misfit: np.ndarray, rest: Fit) -> float:
-    """Over 1 if a source of `full` is needed, given the `misfit` of the other sources alone."""
-    place = full.position[source : source + 1]
-    distance = np.linalg.norm((rest.position - place)[:, :2] / fitter.beam_widths(place), axis=-1)
-    nearby = np.exp(-((distance / _SMOOTH_REACH) ** 4)) @ _shares(rest)
-    size = _SMOOTH_ERROR * np.minimum(np.sqrt(full.misfit / _REAL_MISFIT), 1)
-    allowance = np.log1p(size * np.minimum(nearby, 1) * np.maximum(1 - misfit, 0))
-    gain = np.log(misfit / full.misfit)
-    gain -= np.clip(gain, 0, allowance)
-    used = fitter.subspace.used
-    freedom = len(fitter.region.mics) - full.count * (1 + 1.5 / used.sum())
-    return float(np.max(max(freedom, 1) * gain.sum(axis=1) / _bar(fitter)))
+def _nearness(fitter: Fitter, points: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """From 1 for points within reach of smooth errors at `place`, to 0 beyond."""
+    beams = np.linalg.norm((points - place)[:, :2] / fitter.beam_widths(place[None]), axis=-1)
+    return np.exp(-((beams / _SMOOTH_REACH) ** 4))
 
 
-def _misfit_without(found: Fit) -> Float[np.ndarray, "source bin column"]:
-    """The misfit with each source left out, before the others move."""
-    own = np.sum(np.abs(found.pseudoinverse) ** 2, axis=-1, keepdims=True)
-    return found.misfit + (np.abs(found.amplitude) ** 2 / (own + 1e-300)).swapaxes(0, 1)
+def _needed(fitter: Fitter, full: Fit, source: int, rest: Fit) -> bool:
+    """Whether, in some bin, a source explains more than chance and than its neighbours' errors."""
+    data = fitter.subspace
+    excess = data.excess[:, : fitter.columns]
+    own = np.sum(excess * (rest.misfit - full.misfit), axis=1)
+    energy = np.einsum("bkj,bj,bmk->bk", *(np.abs(rest.amplitude) ** 2, excess), np.abs(rest.steering) ** 2)
+    nearby = np.minimum(energy, 1) @ _nearness(fitter, rest.position, full.position[source])
+    rough = np.maximum(full.misfit[:, 0] - data.scatter[:, 0], 0)
+    smooth = _SMOOTH_ERROR * rough * np.minimum(rough / _ROOM_MISFIT, 1) * np.minimum(nearby, 1)
+    beyond_chance = _evidence(fitter, full.count, rest.misfit, full.misfit) > 1
+    return bool(np.any(beyond_chance & (own > smooth)))
 
 
-def _rank_needs_all(fitter: Fitter, found: Fit) -> bool:
-    """Whether the fit explains more eigenvectors than one source fewer could."""
-    explained = np.sum(np.maximum(1 - found.misfit, 0), axis=1)
-    return bool(explained.max() > found.count - 0.3)
+def _crowded(found: Fit) -> np.ndarray:
+    """Sources whose steering vector the others can partly stand in for."""
+    energy = np.sum(np.abs(found.steering[0]) ** 2, axis=0)
+    return energy * np.sum(np.abs(found.pseudoinverse[0]) ** 2, axis=-1) > 1.3
 
 
-def _drop_one(fitter: Fitter, found: Fit, trust: float) -> Fit | None:
-    """The fit without a source that is not needed, if there is one."""
-    if not found.count or _rank_needs_all(fitter, found):
+def undetermined(fitter: Fitter, found: Fit) -> int | None:
+    """A source whose power the data leaves open, as when two cancel to mimic a model error."""
+    crowded = _crowded(found)
+    if not crowded.any():
         return None
-    without = _misfit_without(found)
-    freedom = len(fitter.region.mics) - found.count
-    at_most = np.max(freedom * np.log(without / found.misfit).sum(axis=-1) / _bar(fitter), axis=1)
-    gram = np.sum(np.abs(found.steering[0]) ** 2, axis=0)
-    crowded = gram * np.sum(np.abs(found.pseudoinverse[0]) ** 2, axis=-1) > 1.3
-    for source in np.argsort(at_most):
-        if crowded[source] or at_most[source] < 5:
-            rest = fitter.fit(np.delete(found.position, source, axis=0), trust)
-            if _evidence(fitter, found, source, rest.misfit, rest) < 1:
-                return rest
-    return None
+    doubt = estimate(fitter, found).fit_std * crowded
+    return int(doubt.argmax()) if doubt.max() > 1.5 else None
 
 
-def prune(fitter: Fitter, found: Fit, trust: float) -> Fit:
+def _without(fitter: Fitter, found: Fit, source: int) -> Fit:
+    return fitter.fit(np.delete(found.position, source, axis=0), TRUST)
+
+
+def _drop_one(fitter: Fitter, found: Fit) -> Fit | None:
+    """The fit without a source that is not needed, if there is one."""
+    if not found.count:
+        return None
+    # One source fewer could not explain as many eigenvectors as these do.
+    if np.sum(np.maximum(1 - found.misfit, 0), axis=1).max() < found.count - 0.3:
+        spread = np.sum(np.abs(found.pseudoinverse) ** 2, axis=-1, keepdims=True) + 1e-300
+        unmoved = found.misfit + (np.abs(found.amplitude) ** 2 / spread).swapaxes(0, 1)
+        at_most = _evidence(fitter, found.count, unmoved, found.misfit).max(axis=1)
+        crowded = _crowded(found)
+        for source in np.argsort(at_most):
+            if crowded[source] or at_most[source] < 3:
+                rest = _without(fitter, found, source)
+                if not _needed(fitter, found, source, rest):
+                    return rest
+    doubtful = undetermined(fitter, found)
+    return None if doubtful is None else _without(fitter, found, doubtful)
+
+
+def prune(fitter: Fitter, found: Fit) -> Fit:
     """Drop sources, least needed first, until all are needed."""
-    while (rest := _drop_one(fitter, found, trust)) is not None:
+    while (rest := _drop_one(fitter, found)) is not None:
         found = rest
     return found
 
 
-def with_one_more(fitter: Fitter, found: Fit, trust: float, *, inside: bool = False) -> Fit:
-    """The fit with a source added at the best candidate, or the best one in the region."""
-    scores = fitter.scan(found)[: fitter.inside_count if inside else None]
-    return fitter.fit(np.vstack([found.position, fitter.candidates[scores.argmax()]]), trust)
+def with_source(fitter: Fitter, found: Fit, scores: Float[np.ndarray, " point"]) -> Fit:
+    """The fit with a source added at the candidate of the highest score."""
+    return fitter.fit(np.vstack([found.position, fitter.candidates[scores.argmax()]]), TRUST)
 
 
-def _grow(fitter: Fitter, found: Fit, trust: float) -> Fit:
+def _improves(fitter: Fitter, found: Fit, more: Fit) -> bool:
+    return _needed(fitter, more, found.count, found) and undetermined(fitter, more) is None
+
+
+def _grow(fitter: Fitter, found: Fit) -> Fit:
     """Add sources while they are needed.
 
-    Among many coherent sources no single one explains much, so where an eigenvector is still far
+    Among many coherent sources no single one explains much, so while the leading eigenvector is far
     from explained, a few are added on credit.
     """
     best, credit = found, 0
     while found.count < fitter.most:
-        more = with_one_more(fitter, found, trust)
-        if _evidence(fitter, more, found.count, found.misfit, found) > 1:
+        scores = fitter.scan(found)
+        more = with_source(fitter, found, scores)
+        improves = _improves(fitter, found, more)
+        if not improves and _evidence(fitter, more.count, found.misfit, more.misfit).max() > 1:
+            # That was the model's error beside a source, which may hide a real one elsewhere.
+            for place in found.position:
+                scores = scores * (1 - _nearness(fitter, fitter.candidates, place))
+            elsewhere = with_source(fitter, found, scores)
+            if improves := _improves(fitter, found, elsewhere):
+                more = elsewhere
+        if improves:
             best, credit = more, 0
         else:
             credit += 1
-            scatter = fitter.subspace.scatter[:, : fitter.columns]
-            open_ended = fitter.subspace.used[:, : fitter.columns] & (
-                more.misfit > 0.1 + 3 * scatter
-            )
-            if credit > (4 if len(scatter) == 1 and open_ended.any() else 0):
+            unexplained = more.misfit[:, 0] > 0.3 + 2 * fitter.subspace.scatter[:, 0]
+            if credit > _CREDIT or not unexplained.all():
                 break
         found = more
     return best
 
 
-def _cost(fitter: Fitter, found: Fit) -> float:
-    """Negative log-likelihood of a typical bin, with a price on each source."""
-    freedom = len(fitter.region.mics) - found.count / 2
-    return freedom * np.log(found.misfit).sum(axis=1).mean() + found.count * _bar(fitter).mean()
-
-
-def search(fitter: Fitter, start: Float[np.ndarray, "source 3"], trust: float = TRUST) -> Fit:
+def search(fitter: Fitter, start: Float[np.ndarray, "source 3"]) -> Fit:
     """The sources that the data needs, from a first guess that may be empty or wrong."""
-    found = prune(fitter, fitter.fit(start[: fitter.most], trust), trust)
+    found = prune(fitter, fitter.fit(start[: fitter.most], TRUST))
     for _ in range(4):
-        grown = _grow(fitter, found, trust)
+        grown = _grow(fitter, found)
         if grown is found:
             break
-        found = prune(fitter, grown, trust)
+        found = prune(fitter, grown)
         if found is grown:
             break
     return found

@@ -59,10 +59,13 @@ class Fitter:
         """Go on with another choice of eigenvectors from the same band."""
         self.subspace = subspace
         self.columns = int(np.flatnonzero(subspace.used.any(axis=0))[-1]) + 1
-        # A source takes one complex amplitude from each eigenvector, and its position from all.
-        each = 1 + 1.5 / subspace.used.sum()
-        self.most = int(np.clip((len(self.region.mics) - 2) / each, 1, MAX_SOURCES))
+        self.most = max(sum(self.freedom(n + 1) >= 2 for n in range(MAX_SOURCES)), 1)
         self._bands.clear()
+
+    def freedom(self, count: int) -> float:
+        """Complex degrees of freedom that `count` sources leave in each eigenvector."""
+        # A source takes one complex amplitude from each eigenvector, and its position from all.
+        return max(len(self.region.mics) - count * (1 + 1.5 / self.subspace.used.sum()), 1)
 
     def _slots(self, count: int) -> int:
         return next(slots for slots in _SLOTS if slots >= max(count, self.columns))

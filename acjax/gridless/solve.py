@@ -1,12 +1,12 @@
 """From a first guess to the reported sources of one band."""
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 
-from acjax.gridless.count import TRUST, search, with_one_more
+from acjax.gridless.count import TRUST, search, undetermined, with_source
 from acjax.gridless.fitter import Fit, Fitter
 from acjax.gridless.smear import unsmeared
-from acjax.gridless.uncertainty import estimate, explained_share, position_errors
+from acjax.gridless.uncertainty import estimate, explained_share
 from acjax.results import Sources
 
 # The final fit is left to weigh the eigenvectors by their true misfit, down to rounding.
@@ -47,20 +47,18 @@ def find(fitter: Fitter, start: np.ndarray, width: float | None, count: int | No
     while count and found.count < fitter.most:
         if _inside(fitter, found.position, np.inf * np.ones((1, 3))).sum() >= count:
             break
-        found = with_one_more(fitter, found, TRUST, inside=True)
+        found = with_source(fitter, found, fitter.scan(found)[: fitter.inside_count])
     return found
 
 
 def settle(fitter: Fitter, found: Fit) -> Fit:
     """The final fit, with each source held to the region's z unless the data objects."""
-    loose = fitter.fit(found.position, FINAL_TRUST, tolerance=0.01)
-    _, std = position_errors(fitter, loose)
-    placed = _on_plane(fitter, loose.position)
-    held = _inside(fitter, loose.position, std) & (
-        np.abs(placed - loose.position)[:, 2] < 4 * std[:, 2]
-    )
-    start = np.where(held[:, None], placed, loose.position)
-    return fitter.fit(start, FINAL_TRUST, held=held, tolerance=0.01, iterations=40)
+    std, placed = estimate(fitter, found).position_std, _on_plane(fitter, found.position)
+    plausible = np.abs(placed - found.position)[:, 2] < 4 * std[:, 2]
+    held = _inside(fitter, found.position, std) & plausible
+    start = np.where(held[:, None], placed, found.position)
+    final = fitter.fit(start, FINAL_TRUST, held=held, tolerance=0.01, iterations=40)
+    return final if undetermined(fitter, final) is None else found
 
 
 def _extended(
@@ -78,13 +76,13 @@ def _extended(
     return rows.any(axis=(1, 2)) | rows.any(axis=(0, 2))
 
 
-def report(fitter: Fitter, final: Fit, weights: Float[np.ndarray, " bin"]) -> Sources:
+def report(fitter: Fitter, final: Fit) -> Sources:
     """The sources of a final fit that lie in the region, in no order."""
-    found = estimate(fitter, final, weights)
-    keep = _inside(fitter, found.position, found.position_std) & (found.power > 0)
-    placed = _on_plane(fitter, found.position)
+    found = estimate(fitter, final)
+    keep = _inside(fitter, final.position, found.position_std) & (found.power > 0)
+    placed = _on_plane(fitter, final.position)
     # A source that is not at the distance given is reported there, with the shift as an error.
-    std = np.hypot(found.position_std, placed - found.position)
+    std = np.hypot(found.position_std, placed - final.position)
     if fitter.region.is_plane:
         std[final.held, 2] = 0
     position, power = np.clip(placed, *fitter.region.bounds.T)[keep], found.power[keep]
@@ -95,5 +93,5 @@ def report(fitter: Fitter, final: Fit, weights: Float[np.ndarray, " bin"]) -> So
         position_std=std[keep],
         level_std_db=found.level_std_db[keep],
         extended=_extended(fitter, position, power),
-        explained=np.asarray(explained_share(fitter, final, found.covariance, keep, weights)),
+        explained=np.asarray(explained_share(fitter, final, found.covariance, keep)),
     )

@@ -20,7 +20,7 @@ class Subspace(NamedTuple):
 
     Attributes:
         csm: The CSMs, with each microphone weighted and the trace divided out.
-        scale: That trace, in Pa².
+        scale: That trace in Pa², times the bin's share of the band.
         inverse_wavelength: f / c of each bin, in 1/m.
         mic_weights: 1 for a microphone, or less if it is noisier than the others.
         vectors: The leading eigenvectors.
@@ -87,6 +87,7 @@ def _rank(values: np.ndarray, snapshots: float | None) -> tuple[int, float, floa
 def decompose(
     csm: Complex[np.ndarray, "bin mic mic"],
     inverse_wavelength: Float[np.ndarray, " bin"],
+    shares: Float[np.ndarray, " bin"],
     snapshots: float | None,
 ) -> Subspace:
     """The signal subspace of each bin; it always has at least the leading eigenvector."""
@@ -105,7 +106,7 @@ def decompose(
     used = np.arange(leading.shape[1]) < rank
     return Subspace(
         csm=unit_csm,
-        scale=scale,
+        scale=scale * shares,
         inverse_wavelength=inverse_wavelength,
         mic_weights=weights,
         vectors=vectors[:, :, :MAX_SOURCES],

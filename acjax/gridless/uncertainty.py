@@ -8,7 +8,7 @@ gives the variance: a sandwich estimate, clustered by microphone.
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Complex, Float
 
 from acjax.gridless.fitter import Fit, Fitter
 
@@ -16,78 +16,79 @@ _DB = 10 / np.log(10)
 
 
 class Estimate(NamedTuple):
-    """Fitted sources with their standard deviations; powers are summed over the band."""
+    """What follows from a fit.
 
-    position: Float[np.ndarray, "source 3"]
+    Attributes:
+        covariance: Of the source signals in each bin, in Pa² and weighted by its share of the band.
+        power: Of each source over the band, in Pa².
+        position_std: In m.
+        fit_std: Of the power, over the power, from the fit alone.
+        level_std_db: The same with finite averaging and the loss to phase errors.
+    """
+
+    covariance: Complex[np.ndarray, "bin source source"]
     power: Float[np.ndarray, " source"]
     position_std: Float[np.ndarray, "source 3"]
+    fit_std: Float[np.ndarray, " source"]
     level_std_db: Float[np.ndarray, " source"]
-    covariance: np.ndarray  # of the source signals in each bin, in units of the bin's trace
 
 
-def position_errors(fitter: Fitter, found: Fit) -> tuple[np.ndarray, np.ndarray]:
+def _small_sample(fitter: Fitter, found: Fit) -> float:
+    """Residuals are smaller than the errors behind them, by the freedom that the fit used."""
+    return np.sqrt(len(fitter.region.mics) / max(fitter.freedom(found.count) - 1, 1))
+
+
+def _position_errors(fitter: Fitter, found: Fit) -> tuple[np.ndarray, np.ndarray]:
     """Each microphone's pull on each coordinate, and each coordinate's standard deviation."""
-    region, z = fitter.region, found.position[:, 2]
+    region = fitter.region
     # Where the data says nothing, a coordinate is known only as well as the region bounds it.
     extent = np.diff(region.bounds)[:, 0] + np.linalg.norm(found.position, axis=-1, keepdims=True)
-    free = (z > region.bounds[2, 0]) & (z < region.bounds[2, 1]) | (not region.is_plane)
-    extent[:, 2] = np.where(free, np.diff(region.bounds[2]) / 2, found.depth_std)
+    extent[:, 2] = found.depth_std if region.is_plane else np.diff(region.bounds[2]) / 2
     scale = extent.ravel()
     information = found.hessian * np.outer(scale, scale) + np.eye(len(scale))
     norm = np.sqrt(np.diag(information))
-    covariance = np.linalg.pinv(information / np.outer(norm, norm), 1e-14, hermitian=True)
+    covariance = np.linalg.inv(information / np.outer(norm, norm) + 1e-14 * np.eye(len(norm)))
     covariance *= np.outer(scale / norm, scale / norm)
     pulls = -found.gradient_parts @ covariance * _small_sample(fitter, found)
     variance = np.maximum(np.sum(pulls**2, axis=0), np.diag(covariance))
     return pulls, np.sqrt(variance).reshape(-1, 3)
 
 
-def _small_sample(fitter: Fitter, found: Fit) -> float:
-    """Residuals are smaller than the errors behind them, by the freedom that the fit used."""
-    count = len(fitter.region.mics)
-    return np.sqrt(count / max(count - found.count * (1 + 1 / fitter.subspace.used.sum()) - 1, 1))
+def estimate(fitter: Fitter, found: Fit) -> Estimate:
+    """Powers and standard deviations of fitted sources."""
+    data, inverse, count = fitter.subspace, found.pseudoinverse, found.count
+    heard, adjoint = inverse @ data.csm, inverse.conj().swapaxes(1, 2)
+    within = np.einsum("bkm,bmk->b", heard, found.steering).real
+    noise = np.maximum(1 - within, 0) / max(len(fitter.region.mics) - count, 1)
+    with_noise = data.scale[:, None, None] * heard @ adjoint
+    covariance = with_noise - (data.scale * noise)[:, None, None] * inverse @ adjoint
+    power = np.maximum(np.einsum("bkk->k", covariance).real, 0)
+    floor = np.maximum(power, 1e-12 * data.scale.sum())
 
-
-def estimate(fitter: Fitter, found: Fit, weights: Float[np.ndarray, " bin"]) -> Estimate:
-    """Powers and standard deviations of fitted sources; `weights` is each bin's share of the band."""
-    data, count = fitter.subspace, len(fitter.region.mics)
-    weights = weights * data.scale
-    inverse, steering = found.pseudoinverse, found.steering
-    heard = inverse @ data.csm
-    within = np.einsum("bkm,bmk->b", heard, steering).real
-    noise = np.maximum(1 - within, 0) / max(count - found.count, 1)
-    leak = noise[:, None, None] * inverse @ inverse.conj().swapaxes(1, 2)
-    covariance = heard @ inverse.conj().swapaxes(1, 2) - leak
-    bin_power = np.diagonal(covariance, axis1=1, axis2=2).real
-    power = np.maximum(weights @ bin_power, 0)
-
-    pulls, position_std = position_errors(fitter, found)
-    excess = data.excess[:, None, : fitter.columns]
+    pulls, position_std = _position_errors(fitter, found)
+    excess = (data.scale[:, None] * data.excess)[:, None, : fitter.columns]
     carried = found.residual @ (found.amplitude.conj() * excess).swapaxes(1, 2)
-    direct = 2 * np.tensordot(weights, (inverse.swapaxes(1, 2) * carried).real, 1)
-    moved = (inverse @ found.slopes.reshape(*steering.shape[:2], -1)).reshape(*covariance.shape, 3)
-    slope = -2 * np.tensordot(weights, (moved * covariance.conj()[..., None]).real, 1)
-    level_pulls = direct * _small_sample(fitter, found) + pulls @ slope.reshape(found.count, -1).T
+    direct = 2 * np.sum(inverse.swapaxes(1, 2) * carried, axis=0).real
+    moved = inverse @ found.slopes.reshape(*found.steering.shape[:2], 3 * count)
+    slope = -2 * np.sum(moved * np.repeat(covariance.conj(), 3, axis=2), axis=0).real
+    level_pulls = direct * _small_sample(fitter, found) + pulls @ slope.T
+    fit_std = np.linalg.norm(level_pulls / floor, axis=0)
 
-    total = bin_power + np.diagonal(leak, axis1=1, axis2=2).real
     # Under a Hann window neighbouring bins share signal, so many bins count for about half.
-    shared = 2 - 1 / len(weights)
-    # One snapshot has no scatter to speak of: its level is that of the snapshot.
-    averaging = shared * weights**2 @ total**2 / data.snapshots if data.snapshots > 1 else 0
-    # Phase errors take from the level the share that they leave unexplained.
-    lost = power * np.median(found.misfit[:, 0])
-    variance = np.sum(level_pulls**2, axis=0) + averaging + lost**2
-    level_std_db = _DB * np.sqrt(variance) / np.maximum(power, 1e-300)
-    return Estimate(found.position, power, position_std, level_std_db, covariance)
+    averages = data.snapshots / (2 - 1 / len(data.scale))
+    averaging = np.sum((np.einsum("bkk->bk", with_noise).real / floor) ** 2, axis=0) / averages
+    # A single snapshot's level is that of the snapshot, whatever the source does at other times.
+    averaging *= data.snapshots > 1
+    # Phase errors take from the level about the share that they leave unexplained.
+    lost = np.median(found.misfit[:, 0])
+    level_std_db = _DB * np.sqrt(fit_std**2 + averaging + lost**2)
+    return Estimate(covariance, power, position_std, fit_std, level_std_db)
 
 
 def explained_share(
-    fitter: Fitter, found: Fit, covariance: np.ndarray, keep: np.ndarray, weights: np.ndarray
+    fitter: Fitter, found: Fit, covariance: np.ndarray, keep: Bool[np.ndarray, " source"]
 ) -> float:
     """The share of the signal above the noise that the sources in `keep` account for."""
     data, steering = fitter.subspace, found.steering[:, :, keep]
-    model = steering @ covariance[:, keep][:, :, keep]
-    energy = np.einsum("bmk,bmk->b", model, steering.conj()).real
-    signal = data.signal
-    weights = weights * data.scale
-    return float(np.clip(weights @ energy / (weights @ signal), 0, 1))
+    energy = np.vdot(steering, steering @ covariance[:, keep][:, :, keep]).real
+    return float(np.clip(energy / max(data.scale @ data.signal, 1e-300), 0, 1))
