@@ -11,8 +11,7 @@ from acjax.analysis.arguments import Request, check_request
 from acjax.analysis.network_map import LIKELY, POSSIBLE, NetworkMap, network_map, working_grid
 from acjax.errors import InputError
 from acjax.gridless import solve
-from acjax.gridless.count import TRUST
-from acjax.gridless.fitter import Fit, Fitter
+from acjax.gridless.fitter import TRUST, Fit, Fitter
 from acjax.gridless.subspace import MAX_SOURCES, decompose
 from acjax.grids import Grid
 from acjax.physics.propagation import Flow
@@ -57,14 +56,13 @@ class BandAnalysis:
 
     @cached_property
     def fit(self) -> Fit:
-        """The final fit, sources outside the region included."""
+        """The sources that the count rule keeps, those outside the region included."""
         request, start = self.request, np.empty((0, 3))
         if self.silent:
             return self.fitter.fit(start, TRUST)
         if request.method == "auto":
             start = self.network.sources(POSSIBLE).position
-        found = solve.find(self.fitter, start, request.width, request.count)
-        return solve.settle(self.fitter, found)
+        return solve.find(self.fitter, start, request.width, request.count)
 
     def sources(self) -> Sources:
         """The sources by the request's method, strongest first, in its frame, padded."""

@@ -8,6 +8,7 @@ from acjax.analysis.arguments import check_request
 from acjax.analysis.locate import BandAnalysis
 from acjax.errors import InputError
 from acjax.gridless.cells import on_grid_power
+from acjax.gridless.solve import settle
 from acjax.grids import Grid
 from acjax.physics.propagation import Flow
 from acjax.threads import serial_blas
@@ -20,7 +21,7 @@ def _refined_map(analysis: BandAnalysis, grid: Grid) -> np.ndarray:
             strength = analysis.map_on(grid).ravel()
             proposed = np.argsort(-strength)[: min(round(analysis.network.count.sum() * 1.5) + 2, 32)]
         points = grid.points - analysis.request.centroid
-        exact = on_grid_power(analysis.fitter, analysis.fit, points, proposed)
+        exact = on_grid_power(analysis.fitter, settle(analysis.fitter, analysis.fit), points, proposed)
         if exact is not None:
             return exact.reshape(grid.shape)
     found = analysis.sources()

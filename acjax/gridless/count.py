@@ -9,18 +9,17 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import gammainccinv
 
-from acjax.gridless.fitter import Fit, Fitter
+from acjax.gridless.aliases import resolve_aliases
+from acjax.gridless.fitter import TRUST, Fit, Fitter
 from acjax.gridless.uncertainty import estimate
 
-# No model of a real measurement is better than this (−40 dB).
-TRUST = 1e-4
 _FALSE_ALARMS = 1e-3  # per band
 # Directivity, turbulence and nearby reflections bend a wavefront smoothly, which looks like a weak
 # neighbour. Within reach of a source, such errors may hold this share of the energy that its fit
 # leaves unexplained. The share falls with that misfit below the level of a real room.
 _SMOOTH_ERROR, _ROOM_MISFIT = 0.7, 0.05
 _SMOOTH_REACH = 2.5  # beam widths
-_CREDIT = 4
+_CREDIT = 6
 
 
 def _bar(fitter: Fitter) -> Float[np.ndarray, " bin"]:
@@ -37,8 +36,7 @@ def _evidence(fitter: Fitter, count: int, without: np.ndarray, misfit: np.ndarra
 
 def _nearness(fitter: Fitter, points: np.ndarray, place: np.ndarray) -> np.ndarray:
     """From 1 for points within reach of smooth errors at `place`, to 0 beyond."""
-    beams = np.linalg.norm((points - place)[:, :2] / fitter.beam_widths(place[None]), axis=-1)
-    return np.exp(-((beams / _SMOOTH_REACH) ** 4))
+    return np.exp(-((fitter.beams_from(place, points) / _SMOOTH_REACH) ** 4))
 
 
 def _needed(fitter: Fitter, full: Fit, source: int, rest: Fit) -> bool:
@@ -108,6 +106,12 @@ def _improves(fitter: Fitter, found: Fit, more: Fit) -> bool:
     return _needed(fitter, more, found.count, found) and undetermined(fitter, more) is None
 
 
+def _open_ended(fitter: Fitter, found: Fit) -> bool:
+    """Whether a few eigenvectors hold all the signal, and much of the first is unexplained."""
+    data = fitter.subspace
+    return data.used.sum() <= 4 and (found.misfit[:, 0] > 0.01 + 2 * data.scatter[:, 0]).all()
+
+
 def _grow(fitter: Fitter, found: Fit) -> Fit:
     """Add sources while they are needed.
 
@@ -127,11 +131,11 @@ def _grow(fitter: Fitter, found: Fit) -> Fit:
             if improves := _improves(fitter, found, elsewhere):
                 more = elsewhere
         if improves:
+            more, _ = resolve_aliases(fitter, more)
             best, credit = more, 0
         else:
             credit += 1
-            unexplained = more.misfit[:, 0] > 0.3 + 2 * fitter.subspace.scatter[:, 0]
-            if credit > _CREDIT or not unexplained.all():
+            if credit > _CREDIT or not _open_ended(fitter, more):
                 break
         found = more
     return best
@@ -139,7 +143,10 @@ def _grow(fitter: Fitter, found: Fit) -> Fit:
 
 def search(fitter: Fitter, start: Float[np.ndarray, "source 3"]) -> Fit:
     """The sources that the data needs, from a first guess that may be empty or wrong."""
-    found = prune(fitter, fitter.fit(start[: fitter.most], TRUST))
+    found, _ = resolve_aliases(fitter, fitter.fit(start[: fitter.most], TRUST))
+    if found.count > _CREDIT and _open_ended(fitter, found):
+        found = _grow(fitter, found)  # or those still missing would hide the need for the rest
+    found = prune(fitter, found)
     for _ in range(4):
         grown = _grow(fitter, found)
         if grown is found:

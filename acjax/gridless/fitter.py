@@ -12,6 +12,8 @@ from acjax.gridless.region import BEAM, Region
 from acjax.gridless.scan import Scanner
 from acjax.gridless.subspace import MAX_SOURCES, Subspace
 
+# No model of a real measurement is better than this (−40 dB).
+TRUST = 1e-4
 # Slots that the kernels are compiled for; most scenes need only the first.
 _SLOTS = (12, MAX_SOURCES)
 # While sources are counted, each may leave the region's z by about this share of its distance.
@@ -34,6 +36,7 @@ class Fit(NamedTuple):
     gradient_parts: Float[np.ndarray, "mic coordinate"]
     hessian: Float[np.ndarray, "coordinate coordinate"]
     depth_std: Float[np.ndarray, " source"]
+    cost: float  # the negative log-likelihood, comparable between fits with equally many sources
 
     @property
     def count(self) -> int:
@@ -64,8 +67,9 @@ class Fitter:
 
     def freedom(self, count: int) -> float:
         """Complex degrees of freedom that `count` sources leave in each eigenvector."""
+        coordinates = 2 if self.region.is_plane else 3
         # A source takes one complex amplitude from each eigenvector, and its position from all.
-        return max(len(self.region.mics) - count * (1 + 1.5 / self.subspace.used.sum()), 1)
+        return max(len(self.region.mics) - count * (1 + coordinates / 2 / self.subspace.used.sum()), 1)
 
     def _slots(self, count: int) -> int:
         return next(slots for slots in _SLOTS if slots >= max(count, self.columns))
@@ -93,6 +97,13 @@ class Fitter:
         slopes = self.region.phase_slopes(position, self.subspace.inverse_wavelength.mean())
         return BEAM / np.maximum(slopes[:, :2], BEAM / self._reach(position)[:, None])
 
+    def beams_from(self, place: np.ndarray, points: np.ndarray) -> Float[np.ndarray, " point"]:
+        """How many beam widths lie between the directions of `place` and of each point."""
+        reach = self._reach(place[None])
+        offset = points * (reach / self._reach(points))[:, None] - place
+        slopes = self.region.phase_slopes(place[None], self.subspace.inverse_wavelength.mean())
+        return np.linalg.norm(offset * slopes, axis=-1) / BEAM
+
     def _reach(self, position: np.ndarray) -> np.ndarray:
         return np.maximum(np.linalg.norm(position, axis=-1), self.region.array_radius)
 
@@ -119,7 +130,9 @@ class Fitter:
         # Nothing is known of the distance of a source beside the region.
         near = held | self.region.contains(position, self.beam_widths(position) / 2)
         depth = np.where(near[:, None], self.region.bounds[2], position[:, 2:])
-        depth_std = self._reach(position) * np.where(held, 1e-9, np.where(near, _LOOSE_DEPTH, 0.2))
+        # With nearly as many unknowns as data, loose distances would let any sources fit.
+        loose = _LOOSE_DEPTH if self.freedom(count) > count / self.subspace.used.sum() * 3 else 1e-4
+        depth_std = self._reach(position) * np.where(held, 1e-9, np.where(near, loose, 0.2))
         start = np.tile(self.region.bounds[:, 1] + self.region.array_radius * np.pi, (slots, 1))
         start[:count] = position
         start[:count, 2] = np.where(held, np.clip(position[:, 2], *depth.T), position[:, 2])
@@ -134,8 +147,10 @@ class Fitter:
         bins = [fit.inspect(moved, band, prior, i) for i in range(len(self.subspace.csm))]
         found, route, parts, hessian = jax.tree.map(lambda *each: np.stack(each), *bins)
         k, j, weight = slice(count), slice(self.columns), max(len(self.region.mics) - count, 1)
+        position = np.asarray(moved)[k]
+        beyond = position[:, 2] - np.clip(position[:, 2], *depth.T)
         return Fit(
-            position=np.asarray(moved)[k],
+            position=position,
             held=held,
             steering=found.steering[..., k],
             slopes=found.slopes[:, :, k],
@@ -147,6 +162,7 @@ class Fitter:
             gradient_parts=weight * parts.sum(axis=0)[:, : 3 * count],
             hessian=weight * hessian.sum(axis=0)[: 3 * count, : 3 * count],
             depth_std=depth_std,
+            cost=weight * np.log(found.misfit).sum() + np.sum((beyond / depth_std) ** 2) / 2,
         )
 
     @cached_property
@@ -168,7 +184,7 @@ class Fitter:
 
     def gains(self, index: int, steering: np.ndarray, residual: np.ndarray) -> np.ndarray:
         """How much of `residual` a source at each candidate, beside `steering`, explains in a bin."""
-        shape = (len(steering), self._slots(steering.shape[1]))
+        shape = (len(steering), self._slots(max(steering.shape[1], residual.shape[1])))
         basis = _padded(np.linalg.qr(steering).Q, shape)
         inverse_wavelength = self.subspace.inverse_wavelength[index]
         return self._scanner[0].gains(inverse_wavelength, basis, _padded(residual, shape))

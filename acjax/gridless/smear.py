@@ -6,7 +6,7 @@ eigenvectors, the second along ∂a/∂f, and a fit would split it in order to e
 """
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
 from acjax.gridless.fitter import Fit
 from acjax.gridless.subspace import Subspace
@@ -41,40 +41,40 @@ def _apparent_width(found: Fit, data: Subspace, index: int) -> float:
     return 0.0
 
 
-def unsmeared(found: Fit, data: Subspace, width: float | None) -> Bool[np.ndarray, "bin column"]:
-    """The eigenvectors in use that the smear of the fitted sources does not account for.
+def _smear_along(
+    steering: np.ndarray, taper: np.ndarray, vectors: np.ndarray
+) -> tuple[Float[np.ndarray, "source column"], Float[np.ndarray, " source"]]:
+    """A unit source's smear: its energy along each vector, and its share of the source's energy."""
+    weighted = steering.T.conj()[:, :, None] * vectors
+    gain = np.abs(steering.T[:, :, None]) ** 2
+    gain /= gain.sum(axis=1, keepdims=True)
+    weighted -= gain * weighted.sum(axis=1, keepdims=True)
+    along = np.sum(weighted.conj() * (taper @ weighted), axis=1).real
+    return along, 1 - np.sum(gain * (taper @ gain), axis=(1, 2))
+
+
+def unsmeared(found: Fit, data: Subspace, width: float | None) -> Subspace:
+    """The band without the eigenvectors that the smear of the fitted sources accounts for.
 
     Args:
         found: The sources so far, which may include ghosts of the smear.
-        data: The band.
+        data: The band; it is returned as it is if nothing changes.
         width: Bin width over the speed of sound, in 1/m; None to tell it from the eigenvectors.
     """
     if not found.count or data.used.sum(axis=1).max() == 1:
-        return data.used
+        return data
     if width is None:
         width = float(np.median([_apparent_width(found, data, i) for i in range(len(data.csm))]))
     if not width:
-        return data.used
-    taper = _hann_autocorrelation(
-        width * (found.extra_path[:, :, None] - found.extra_path[:, None])
-    )
-    used, columns = data.used.copy(), found.misfit.shape[1]
+        return data
+    lag = width * (found.extra_path[:, :, None] - found.extra_path[:, None])
+    taper, columns = _hann_autocorrelation(lag), slice(found.misfit.shape[1])
+    used, scatter = data.used.copy(), data.scatter.copy()
     for index, steering in enumerate(found.steering):
-        excess = data.excess[index, :columns]
-        predicted = (
-            np.abs(found.amplitude[index]) ** 2
-            @ excess
-            @ _leaks(steering, taper, data.vectors[index, :, :columns])
-        )
-        used[index, 1:columns] &= (excess > _MARGIN * predicted)[1:]
-    return used
-
-
-def _leaks(
-    steering: np.ndarray, taper: np.ndarray, vectors: np.ndarray
-) -> Float[np.ndarray, "source column"]:
-    """Energy that a unit source's smear, apart from its own direction, has along each vector."""
-    weighted = steering.T.conj()[:, :, None] * vectors
-    gain = np.abs(steering.T[:, :, None]) ** 2
-    weighted -= gain * weighted.sum(axis=1, keepdims=True) / gain.sum(axis=1, keepdims=True)
-    return np.sum(weighted.conj() * (taper @ weighted), axis=1).real
+        along, lost = _smear_along(steering, taper, data.vectors[index, :, columns])
+        excess, energy = data.excess[index, columns], np.abs(found.amplitude[index]) ** 2
+        used[index, 1 : len(excess)] &= (excess > _MARGIN * energy @ excess @ along)[1:]
+        # The smear also tapers the first eigenvector, by about the square of its share.
+        share = lost @ energy / (energy.sum(axis=0) + 1e-300)
+        scatter[index, columns] = np.maximum(scatter[index, columns], np.minimum(20 * share**2, 1.2))
+    return data if np.array_equal(used, data.used) else data._replace(used=used, scatter=scatter)

@@ -3,8 +3,9 @@
 import numpy as np
 from jaxtyping import Bool
 
-from acjax.gridless.count import TRUST, search, undetermined, with_source
-from acjax.gridless.fitter import Fit, Fitter
+from acjax.gridless.aliases import resolve_aliases
+from acjax.gridless.count import search, undetermined, with_source
+from acjax.gridless.fitter import TRUST, Fit, Fitter
 from acjax.gridless.smear import unsmeared
 from acjax.gridless.uncertainty import estimate, explained_share
 from acjax.results import Sources
@@ -14,10 +15,9 @@ FINAL_TRUST = 1e-12
 
 
 def _drop_smear(fitter: Fitter, found: Fit, width: float | None) -> bool:
-    used = unsmeared(found, fitter.subspace, width)
-    changed = not np.array_equal(used, fitter.subspace.used)
-    if changed:
-        fitter.use(fitter.subspace._replace(used=used))
+    subspace = unsmeared(found, fitter.subspace, width)
+    if changed := subspace is not fitter.subspace:
+        fitter.use(subspace)
     return changed
 
 
@@ -42,7 +42,7 @@ def find(fitter: Fitter, start: np.ndarray, width: float | None, count: int | No
     if width and len(start):
         _drop_smear(fitter, fitter.fit(start[: fitter.most], TRUST), width)
     found = search(fitter, start)
-    if _drop_smear(fitter, found, width):
+    while _drop_smear(fitter, found, width):
         found = search(fitter, found.position)
     while count and found.count < fitter.most:
         if _inside(fitter, found.position, np.inf * np.ones((1, 3))).sum() >= count:
@@ -76,13 +76,16 @@ def _extended(
     return rows.any(axis=(1, 2)) | rows.any(axis=(0, 2))
 
 
-def report(fitter: Fitter, final: Fit) -> Sources:
-    """The sources of a final fit that lie in the region, in no order."""
+def report(fitter: Fitter, counted: Fit) -> Sources:
+    """The sources that `find` gave and that lie in the region, in no order."""
+    counted, doubt = resolve_aliases(fitter, counted)
+    final = settle(fitter, counted)
     found = estimate(fitter, final)
     keep = _inside(fitter, final.position, found.position_std) & (found.power > 0)
     placed = _on_plane(fitter, final.position)
     # A source that is not at the distance given is reported there, with the shift as an error.
     std = np.hypot(found.position_std, placed - final.position)
+    std = np.maximum(std, doubt / 2)
     if fitter.region.is_plane:
         std[final.held, 2] = 0
     position, power = np.clip(placed, *fitter.region.bounds.T)[keep], found.power[keep]
