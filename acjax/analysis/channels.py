@@ -16,6 +16,7 @@ Findings = dict[int, tuple[str, str]]
 
 CLIPPED_SHARE = 1e-3
 LEVEL_TOLERANCE_DB = 4.5
+_MAJORITY = 0.4
 
 
 class SampleWatch:
@@ -102,11 +103,13 @@ def level_faults(
         return {}
     level = 10 * np.log10(np.maximum(power, 1e-20 * power.max()))
     strongest = np.median(autopower, axis=1).argmax()
-    if found := _deaf_majority(csm[strongest]):
+    distances = cdist(mics, mics)
+    found = _deaf(csm[strongest], distances)
+    if len(found) >= _MAJORITY * len(mics):
         return found
     excess = level - np.median(level, axis=1, keepdims=True)
     scatter = 1.4826 * np.median(abs(excess), axis=1, keepdims=True)
-    neighbours = np.argsort(cdist(mics, mics), axis=1)[:, 1:6]
+    neighbours = np.argsort(distances, axis=1)[:, 1:6]
     local = level - np.median(level[:, neighbours], axis=2)
     stands_out = (abs(excess) > np.maximum(LEVEL_TOLERANCE_DB, 6 * scatter)) & (
         (abs(local) > LEVEL_TOLERANCE_DB) | (abs(excess) > 15)
@@ -118,10 +121,10 @@ def level_faults(
     return found
 
 
-def _deaf_majority(csm: Complex[np.ndarray, "mic mic"]) -> Findings:
-    """Where half of the channels or more are at fault, the median level is no reference.
+def _deaf(csm: Complex[np.ndarray, "mic mic"], distances: Float[np.ndarray, "mic mic"]) -> Findings:
+    """Channels that are coherent with no other, where the sound field does not account for that.
 
-    The channels that hear the sound are then known by their coherence with each other.
+    This finds a fault at an ordinary level, and faults too many to leave a median to judge by.
     """
     power = np.diag(csm).real.astype(float)
     scale = np.sqrt(np.where(power > 0, power, np.inf))
@@ -134,10 +137,13 @@ def _deaf_majority(csm: Complex[np.ndarray, "mic mic"]) -> Findings:
     with np.errstate(divide="ignore"):
         excess = 10 * np.log10(np.maximum(power, 0) / np.median(power[hearing]))
     deaf = (best < 0.3) & (abs(excess) > 15)
-    if deaf.mean() < 0.4:
-        return {}
+    deaf &= deaf.mean() >= _MAJORITY
+    # The field is coherent here if a neighbour's partners lie further off than this channel does.
+    reach = (distances * (coherence > 0.7)).max(axis=1)
+    nearest = np.argsort(distances, axis=1)[:, 1]
+    deaf |= (best < 0.1) & (reach[nearest] > 1.5 * distances[np.arange(len(csm)), nearest])
     return {
-        i: ("noisy" if excess[i] > 0 else "dead", "it does not hear what the others do")
+        i: ("noisy" if excess[i] > 3 else "dead", "it does not hear what the others do")
         for i in np.flatnonzero(deaf)
     }
 

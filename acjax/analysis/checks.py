@@ -141,17 +141,18 @@ def inspect(
     leave_out(channels.level_faults(csm, plan.frequencies, site.mics))
     if not csm.any():
         notes.append("The input is silent.")
-    elif settings.area is not None:
+    else:
         probes = np.unique(np.linspace(0, len(csm) - 1, 6).round().astype(int))
         frequencies = plan.frequencies[probes]
-        field = _field(site, settings, frequencies.max(), mirrored=isinstance(data, CsmFile))
-        if isinstance(data, CsmFile) and _conjugate_fits(csm[probes], frequencies, field):
+        stored = isinstance(data, CsmFile) and settings.area is not None
+        field = _field(site, settings, frequencies.max(), mirrored=stored)
+        if stored and _conjugate_fits(csm[probes], frequencies, field):
             csm = csm.conj()
             notes.append(
                 "The conjugate of the stored CSM fits a source far better, so it was used: the "
                 "file has the other sign of FFT than it was read with."
             )
-        leave_out(channels.polarity_faults(csm[probes], frequencies, Beams(site, field.points)))
+        leave_out(channels.polarity_faults(csm[probes], frequencies, field))
     if averages is not None and averages < FEW_AVERAGES:
         notes.append(f"With only {blocks} average(s), weak sources stay hidden and levels scatter.")
     checks = _describe(measurement, settings, plan.centres, site)
@@ -203,7 +204,14 @@ def _require_enough(used: np.ndarray, faults: list[Fault]) -> None:
 
 def _field(site: Site, settings: Settings, frequency: float, *, mirrored: bool) -> Beams:
     """Points among which the strongest source is sure to be, in the region or outside it."""
-    region: Grid = sight(site, settings).grid(frequency, most=63)
+    if settings.area is None:
+        still = site._replace(flow=None)
+        depths = site.centroid[2] + site.aperture * np.array([-2, 0.5, 1, 2, 5])
+        planes = [
+            Surroundings(still, Grid((0, 0), (0, 0), z, (1, 1)), frequency / 2) for z in depths
+        ]
+        return Beams(still, np.concatenate([plane.beams.points for plane in planes]))
+    region = sight(site, settings).grid(frequency, most=63)
     points = [region.points, Surroundings(site, region, frequency / 2).beams.points]
     if mirrored:
         # Conjugation mirrors a far source, so the set must hold the mirror image of each point.

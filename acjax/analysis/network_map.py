@@ -81,15 +81,19 @@ def working_grid(
     return Grid(bounds[0], bounds[1], z, tuple(counts.tolist()))
 
 
-def network_map(region: Region, grid: Grid, data: Subspace, snapshots: float | None) -> NetworkMap:
-    """Run the network on each bin, and sum the maps."""
+def network_map(
+    region: Region, grid: Grid, data: Subspace, snapshots: float | None, stop: int | None = None
+) -> NetworkMap:
+    """Run the network, or its first `stop` steps, on each bin, and sum the maps."""
     points = grid.points.reshape(*grid.shape, 3)
     array = (points, region.mics, data.mic_weights, region.flow)
     array = jax.device_put(jax.tree.map(np.float32, array))
     power, count, told = np.zeros(grid.shape), np.zeros(grid.shape), np.float32(snapshots or 0)
     for csm, each, weight in zip(data.csm, data.inverse_wavelength, data.scale, strict=True):
         with jax.enable_x64(False):
-            maps = predict(*shipped_network(), np.complex64(csm), np.float32(each), told, *array)
+            maps = predict(
+                *shipped_network(), np.complex64(csm), np.float32(each), told, *array, stop=stop
+            )
         bin_power, bin_count = np.asarray(maps, float)
         power += weight * bin_power
         count += weight * bin_power * bin_count

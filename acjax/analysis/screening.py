@@ -43,7 +43,7 @@ class Verdict(NamedTuple):
         weak: True where it hardly stands out from what is left unexplained.
         explained: Correlation, from 0 to 1, between the measured cross-spectra and those that the
             real sources give. For one source this is its share of the signal. NaN for mere noise.
-        unexplained: Whether that is too little to trust any of them.
+        unexplained: Whether too little is explained, even with the sources outside the region.
         outsider: Roughly where a source outside the region is, if that one is the strongest.
         model: The fit, with the sources outside the region.
     """
@@ -135,18 +135,21 @@ def screen(found: Sources, band: BandSpectra, around: Surroundings, *, fitted: b
             break
         alive &= passed
     real = alive[:count]
-    explained = fit.explained(np.isin(parent, np.flatnonzero(real)))
+    explained = fit.explained((alive & ~outside)[parent])
+    if found.explained is not None and real.any():
+        explained = float(found.explained)  # The gridless fit also models coherent sources.
+    with_outsiders = max(explained, fit.explained(alive[parent]))
     if not real.any() and scale * band.weights @ fit.autopower < 4 * band.leakage:
-        explained = math.nan
+        explained = with_outsiders = math.nan
     # Among few microphones, some wave fits half of any signal by chance.
-    needed = np.clip(8 / len(around.site.mics), 0.5, 0.8)
+    unexplained = bool(with_outsiders < np.clip(8 / len(around.site.mics), 0.5, 0.8))
     return Verdict(
         real=real,
         ambiguous=ambiguous,
         weak=none if fitted else heard[:count] < _WEAK * clutter,
         explained=explained,
-        unexplained=bool(explained < needed),
-        outsider=peaks[top] if outside[top] and alive[top] else None,
+        unexplained=unexplained,
+        outsider=peaks[top] if outside[top] and alive[top] and not unexplained else None,
         model=Model(points, scale * x),
     )
 

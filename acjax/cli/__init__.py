@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import click
 
 import acjax
+from acjax.cli.runtime import collect_garbage_rarely
 from acjax.errors import InputError
 
 COMMANDS = (
@@ -51,3 +52,4 @@ class _Commands(click.Group):
 @click.version_option(acjax.__version__, prog_name="acjax")
 def main() -> None:
     """Find where the sound sources in front of a microphone array are, and how loud."""
+    collect_garbage_rarely()

@@ -1,8 +1,16 @@
 """What the command, unlike the library, sets for the whole process."""
 
+import atexit
 import contextlib
+import gc
 import os
 from pathlib import Path
+
+
+def collect_garbage_rarely() -> None:
+    """Saves half a second that Python spends searching JAX's modules for cycles, mostly at exit."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def keep_compiled_code() -> None:

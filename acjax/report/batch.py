@@ -34,7 +34,7 @@ def save_batch(
         settings: For all of them.
         folder: Gets the subfolders, summary.csv and run.json.
         photo: A picture to lie under the maps.
-        progress: As for `acjax.analyse`.
+        progress: As for `analyse`.
 
     Returns:
         The contents of run.json: the rows of the `summary`, and the record of each of the `runs`.

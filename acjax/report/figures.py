@@ -25,11 +25,12 @@ def source_map(
 ) -> AxesImage:
     """Draws a map with its sources, their 95% ellipses and the regions.
 
-    A ring marks a confident source, a cross a flagged one. x runs to the right and y upwards.
+    A ring marks a confident source, a cross a flagged one. x runs to the right and y upwards,
+    unless a photo has them otherwise.
 
     Args:
         axes: Where to draw.
-        analysis: From `acjax.analyse`.
+        analysis: From `analyse`.
         band: Index into `analysis.frequencies`; None for the sum of all bands.
         dynamic_range_db: How far under the highest level the colours reach.
         photo: A picture to lie under the map.
@@ -80,10 +81,13 @@ def source_map(
         if found.position_std is not None:
             width, height = 2 * views.ELLIPSE_95 * found.position_std[:2]
             axes.add_patch(Ellipse(at, width, height, fill=False, edgecolor="#ff5a5a"))
-    axes.set(xlim=extent[:2], ylim=extent[2:], xlabel="x [m]", ylabel="y [m]")
+    across, up = views.directions(photo)
+    axes.set(xlim=extent[:2][::across], ylim=extent[2:][::up], xlabel="x [m]", ylabel="y [m]")
     heading = f"{words.band_name(analysis, band)}, {analysis.checks.settings.method}"
     plane = f"z = {analysis.grid.bounds[2].mean():g} m"
-    axes.set_title(f"{heading}, {plane}\n{words.viewpoint(analysis)}", fontsize=10, y=1.0)
+    axes.set_title(
+        f"{heading}, {plane}\n{words.viewpoint(analysis, (across, up))}", fontsize=10, y=1.0
+    )
     return image
 
 

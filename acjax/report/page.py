@@ -5,6 +5,7 @@ import dataclasses
 import io
 import os
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -38,7 +39,7 @@ def render(analysis: Analysis, photo: Photo | None = None) -> str:
     return environment.get_template("report.html").render(
         title=words.input_name(checks.inputs),
         version=acjax.__version__,
-        viewpoint=words.viewpoint(analysis),
+        viewpoint=words.viewpoint(analysis, views.directions(photo)),
         array_viewpoint=words.ARRAY_VIEWPOINT,
         facts=words.facts(checks) | words.grid_facts(analysis),
         warnings=words.warnings(checks),
@@ -55,29 +56,40 @@ def render(analysis: Analysis, photo: Photo | None = None) -> str:
 
 
 def _given(settings: Settings) -> dict[str, str]:
-    given = {}
-    for name, value in dataclasses.asdict(settings).items():
-        if isinstance(value, str | os.PathLike) and os.path.exists(value):  # noqa: PTH110
-            value = Path(value).name
-        value = f"{len(value)} positions" if name == "array" and np.ndim(value) else plain(value)
-        if value is not None and value is not False and value != []:
-            given["--" + name.replace("_", "-")] = "yes" if value is True else str(value)
-    return given
+    """The settings as options of the command."""
+
+    def typed(name: str, value: Any) -> str:
+        if isinstance(value, list):
+            is_range = name in ("distance", "area", "bands") and not isinstance(value[0], list)
+            return (":" if is_range else ",").join(typed(name, item) for item in value)
+        if isinstance(value, str):
+            return Path(value).name if os.path.exists(value) else value  # noqa: PTH110
+        return "yes" if value is True else f"{value:g}"
+
+    given = plain(dataclasses.asdict(settings))
+    if isinstance(given["array"], list):
+        given["array"] = f"{len(given['array'])} positions"
+    return {
+        "--" + name.replace("_", "-"): typed(name, value)
+        for name, value in given.items()
+        if value is not None and value is not False and value != []
+    }
 
 
 def _data(analysis: Analysis, photo: Photo | None) -> Record:
     checks, count = analysis.checks, len(analysis.frequencies)
     shown = [None, *range(count)] if count > 1 else [0]
     side = min(int((_MOST_PIXELS / len(shown)) ** 0.5), 400)
+    extent, (across, up) = views.map_extent(analysis), views.directions(photo)
     faults = {fault.channel: fault.kind for fault in checks.faults}
     return plain(
         {
             "unit": analysis.level_unit,
             "frequencies": analysis.frequencies,
-            "extent": views.map_extent(analysis),
+            "extent": [*extent[:2][::across], *extent[2:][::up]],
             "stepsPerDb": _STEPS_PER_DB,
             "colours": colormaps[views.COLOUR_MAP](np.arange(256), bytes=True)[:, :3],
-            "maps": [_map(analysis, band, side) for band in shown],
+            "maps": [_map(analysis, band, side, across, up) for band in shown],
             "regions": [
                 {"name": region.name, "outline": region.outline.round(5)}
                 for region, _, _ in analysis.regions
@@ -93,10 +105,12 @@ def _data(analysis: Analysis, photo: Photo | None) -> Record:
     )
 
 
-def _map(analysis: Analysis, band: int | None, side: int) -> Record:
+def _map(analysis: Analysis, band: int | None, side: int, across: int, up: int) -> Record:
     levels = views.map_levels(analysis, band, side)
     top = levels.max() if np.isfinite(levels.max()) else 0.0
-    below = np.minimum((top - levels[::-1]) * _STEPS_PER_DB, 255).round().astype(np.uint8)
+    below = (
+        np.minimum((top - levels[::-up, ::across]) * _STEPS_PER_DB, 255).round().astype(np.uint8)
+    )
     return {
         "name": ("Sum, " if band is None else "") + words.band_name(analysis, band),
         "top": top,

@@ -18,8 +18,8 @@ class Photo(NamedTuple):
     """Pixels alone, without the place and time that a camera stores with them.
 
     Attributes:
-        pixels: The top row is at the highest y, and the left column at the lowest x.
-        extent: (x0, x1, y0, y1) in m, each pair rising.
+        pixels: Upright, top row first.
+        extent: x at the left and right edge, then y at the bottom and top edge, in m.
     """
 
     pixels: UInt8[np.ndarray, "row column 3"]
@@ -32,7 +32,7 @@ def read_photo(path: PathLike, extent: tuple[tuple[float, float], tuple[float, f
     Args:
         path: A JPEG, PNG, TIFF, WebP or BMP file.
         extent: x at its left and right edge, then y at its bottom and top edge, in m. Where a pair
-            falls, the picture is mirrored to fit the maps.
+            falls, so does that axis of the maps, so that the picture stays as it was taken.
     """
     from PIL import Image, ImageOps
 
@@ -48,5 +48,4 @@ def read_photo(path: PathLike, extent: tuple[tuple[float, float], tuple[float, f
             file.thumbnail((MAX_SIDE, MAX_SIDE))
             upright = ImageOps.exif_transpose(file).convert("RGBA")
     on_white = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
-    pixels = np.asarray(on_white)[:: 1 if top > bottom else -1, :: 1 if right > left else -1, :3]
-    return Photo(pixels, (min(left, right), max(left, right), min(bottom, top), max(bottom, top)))
+    return Photo(np.asarray(on_white)[..., :3], (left, right, bottom, top))

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from acjax.analysis.outcome import Analysis, Detection
+from acjax.report.photo import Photo
 
 COLOUR_MAP = "viridis"
 DYNAMIC_RANGE_DB = 20.0
@@ -35,6 +36,12 @@ def map_extent(analysis: Analysis) -> tuple[float, float, float, float]:
     grid = analysis.grid
     dx, dy = (step / 2 or max(grid.spacing) for step in grid.spacing)
     return grid.x[0] - dx, grid.x[1] + dx, grid.y[0] - dy, grid.y[1] + dy
+
+
+def directions(photo: Photo | None) -> tuple[int, int]:
+    """1 if x runs to the right and if y runs upwards, as they do without a photo; else −1."""
+    left, right, bottom, top = (0, 1, 0, 1) if photo is None else photo.extent
+    return 1 if left < right else -1, 1 if bottom < top else -1
 
 
 def map_levels(analysis: Analysis, band: int | None, most: int) -> Float[np.ndarray, "ny nx"]:

@@ -17,11 +17,13 @@ class Listing(NamedTuple):
     rows: list[list[str]]
 
 
-def viewpoint(analysis: Analysis) -> str:
-    """From where a map with x to the right and y upwards shows the region."""
-    if analysis.grid.bounds[2].mean() < analysis.checks.mics[:, 2].mean():
-        return "Seen from the array, looking towards −z"
-    return "Seen from behind the sources, looking at the array (towards −z)"
+def viewpoint(analysis: Analysis, directions: tuple[int, int]) -> str:
+    """From where a map shows the region, given the `directions` in which x and y run."""
+    looking = -directions[0] * directions[1]
+    towards = "towards +z" if looking > 0 else "towards −z"
+    if looking * (analysis.grid.bounds[2].mean() - analysis.checks.mics[:, 2].mean()) > 0:
+        return f"Seen from the array, looking {towards}"
+    return f"Seen from behind the sources, looking at the array ({towards})"
 
 
 ARRAY_VIEWPOINT = "Seen from +z, looking towards −z"
@@ -91,9 +93,8 @@ def source_listing(analysis: Analysis) -> Listing:
     """A row for each source in each band."""
 
     def figure(value: float, std: float | None, digits: int) -> str:
-        spread = (
-            f" ±{np.format_float_positional(std, 1, fractional=False, trim='-')}" if std else ""
-        )
+        # Rounded up, so that a small one does not show as zero.
+        spread = f" ±{np.ceil(std * 10**digits) / 10**digits:.{digits}f}" if std else ""
         return f"{value:z.{digits}f}{spread}"
 
     rows = []

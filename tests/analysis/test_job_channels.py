@@ -14,6 +14,7 @@ DAMAGE = {
     "zero": ("dead", lambda x: 0 * x),
     "stuck": ("dead", lambda x: 0 * x + 0.3),
     "unplugged": ("dead", lambda x: noise(30, 7)[:, 0]),
+    "unrelated": ("dead", lambda x: noise(80, 7)[:, 0]),
     "weak": ("dead", lambda x: x / 2),
     "noisy": ("noisy", lambda x: x + noise(120, 7)[:, 0]),
     "loud": ("noisy", lambda x: 2 * x),
@@ -55,7 +56,8 @@ def test_five_faults_at_once(method):
     expected = {2: "dead", 5: "noisy", 8: "inverted", 11: "clipped", 16: "non-finite"}
     assert kinds(analysis.checks) == expected
     assert only_source(analysis)[1] == pytest.approx(LEVEL, abs=0.5)
-    assert kinds(check(scene.recording(samples), scene.settings(bands=None))) == expected
+    no_region = scene.settings(bands=None, area=None, distance=None)
+    assert kinds(check(scene.recording(samples), no_region)) == expected
 
 
 def test_faults_in_a_stored_csm():

@@ -51,7 +51,7 @@ def test_the_grating_lobe_of_a_source_outside_is_no_confident_source(method, cho
 
 def test_sound_from_outside_is_pointed_out_and_hides_no_source_inside():
     analysis = run(pressure((0.9, 0.0, 0.5)) + pressure(SECOND, 77, seed=1))
-    (found,) = [found for found in analysis.sources if "edge" not in found.flags]
+    (found,) = [found for found in analysis.sources if found.confident]
     assert np.linalg.norm(found.position - SECOND) < 0.03
     x, y = re.search(
         r"outside the region.* x = (.+) m, y = (.+) m", analysis.checks.notes[-1]
@@ -91,12 +91,18 @@ def test_a_number_is_not_shared_beyond_the_beam_nor_within_a_band():
     assert [(f.position[0], f.source) for f in numbered] == [(0.04, 2), (0.4, 3), (0, 1), (0.05, 2)]
 
 
-@pytest.mark.parametrize("method", ["conventional", "auto"])
-def test_two_coherent_sources_are_both_confident(method):
-    sources = run(pressure() + pressure(SECOND) + noise(50), method=method).sources
-    assert [found.flags for found in sources] == [(), ()]
+@pytest.mark.parametrize(
+    ("method", "places"),
+    [
+        ("conventional", [SOURCE, SECOND]),
+        ("auto", [SOURCE, SECOND, (-0.2, 0.3, 0.5), (0.25, -0.3, 0.5)]),
+    ],
+)
+def test_coherent_sources_are_all_confident(method, places):
+    sources = run(sum(map(pressure, places)) + noise(50), method=method).sources
+    assert [found.flags for found in sources] == [()] * len(places)
     positions = sorted(found.position.tolist() for found in sources)
-    np.testing.assert_allclose(positions, [SECOND, SOURCE], atol=0.05)
+    np.testing.assert_allclose(positions, sorted(places), atol=0.05)
 
 
 def test_count_keeps_the_strongest():

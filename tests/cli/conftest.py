@@ -1,4 +1,5 @@
 import csv
+import gc
 import shlex
 from pathlib import Path
 
@@ -24,7 +25,9 @@ def workplace(tmp_path, cache_home, monkeypatch):
     monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR", raising=False)
     names = ("jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs")
     before = {name: getattr(jax.config, name) for name in names}
+    threshold = gc.get_threshold()
     yield
+    gc.set_threshold(*threshold)
     for name, value in before.items():
         jax.config.update(name, value)
 

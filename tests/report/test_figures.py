@@ -71,8 +71,9 @@ def test_region_names_stay_text(axes, analysis, names):
 
 def test_a_photo_is_drawn_at_its_extent(axes, analysis, picture):
     plot.source_map(axes, analysis, photo=read_photo(picture, ((1, -1), (-0.75, 0.75))))
-    assert tuple(axes.images[0].get_extent()) == (-1, 1, -0.75, 0.75)
-    assert axes.images[0].get_array()[10, -10, 1] < 8
+    assert tuple(axes.images[0].get_extent()) == (1, -1, -0.75, 0.75)
+    assert axes.images[0].get_array()[10, 10, 1] < 8
+    assert axes.xaxis_inverted() and "Seen from the array" in axes.get_title()
 
 
 def test_a_file_that_is_no_picture_is_refused(tmp_path, picture):

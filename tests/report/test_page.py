@@ -69,6 +69,7 @@ def test_the_map_shows_the_source_in_its_quadrant_and_names_the_viewpoint(show, 
     text = page.inner_text("body")
     assert "Seen from behind the sources" in text and "x [m]" in text
     assert "Channel 7 is dead" in page.inner_text("#warnings")
+    assert "-0.5:0.5,-0.5:0.5" in page.inner_text("#settings")
     assert "7 dead" in page.text_content("#array")
 
 
@@ -113,11 +114,13 @@ def test_names_stay_text_and_folders_stay_private(show, analysis, names):
 
 
 def test_a_photo_lies_upright_under_the_map_without_its_metadata(show, analysis, picture):
-    for extent, x in [((-0.5, 0.5), -0.42), ((0.5, -0.5), 0.42)]:
-        page = show(analysis, read_photo(picture, (extent, (-0.5, 0.5))))
+    for across, side in [(1, "from behind the sources"), (-1, "from the array")]:
+        page = show(analysis, read_photo(picture, ((-0.5, 0.5)[::across], (-0.5, 0.5))))
         page.fill("#range", "6")
-        assert abs(colour_at(page, x, 0.42) - (255, 0, 0)).max() < 8
-        assert abs(colour_at(page, -x, 0.42) - 200).max() < 8
+        assert abs(colour_at(page, -0.42, 0.42) - (255, 0, 0)).max() < 8
+        assert abs(colour_at(page, 0.42, 0.42) - 200).max() < 8
+        assert colour_at(page, 0.2 * across, 0.1)[2] < 100
+        assert f"Seen {side}" in page.inner_text("body")
     assert b"Secret" not in base64.b64decode(page.get_attribute("#photo", "href").split(",")[1])
 
 

@@ -12,7 +12,8 @@ function add(parent, tag, attributes, text = "") {
   return parent.appendChild(element);
 }
 
-function ticks(low, high, count) {
+function ticks(from, to, count) {
+  const [low, high] = [Math.min(from, to), Math.max(from, to)];
   const decade = 10 ** Math.floor(Math.log10((high - low) / count));
   const step = [1, 2, 5, 10].map((n) => n * decade).find((size) => (high - low) / size <= count);
   const values = [];
@@ -44,7 +45,7 @@ function axes(svg, [x0, x1, y0, y1], width, height, xLabel, yLabel, xTicks) {
 
 // Axes in metres, at one scale along both.
 function plane(svg, extent) {
-  const [spanX, spanY] = [extent[1] - extent[0], extent[3] - extent[2]];
+  const [spanX, spanY] = [extent[1] - extent[0], extent[3] - extent[2]].map(Math.abs);
   const scale = WIDTH / Math.max(spanX, spanY);
   return axes(svg, extent, Math.max(spanX * scale, 60), Math.max(spanY * scale, 60), "x [m]", "y [m]");
 }
@@ -83,7 +84,7 @@ function drawMap() {
     const group = add(area, "g", { transform: `translate(${x(at[0])} ${y(at[1])})`, "data-source": number });
     if (confident) add(group, "circle", { r: 10, class: "source" });
     else add(group, "path", { d: "M-5-5L5 5M-5 5L5-5", class: "source" });
-    if (radii) add(group, "ellipse", { rx: x(radii[0]) - x(0), ry: y(0) - y(radii[1]), class: "source" });
+    if (radii) add(group, "ellipse", { rx: Math.abs(x(radii[0]) - x(0)), ry: Math.abs(y(radii[1]) - y(0)), class: "source" });
     add(group, "text", { x: 10, y: -9, class: "on-map" }, number);
   }
 
