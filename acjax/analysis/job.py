@@ -93,9 +93,14 @@ def _analyse(source: Input, settings: Settings, progress: Progress) -> Analysis:
         else:
             meter.add_sum(maps[index])
     progress("Locating", 1.0)
-    widths = checks.resolution.beam_width
+    widths, notes = checks.resolution.beam_width, _notes(verdicts, plan.centres)
+    if settings.method in CLASSICAL and max(grid.spacing) > widths.min() / 1.5:
+        notes.append(
+            f"The grid is coarse for a beam {widths.min():.2g} m wide, so a source between its "
+            "points reads low or is missed. Leave out --spacing, or make it smaller."
+        )
     return Analysis(
-        checks=replace(checks, notes=(*checks.notes, *_notes(verdicts, plan.centres))),
+        checks=replace(checks, notes=(*checks.notes, *notes)),
         grid=grid,
         maps=maps,
         sources=number_sources(detections, widths, site.centroid, max(grid.spacing)),
@@ -121,9 +126,10 @@ def _grid(site: Site, settings: Settings, plan: Plan, beam: float) -> Grid:
         fits = spacing
         while math.prod(np.ceil(spans / fits) + 1) > limit:
             fits = float(f"{fits * 1.1:.2g}")
+        instead = f"--spacing {fits:g}" if fits < beam / 1.5 else "fewer or lower bands"
         raise InputError(
             f"The region, {spans[0]:g} × {spans[1]:g} m, takes {points:,.0f} grid points, and "
-            f"{reason} {limit:,}. Use a smaller --area (in metres), or --spacing {fits:g}."
+            f"{reason} {limit:,}. Use a smaller --area (in metres), or {instead}."
         )
     return settings.grid(spacing)
 
@@ -134,9 +140,12 @@ def _detection(
     """Candidate `i` with its flags; it gets its number once all bands are known."""
     position, (low, high) = np.asarray(found.position[i], float), grid.bounds[:2].T
     margin = np.minimum(position[:2] - low, high - position[:2])
+    step = np.array(grid.spacing)
+    if found.position_std is not None:
+        step = np.minimum(step, resolution.beam_width[band] / 4)  # A fit is not tied to the grid.
     marks = {
         "extended": found.extended is not None and found.extended[i],
-        "edge": ((margin < 0.5 * np.array(grid.spacing)) & (low < high)).any(),
+        "edge": ((margin < step / 2) & (low < high)).any(),
         "ambiguous": verdict.ambiguous[i],
         "weak": verdict.weak[i],
         "unexplained": verdict.unexplained,

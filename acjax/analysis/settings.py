@@ -83,7 +83,7 @@ class Settings:
         self._check_values()
         self._check_combinations()
         if self.area is not None:
-            self.grid(self.spacing or 1e300)
+            self.grid(self.spacing or math.inf)
 
     def _check_values(self) -> None:
         for name, choices in (("method", METHODS), ("band_type", BANDS_PER_OCTAVE)):
@@ -94,6 +94,7 @@ class Settings:
             ("bands", 1, 1e7, " Hz"),
             ("sample_rate", 1, 1e9, " Hz"),
             ("spacing", 1e-6, 1e6, " m"),
+            ("area", -1e6, 1e6, " m"),
             ("distance", -1e6, 1e6, " m"),
             ("shear_layer", -1e6, 1e6, " m"),
             ("start", 0, 1e9, " s"),
@@ -146,8 +147,8 @@ class Settings:
         """The region, with steps of at most `spacing`; a span always keeps both of its ends."""
         assert self.area is not None and self.distance is not None
         longest = max(abs(high - low) for low, high in self.area)
-        if not 0 < longest < math.inf:
-            raise InputError("--area must be finite and span some length in x or in y.")
+        if not longest:
+            raise InputError("--area must span some length in x or in y.")
         return Grid.from_spacing(*self.area, self.distance, min(spacing, longest))
 
 

@@ -29,10 +29,11 @@ class _Commands(click.Group):
             return None
         return importlib.import_module(f"acjax.cli.{cmd_name}").command
 
-    def main(self, *args: Any, **kwargs: Any) -> NoReturn:  # type: ignore[override]
+    def main(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Runs a command. A refusal is one or two lines on standard error, and status 2."""
+        kwargs["standalone_mode"] = False
         try:
-            sys.exit(super().main(*args, **kwargs | {"standalone_mode": False}) or 0)
+            sys.exit(super().main(*args, **kwargs) or 0)
         except click.exceptions.NoArgsIsHelpError as error:
             click.echo(error.format_message())
             sys.exit(0)

@@ -1,5 +1,7 @@
 """Maps, spectra and the array, on matplotlib axes."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -11,7 +13,7 @@ from acjax.analysis.outcome import Analysis, Checks
 from acjax.report import views, words
 from acjax.report.photo import Photo
 
-_LABEL = {"textcoords": "offset points", "parse_math": False}
+_LABEL: dict[str, Any] = {"textcoords": "offset points", "parse_math": False}
 _PLATE = {"boxstyle": "round,pad=0.15", "facecolor": "black", "alpha": 0.55, "linewidth": 0}
 
 

@@ -157,6 +157,7 @@ def test_a_span_that_the_spacing_does_not_divide_keeps_both_ends():
     grid = run(pressure(), spacing=0.0255).grid
     assert (grid.axes[0][0], grid.axes[0][-1]) == (-0.5, 0.5)
     assert grid.spacing == (0.025, 0.025)
+    assert "grid is coarse" in run(pressure(), spacing=0.3).checks.notes[-1]
 
 
 @pytest.mark.parametrize(

@@ -155,7 +155,7 @@ def test_many_recordings_compile_once_and_survive_a_bad_one(acjax, wav, table):
         (f"take.wav {SEARCH} --frequency 4000", "not both"),
         (f"take.wav {SEARCH} --area 0:1", "X0:X1,Y0:Y1"),
         (f"take.wav {SEARCH} --area 1:0,0:1", "the lower first"),
-        (f"take.wav {SEARCH} --area 0:nan,0:1", "finite"),
+        (f"take.wav {SEARCH} --area 0:nan,0:1", "--area must lie"),
         (f"take.wav {SEARCH} --distance nan", "--distance must lie"),
         (f"take.wav {SEARCH} --spacing 0", "--spacing must lie"),
         (f"take.wav {SEARCH} --method music", "'clean-sc'"),
