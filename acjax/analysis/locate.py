@@ -11,12 +11,16 @@ from acjax.analysis.arguments import Request, check_request
 from acjax.analysis.network_map import LIKELY, POSSIBLE, NetworkMap, network_map, working_grid
 from acjax.errors import InputError
 from acjax.gridless import solve
+from acjax.gridless.count import open_ended
 from acjax.gridless.fitter import TRUST, Fit, Fitter
 from acjax.gridless.subspace import MAX_SOURCES, decompose
 from acjax.grids import Grid
 from acjax.physics.propagation import Flow
 from acjax.results import Sources
 from acjax.threads import serial_blas
+
+
+_QUICK_STEPS = 3
 
 
 class BandResult(NamedTuple):
@@ -44,15 +48,32 @@ class BandAnalysis:
         self.fitter = Fitter(request.region, subspace)
 
     @cached_property
-    def network(self) -> NetworkMap:
-        """The network's map, in the plane where the sound is best focused."""
+    def _working_grid(self) -> Grid:
+        """In the plane where the sound is best focused."""
         fitter, region = self.fitter, self.request.region
         z = region.bounds[2, 0]
         if not region.is_plane:
             scores = fitter.scan(fitter.fit(np.empty((0, 3)), TRUST))[: fitter.inside_count]
             z = fitter.candidates[scores.argmax(), 2]
-        grid = working_grid(region, z, fitter.subspace.inverse_wavelength.max(), self.shape)
-        return network_map(region, grid, fitter.subspace, self.request.snapshots)
+        return working_grid(region, z, fitter.subspace.inverse_wavelength.max(), self.shape)
+
+    def _network(self, stop: int | None) -> NetworkMap:
+        region, snapshots = self.request.region, self.request.snapshots
+        return network_map(region, self._working_grid, self.fitter.subspace, snapshots, stop)
+
+    @cached_property
+    def network(self) -> NetworkMap:
+        """The network's map."""
+        return self._network(None)
+
+    def _proposals(self) -> np.ndarray:
+        """Where the network sees sources; from its first steps alone if the fit agrees with them."""
+        if "network" not in vars(self):
+            rough = self._network(_QUICK_STEPS).sources(POSSIBLE).position[: self.fitter.most]
+            found = self.fitter.fit(rough, TRUST)
+            if not open_ended(self.fitter, found):
+                return found.position
+        return self.network.sources(POSSIBLE).position
 
     @cached_property
     def fit(self) -> Fit:
@@ -61,7 +82,7 @@ class BandAnalysis:
         if self.silent:
             return self.fitter.fit(start, TRUST)
         if request.method == "auto":
-            start = self.network.sources(POSSIBLE).position
+            start = self._proposals()
         return solve.find(self.fitter, start, request.width, request.count)
 
     def sources(self) -> Sources:
@@ -178,4 +199,5 @@ def locate_band(
         )
     with serial_blas(), jax.enable_x64(True):
         analysis = BandAnalysis(request, (shares > 0,), shares[shares > 0])
-        return BandResult(analysis.sources(), analysis.map_on(grid))
+        power_map = analysis.map_on(grid)
+        return BandResult(analysis.sources(), power_map)

@@ -19,9 +19,13 @@ def _refined_map(analysis: BandAnalysis, grid: Grid) -> np.ndarray:
         proposed = []
         if analysis.request.method == "auto" and len(grid.shape) == 2:
             strength = analysis.map_on(grid).ravel()
-            proposed = np.argsort(-strength)[: min(round(analysis.network.count.sum() * 1.5) + 2, 32)]
+            proposed = np.argsort(-strength)[
+                : min(round(analysis.network.count.sum() * 1.5) + 2, 32)
+            ]
         points = grid.points - analysis.request.centroid
-        exact = on_grid_power(analysis.fitter, settle(analysis.fitter, analysis.fit), points, proposed)
+        exact = on_grid_power(
+            analysis.fitter, settle(analysis.fitter, analysis.fit), points, proposed
+        )
         if exact is not None:
             return exact.reshape(grid.shape)
     found = analysis.sources()

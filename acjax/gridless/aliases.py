@@ -14,7 +14,7 @@ _DECISIVE = 5.0  # difference in log-likelihood
 
 def _rivals(fitter: Fitter, found: Fit) -> Iterator[tuple[int, Fit]]:
     """Sources with a strong lobe elsewhere, each with the fit that has it there instead."""
-    if not found.count:
+    if not found.count or fitter.highest_lobe < 0.7 * _ALIKE:
         return
     # A lobe moves with frequency and a source does not, so a band's lowest bin must agree.
     ends = {int(pick(fitter.subspace.inverse_wavelength)) for pick in (np.argmin, np.argmax)}
@@ -51,7 +51,9 @@ def resolve_aliases(fitter: Fitter, found: Fit) -> tuple[Fit, Float[np.ndarray, 
         for source, rival in _rivals(fitter, found):
             best = min(best, rival, key=lambda each: each.cost)
             if rival.cost < found.cost + _DECISIVE:
-                doubt[source] = np.maximum(doubt[source], abs(rival.position - found.position)[source])
+                doubt[source] = np.maximum(
+                    doubt[source], abs(rival.position - found.position)[source]
+                )
         if best.cost > found.cost - _DECISIVE:
             break
         found = best

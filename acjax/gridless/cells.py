@@ -63,9 +63,16 @@ def _expand(model: _Model, support: tuple[int, ...]) -> tuple[float, np.ndarray,
         lengths[overlap < 0] = np.inf
 
     moves = []
-    for k, cell in zip(*np.unravel_index(np.argpartition(lengths, _BRANCHES, axis=None)[:_BRANCHES], lengths.shape), strict=True):
+    for k, cell in zip(
+        *np.unravel_index(
+            np.argpartition(lengths, _BRANCHES, axis=None)[:_BRANCHES], lengths.shape
+        ),
+        strict=True,
+    ):
         if np.isfinite(lengths[k, cell]) and (k < count or count < model.mic_count // 2):
-            moves.append((lengths[k, cell], tuple(sorted([*cells[:k], *cells[k + 1 :], int(cell)]))))
+            moves.append(
+                (lengths[k, cell], tuple(sorted([*cells[:k], *cells[k + 1 :], int(cell)])))
+            )
     for k, length in enumerate(model.length(dropped[:count], count - 1) if count > 1 else ()):
         moves.append((length, support[:k] + support[k + 1 :]))
     plausible = np.vdot(amplitude, amplitude).real < _MOST_CANCELLING
@@ -94,7 +101,9 @@ def _search(model: _Model, start: np.ndarray) -> tuple[float, np.ndarray]:
     return best, amplitudes
 
 
-def _in_phase(atoms: Complex[np.ndarray, "mic point"], vector: np.ndarray) -> tuple[_Model, np.ndarray]:
+def _in_phase(
+    atoms: Complex[np.ndarray, "mic point"], vector: np.ndarray
+) -> tuple[_Model, np.ndarray]:
     """The real model of sources in phase, with their common phase left free, and a start for it."""
     start = np.sqrt(_fit_amplitudes(atoms.T, np.outer(vector, vector.conj()), False))
     vector = vector * np.exp(1j * np.angle(np.vdot(vector, atoms @ start)))
@@ -118,7 +127,9 @@ def on_grid_power(
     data, region = fitter.subspace, fitter.region
     if data.used.sum() > 1 or not _BRANCHES < len(points) <= MOST_POINTS:
         return None
-    path, spreading = map(np.asarray, travel(points, np.vstack([region.mics, np.zeros(3)]), region.flow))
+    path, spreading = map(
+        np.asarray, travel(points, np.vstack([region.mics, np.zeros(3)]), region.flow)
+    )
     gain = spreading[:, -1:] / spreading[:, :-1] * data.mic_weights
     energy = np.sum(gain**2, axis=1) + 1e-300
     atoms = gain * np.exp(-2j * np.pi * data.inverse_wavelength[0] * path[:, :-1])

@@ -44,7 +44,9 @@ def _needed(fitter: Fitter, full: Fit, source: int, rest: Fit) -> bool:
     data = fitter.subspace
     excess = data.excess[:, : fitter.columns]
     own = np.sum(excess * (rest.misfit - full.misfit), axis=1)
-    energy = np.einsum("bkj,bj,bmk->bk", *(np.abs(rest.amplitude) ** 2, excess), np.abs(rest.steering) ** 2)
+    energy = np.einsum(
+        "bkj,bj,bmk->bk", *(np.abs(rest.amplitude) ** 2, excess), np.abs(rest.steering) ** 2
+    )
     nearby = np.minimum(energy, 1) @ _nearness(fitter, rest.position, full.position[source])
     rough = np.maximum(full.misfit[:, 0] - data.scatter[:, 0], 0)
     smooth = _SMOOTH_ERROR * rough * np.minimum(rough / _ROOM_MISFIT, 1) * np.minimum(nearby, 1)
@@ -63,7 +65,11 @@ def undetermined(fitter: Fitter, found: Fit) -> int | None:
     crowded = _crowded(found)
     if not crowded.any():
         return None
-    doubt = estimate(fitter, found).fit_std * crowded
+    result = estimate(fitter, found)
+    gram = found.steering.conj().swapaxes(1, 2) @ found.steering
+    shared = np.sum(result.covariance * gram.conj(), axis=0).real
+    cancelled = shared.sum(axis=1) < np.diag(shared) / 2
+    doubt = result.fit_std * crowded * np.where(cancelled, 1, 0.15)
     return int(doubt.argmax()) if doubt.max() > 1.5 else None
 
 
@@ -97,16 +103,44 @@ def prune(fitter: Fitter, found: Fit) -> Fit:
     return found
 
 
-def with_source(fitter: Fitter, found: Fit, scores: Float[np.ndarray, " point"]) -> Fit:
+def _with_source(fitter: Fitter, found: Fit, scores: Float[np.ndarray, " point"]) -> Fit:
     """The fit with a source added at the candidate of the highest score."""
     return fitter.fit(np.vstack([found.position, fitter.candidates[scores.argmax()]]), TRUST)
+
+
+def _split(fitter: Fitter, found: Fit, source: int) -> Fit:
+    """The best fit with two close sources in place of one."""
+    step = np.append(fitter.beam_widths(found.position)[source], 0) / 8
+    fits = []
+    for offset in step * np.array([[1, 0, 0], [0, 1, 0], [0.7, 0.7, 0], [0.7, -0.7, 0]]):
+        position = np.vstack([found.position, found.position[source] + offset])
+        position[source] -= offset
+        moved = fitter.fit(position, TRUST)
+        fits.append(
+            moved
+            if undetermined(fitter, moved) is None
+            else fitter.fit(position, TRUST, iterations=0)
+        )
+    return min(fits, key=lambda each: each.cost)
+
+
+def with_forced_source(fitter: Fitter, found: Fit, inside: np.ndarray) -> Fit:
+    """One more source in the region than the data needs, because the caller knows of it.
+
+    A source that cannot be seen is more likely hidden beside another than as weak as the noise.
+    """
+    apart = _with_source(fitter, found, fitter.scan(found)[: fitter.inside_count])
+    splits = [_split(fitter, found, source) for source in np.flatnonzero(inside)]
+    beside = min(splits, key=lambda each: each.cost, default=apart)
+    clear = apart.cost < beside.cost - np.log(fitter.inside_count) - 2
+    return apart if clear and undetermined(fitter, apart) is None else beside
 
 
 def _improves(fitter: Fitter, found: Fit, more: Fit) -> bool:
     return _needed(fitter, more, found.count, found) and undetermined(fitter, more) is None
 
 
-def _open_ended(fitter: Fitter, found: Fit) -> bool:
+def open_ended(fitter: Fitter, found: Fit) -> bool:
     """Whether a few eigenvectors hold all the signal, and much of the first is unexplained."""
     data = fitter.subspace
     return data.used.sum() <= 4 and (found.misfit[:, 0] > 0.01 + 2 * data.scatter[:, 0]).all()
@@ -121,13 +155,13 @@ def _grow(fitter: Fitter, found: Fit) -> Fit:
     best, credit = found, 0
     while found.count < fitter.most:
         scores = fitter.scan(found)
-        more = with_source(fitter, found, scores)
+        more = _with_source(fitter, found, scores)
         improves = _improves(fitter, found, more)
         if not improves and _evidence(fitter, more.count, found.misfit, more.misfit).max() > 1:
             # That was the model's error beside a source, which may hide a real one elsewhere.
             for place in found.position:
                 scores = scores * (1 - _nearness(fitter, fitter.candidates, place))
-            elsewhere = with_source(fitter, found, scores)
+            elsewhere = _with_source(fitter, found, scores)
             if improves := _improves(fitter, found, elsewhere):
                 more = elsewhere
         if improves:
@@ -135,7 +169,7 @@ def _grow(fitter: Fitter, found: Fit) -> Fit:
             best, credit = more, 0
         else:
             credit += 1
-            if credit > _CREDIT or not _open_ended(fitter, more):
+            if credit > _CREDIT or not open_ended(fitter, more):
                 break
         found = more
     return best
@@ -144,9 +178,13 @@ def _grow(fitter: Fitter, found: Fit) -> Fit:
 def search(fitter: Fitter, start: Float[np.ndarray, "source 3"]) -> Fit:
     """The sources that the data needs, from a first guess that may be empty or wrong."""
     found, _ = resolve_aliases(fitter, fitter.fit(start[: fitter.most], TRUST))
-    if found.count > _CREDIT and _open_ended(fitter, found):
+    if found.count > _CREDIT and open_ended(fitter, found):
         found = _grow(fitter, found)  # or those still missing would hide the need for the rest
-    found = prune(fitter, found)
+    return extend(fitter, prune(fitter, found))
+
+
+def extend(fitter: Fitter, found: Fit) -> Fit:
+    """Add the sources that are missing, and drop those that they make needless."""
     for _ in range(4):
         grown = _grow(fitter, found)
         if grown is found:

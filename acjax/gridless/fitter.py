@@ -15,10 +15,10 @@ from acjax.gridless.subspace import MAX_SOURCES, Subspace
 # No model of a real measurement is better than this (−40 dB).
 TRUST = 1e-4
 # Slots that the kernels are compiled for; most scenes need only the first.
-_SLOTS = (12, MAX_SOURCES)
+SLOTS = (12, MAX_SOURCES)
 # While sources are counted, each may leave the region's z by about this share of its distance.
 # A distance or a speed of sound that is slightly off then defocuses nothing, and so adds no ghost.
-_LOOSE_DEPTH = 0.03
+_LOOSE_DEPTH = 0.01
 
 
 class Fit(NamedTuple):
@@ -69,10 +69,12 @@ class Fitter:
         """Complex degrees of freedom that `count` sources leave in each eigenvector."""
         coordinates = 2 if self.region.is_plane else 3
         # A source takes one complex amplitude from each eigenvector, and its position from all.
-        return max(len(self.region.mics) - count * (1 + coordinates / 2 / self.subspace.used.sum()), 1)
+        return max(
+            len(self.region.mics) - count * (1 + coordinates / 2 / self.subspace.used.sum()), 1
+        )
 
     def _slots(self, count: int) -> int:
-        return next(slots for slots in _SLOTS if slots >= max(count, self.columns))
+        return next(slots for slots in SLOTS if slots >= max(count, self.columns))
 
     def _band(self, slots: int) -> fit.Band:
         if slots not in self._bands:
@@ -145,7 +147,7 @@ class Fitter:
         prior = jax.device_put(prior)
         moved = fit.refine(start, band, prior, tolerance, iterations) if count else start
         bins = [fit.inspect(moved, band, prior, i) for i in range(len(self.subspace.csm))]
-        found, route, parts, hessian = jax.tree.map(lambda *each: np.stack(each), *bins)
+        found, route, parts, hessian = jax.tree.map(lambda *each: np.array(each), *bins)
         k, j, weight = slice(count), slice(self.columns), max(len(self.region.mics) - count, 1)
         position = np.asarray(moved)[k]
         beyond = position[:, 2] - np.clip(position[:, 2], *depth.T)
@@ -164,6 +166,11 @@ class Fitter:
             depth_std=depth_std,
             cost=weight * np.log(found.misfit).sum() + np.sum((beyond / depth_std) ** 2) / 2,
         )
+
+    @cached_property
+    def highest_lobe(self) -> float:
+        """See `Region.highest_lobe`."""
+        return self.region.highest_lobe(self.subspace.inverse_wavelength.max())
 
     @cached_property
     def _scanner(self) -> tuple[Scanner, int]:

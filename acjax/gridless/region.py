@@ -76,6 +76,16 @@ class Region(NamedTuple):
         edges = np.linspace(*angles, min(count, _MOST_PLANES) + 1)
         return self.array_radius * np.tan((edges[1:] + edges[:-1]) / 2)
 
+    def highest_lobe(self, inverse_wavelength: float) -> float:
+        """The largest far-field response, of 1, to a direction outside the main lobe."""
+        phases = 2 * np.pi * inverse_wavelength * self.mics[:, :2].T
+        span = 4 * phases.std(axis=1)
+        counts = np.clip(np.ceil(span / _SCAN_STEP), 2, 2 * _MOST_DIRECTIONS).astype(int)
+        u, v = (np.linspace(-2, 2, count)[:, None] for count in counts)
+        response = np.abs(np.exp(1j * u * phases[0]) @ np.exp(1j * v * phases[1]).T) ** 2
+        beside = (np.hypot(u * span[0], v.T * span[1]) > 4 * BEAM) & (np.hypot(u, v.T) < 2)
+        return float(response.max(initial=0, where=beside)) / len(self.mics) ** 2
+
     def inside_points(self, inverse_wavelength: float) -> Float[np.ndarray, "point 3"]:
         """Points of the region, one within a fraction of a beam of any source in it."""
         planes = []

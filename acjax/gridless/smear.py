@@ -76,5 +76,7 @@ def unsmeared(found: Fit, data: Subspace, width: float | None) -> Subspace:
         used[index, 1 : len(excess)] &= (excess > _MARGIN * energy @ excess @ along)[1:]
         # The smear also tapers the first eigenvector, by about the square of its share.
         share = lost @ energy / (energy.sum(axis=0) + 1e-300)
-        scatter[index, columns] = np.maximum(scatter[index, columns], np.minimum(20 * share**2, 1.2))
+        scatter[index, columns] = np.maximum(
+            scatter[index, columns], np.minimum(20 * share**2, 1.2)
+        )
     return data if np.array_equal(used, data.used) else data._replace(used=used, scatter=scatter)

@@ -4,9 +4,10 @@ import numpy as np
 from jaxtyping import Bool
 
 from acjax.gridless.aliases import resolve_aliases
-from acjax.gridless.count import search, undetermined, with_source
-from acjax.gridless.fitter import TRUST, Fit, Fitter
+from acjax.gridless.count import extend, search, undetermined, with_forced_source
+from acjax.gridless.fitter import SLOTS, TRUST, Fit, Fitter
 from acjax.gridless.smear import unsmeared
+from acjax.gridless.subspace import Subspace
 from acjax.gridless.uncertainty import estimate, explained_share
 from acjax.results import Sources
 
@@ -37,17 +38,44 @@ def _inside(fitter: Fitter, position: np.ndarray, std: np.ndarray) -> Bool[np.nd
     return fitter.region.contains(_on_plane(fitter, position), margin)
 
 
-def find(fitter: Fitter, start: np.ndarray, width: float | None, count: int | None) -> Fit:
-    """The sources in and around the region, with at least `count` in it if that is given."""
+def _telling_bins(data: Subspace) -> np.ndarray:
+    """A few bins to search first: the band's ends and middle, and the loudest."""
+    by_frequency = np.argsort(data.inverse_wavelength)
+    loudest = np.argsort(data.scale * data.signal)[-2:]
+    return np.unique([*by_frequency[[0, len(by_frequency) // 2, -1]], *loudest])
+
+
+def _search_unsmeared(fitter: Fitter, start: np.ndarray, width: float | None) -> Fit:
     if width and len(start):
         _drop_smear(fitter, fitter.fit(start[: fitter.most], TRUST), width)
     found = search(fitter, start)
     while _drop_smear(fitter, found, width):
         found = search(fitter, found.position)
+    return found
+
+
+def find(fitter: Fitter, start: np.ndarray, width: float | None, count: int | None) -> Fit:
+    """The sources in and around the region, with at least `count` in it if that is given."""
+    whole, few = fitter.subspace, SLOTS[0]
+    bins, every_bin = _telling_bins(whole), np.arange(len(whole.csm))
+    # Faint eigenvectors of a real room are many, and cost more time than all the sources.
+    crowded = len(start) > few - 3 or np.any(whole.excess[:, few:] > 0.1 * whole.excess[:, :1])
+    columns = SLOTS[1] if crowded else few
+    fitter.use(whole.part(bins, columns))
+    found = _search_unsmeared(fitter, start, width)
+    if found.count > columns - 3 and whole.used[:, columns:].any():
+        columns = SLOTS[1]
+        fitter.use(whole.part(bins, columns))
+        found = _search_unsmeared(fitter, found.position, width)
+    if len(bins) < len(every_bin):
+        fitter.use(whole.part(every_bin, columns))
+        _drop_smear(fitter, fitter.fit(found.position, TRUST, iterations=0), width)
+        found = extend(fitter, fitter.fit(found.position, TRUST))
     while count and found.count < fitter.most:
-        if _inside(fitter, found.position, np.inf * np.ones((1, 3))).sum() >= count:
+        inside = _inside(fitter, found.position, estimate(fitter, found).position_std)
+        if inside.sum() >= count:
             break
-        found = with_source(fitter, found, fitter.scan(found)[: fitter.inside_count])
+        found = with_forced_source(fitter, found, inside)
     return found
 
 

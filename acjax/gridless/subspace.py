@@ -43,6 +43,12 @@ class Subspace(NamedTuple):
     scatter: Float[np.ndarray, "bin column"]
     snapshots: float
 
+    def part(self, bins: np.ndarray, columns: int) -> "Subspace":
+        """Some of the bins, with no more than their first `columns` eigenvectors in use."""
+        shared = ("mic_weights", "snapshots")
+        part = self._replace(**{k: v[bins] for k, v in self._asdict().items() if k not in shared})
+        return part._replace(used=part.used & (np.arange(part.used.shape[1]) < columns))
+
 
 def _normalised(csm: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Unit-trace CSMs, their traces, and their eigenvalues and eigenvectors, largest first."""

@@ -80,7 +80,8 @@ class GeneralNetwork(nn.Module):
     memory: int = 8
 
     @nn.compact
-    def __call__(self, problem: Problem) -> Belief:
+    def __call__(self, problem: Problem, stop: int | None = None) -> Belief:
+        """Run all steps, or the first `stop`, which give a rougher map sooner."""
         unrolled = nn.scan(
             _Step,
             variable_broadcast="params",
@@ -88,5 +89,5 @@ class GeneralNetwork(nn.Module):
             in_axes=(nn.broadcast, 0),
         )
         start = (*first_belief(problem), jnp.zeros((*problem.unit.shape, self.memory)))
-        progress = jnp.linspace(0, 1, self.steps)
+        progress = jnp.linspace(0, 1, self.steps)[:stop]
         return unrolled(self.width, self.mixed, name="step")(start, problem, progress)[1]

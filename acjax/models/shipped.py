@@ -23,7 +23,7 @@ def shipped_network() -> tuple[GeneralNetwork, Any]:
     return GeneralNetwork(**metadata["config"]["network"]), jax.device_put(variables)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(jax.jit, static_argnames=("network", "stop"))
 def predict(
     network: GeneralNetwork,
     variables: Any,
@@ -34,6 +34,7 @@ def predict(
     mics: Float[Array, "mic 3"],
     mic_weights: Float[Array, " mic"],
     flow: Flow | None,
+    stop: int | None = None,
 ) -> tuple[Float[Array, "nx ny"], Float[Array, "nx ny"]]:
     """The expected power, in the CSM's unit, and the expected number of sources in each cell.
 
@@ -42,5 +43,5 @@ def predict(
     route = paths(points.reshape(-1, 3), mics, flow)
     route = route._replace(gain=route.gain * mic_weights)
     problem = prepare(csm, route, (points.shape[0], points.shape[1]), inverse_wavelength, snapshots)
-    belief: Any = network.apply(variables, problem)
+    belief: Any = network.apply(variables, problem, stop)
     return jnp.exp(belief.log_gamma[-1]) * problem.unit, jnp.exp(belief.log_count[-1])
