@@ -1,6 +1,5 @@
-"""The options that `acjax train`, `acjax sweep` and the experiments share."""
+"""The options that `acjax train`, `sweep` and `simulate` and the experiments share."""
 
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,36 @@ from acjax.errors import InputError
 PRESETS = ("smoke", "cpu", "paper")
 
 
+def _counts(text: str) -> tuple[int, int]:
+    fewest, most = map(int, text.split(":") if ":" in text else (text, text))
+    if not 1 <= fewest <= most <= 100:
+        raise ValueError
+    return fewest, most
+
+
+COUNTS = options._Parsed("N[:N1]", "3 or 1:6, from 1 to 100", _counts)
+
+place = options._together(
+    click.option("--array", metavar="FILE|PRESET", required=True, help="As for locate."),
+    click.option("--array-unit", metavar="m|cm|mm|in", help="As for locate."),
+    click.option(
+        "--distance", type=float, metavar="Z", required=True, help="z of the sources in m."
+    ),
+    click.option("--area", type=options.AREA, required=True, help="Their x and y in m."),
+    click.option("--speed-of-sound", type=float, metavar="C", help="As for locate."),
+    click.option("--temperature", type=float, metavar="T", help="As for locate."),
+)
+
+scenes = click.option(
+    "--scenes",
+    type=click.IntRange(1, 10_000),
+    help="Test scenes for each entry of a table. By default 4, 200 or 1,000, by preset.",
+)
+
+
 def study(default_preset: str) -> options.Decorator:
     """--preset, --set and --output."""
-    shared = (
+    return options._together(
         click.option(
             "--preset",
             type=click.Choice(PRESETS),
@@ -31,22 +57,14 @@ def study(default_preset: str) -> options.Decorator:
         ),
         options.output(required=True, type=click.Path(path_type=Path)),
     )
-    return lambda command: reduce(lambda inner, option: option(inner), reversed(shared), command)
-
-
-scenes = click.option(
-    "--scenes",
-    type=click.IntRange(1, 10_000),
-    help="Test scenes for each entry of a table. By default 4, 200 or 1,000, by preset.",
-)
 
 
 class Experiment(click.Command):
-    """A command outside the `acjax` group that refuses bad input as those inside it do."""
+    """A command that refuses bad input in the same way outside the `acjax` group as inside it."""
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except InputError as error:
-            click.echo(error, err=True)
+            click.echo(f"acjax: {error}", err=True)
             ctx.exit(2)

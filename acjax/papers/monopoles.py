@@ -2,13 +2,22 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray, ScalarLike
 
 from acjax.grids import Grid
 from acjax.physics.propagation import transfer
-from acjax.simulate import Scene, make_scene, noisy_pressure, pressure, sampled_csm
+from acjax.simulate import (
+    Mismatch,
+    Scene,
+    make_scene,
+    mismatched_transfer,
+    noisy_pressure,
+    pressure,
+    sampled_csm,
+)
 
 
 class Setup(NamedTuple):
@@ -57,19 +66,35 @@ class Sound(NamedTuple):
         coherent: True for the papers' single snapshot of sources in phase, whose CSM has rank one.
             False for an average over `snapshots` of independent sources.
         snr_db: Mean signal power at the microphones over all noise; None for no noise.
+        snr_spread_db: Each scene's ratio is higher by a uniform amount of up to this.
         multiplicative_share: The part of the noise that is multiplicative; the rest is additive.
         snapshots: Number of averages for incoherent sources.
+        gain_error_db: Standard deviation of each microphone's sensitivity, new in each scene.
+        phase_error: The same for its phase, in radians.
     """
 
     coherent: bool = True
     snr_db: float | None = None
+    snr_spread_db: float = 0.0
     multiplicative_share: float = 0.0
     snapshots: int = 200
+    gain_error_db: float = 0.0
+    phase_error: float = 0.0
 
 
-def _noise(sound: Sound, signal_power: ScalarLike) -> dict[str, ScalarLike]:
-    ratio = 0.0 if sound.snr_db is None else 10 ** (-sound.snr_db / 10)
-    share = sound.multiplicative_share
+def _paths(key: PRNGKeyArray, position: Array, setup: Setup, sound: Sound) -> Array:
+    if not (sound.gain_error_db or sound.phase_error):
+        return setup.transfer(position)
+    errors = Mismatch(gain_db=sound.gain_error_db, phase=sound.phase_error)
+    array = jnp.asarray(setup.mics), setup.frequency, errors
+    return mismatched_transfer(key, position, *array, speed_of_sound=setup.speed_of_sound)
+
+
+def _noise(key: PRNGKeyArray, sound: Sound, signal_power: ScalarLike) -> dict[str, ScalarLike]:
+    if sound.snr_db is None:
+        return {}
+    higher = sound.snr_spread_db and sound.snr_spread_db * jax.random.uniform(key)
+    ratio, share = 10 ** (-(sound.snr_db + higher) / 10), sound.multiplicative_share
     return {"noise_power": (1 - share) * ratio * signal_power, "multiplicative": share * ratio}
 
 
@@ -80,11 +105,12 @@ def snapshot(
     setup: Setup,
     sound: Sound,
 ) -> Complex[Array, " mic"]:
-    """The pressure in Pa from sources in phase, with the noise of `sound`."""
-    clean = pressure(setup.scene(position, strength, True), setup.transfer(position))
-    if sound.snr_db is None:
-        return clean
-    return noisy_pressure(key, clean, **_noise(sound, jnp.mean(clean.real**2 + clean.imag**2)))
+    """The pressure in Pa from sources in phase, with the noise and errors of `sound`."""
+    array_key, level_key, noise_key = jax.random.split(key, 3)
+    paths = _paths(array_key, position, setup, sound)
+    clean = pressure(setup.scene(position, strength, True), paths)
+    noise = _noise(level_key, sound, jnp.mean(clean.real**2 + clean.imag**2))
+    return noisy_pressure(noise_key, clean, **noise) if noise else clean
 
 
 def measure(
@@ -98,6 +124,7 @@ def measure(
     if sound.coherent:
         heard = snapshot(key, position, strength, setup, sound)
         return jnp.outer(heard, heard.conj())
-    scene, paths = setup.scene(position, strength, False), setup.transfer(position)
-    noise = _noise(sound, scene.power @ jnp.mean(jnp.abs(paths) ** 2, axis=1))
-    return sampled_csm(key, scene, paths, sound.snapshots, **noise).csm
+    array_key, level_key, noise_key = jax.random.split(key, 3)
+    scene, paths = setup.scene(position, strength, False), _paths(array_key, position, setup, sound)
+    noise = _noise(level_key, sound, scene.power @ jnp.mean(jnp.abs(paths) ** 2, axis=1))
+    return sampled_csm(noise_key, scene, paths, sound.snapshots, **noise).csm

@@ -20,6 +20,7 @@ from acjax.papers.monopoles import Setup, Sound, measure
 from acjax.simulate import grid_scene, random_count
 
 FREQUENCIES = (100, 200, 300, 400, 500, 600, 800, 1000, 2000, 5000, 8000, 20000)
+RANDOM_COUNT = (1, 25)
 
 
 def paper_setup(frequency: float, cells: int = 15) -> Setup:

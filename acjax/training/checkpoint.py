@@ -19,11 +19,14 @@ def claim_folder(folder: Path, config: ConfigDict) -> None:
     record = folder / "config.json"
     settings = json.loads(config.to_json())
     if not record.exists():
-        if folder.exists() and any(folder.iterdir()):
-            raise InputError(f"{folder} holds other files. Choose a new or empty folder.")
-        folder.mkdir(parents=True, exist_ok=True)
         stored = {"format_version": FORMAT_VERSION, "config": settings}
-        record.write_text(json.dumps(stored, indent=2) + "\n")
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            if any(folder.iterdir()):
+                raise InputError(f"{folder} holds other files. Choose a new or empty folder.")
+            record.write_text(json.dumps(stored, indent=2) + "\n")
+        except OSError as error:
+            raise InputError(f"{folder} cannot be written: {error.strerror}.") from None
         return
     try:
         stored = json.loads(record.read_text())

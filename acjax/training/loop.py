@@ -1,6 +1,7 @@
 """The training loop."""
 
 import json
+import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,10 +20,11 @@ from acjax.training.config import make_optimizer
 from acjax.training.step import State, Task, make_update, replicate
 
 METRICS_FILE = "metrics.jsonl"
+_CLOCKS = {"seconds": time.monotonic, "cpu_seconds": time.process_time}
 
 
 def read_metrics(folder: Path) -> list[dict[str, float]]:
-    """The rows of a run's metrics: `step`, `seconds` of training so far, `loss` and the task's."""
+    """The rows of a run's metrics: `step`, `seconds` and `cpu_seconds` so far, `loss` and more."""
     file = folder / METRICS_FILE
     return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
 
@@ -33,7 +35,9 @@ def _write_metrics(folder: Path, history: list[dict[str, float]]) -> None:
     draft.replace(folder / METRICS_FILE)
 
 
-def _check(config: ConfigDict, device_count: int) -> None:
+def check_config(config: ConfigDict, device_count: int | None = None) -> None:
+    """Refuse settings that the loop cannot run on so many devices, by default the local ones."""
+    device_count = device_count or jax.local_device_count()
     for key in ("steps", "batch_size", "log_every", "checkpoint_every", "learning_rate"):
         if not config[key] > 0:
             raise InputError(f"The setting {key} must be above zero, not {config[key]}.")
@@ -66,11 +70,12 @@ def train(
             is kept.
     """
     folder, devices = Path(folder), devices or jax.local_devices()
-    _check(config, len(devices))
+    check_config(config, len(devices))
     checkpoint.claim_folder(folder, config)
     init_key, data_key = jax.random.split(jax.random.key(config.seed))
     optimizer = make_optimizer(config)
-    update = make_update(task, optimizer, data_key, devices)
+    stride = math.gcd(task.steps_per_call, config.log_every, config.steps)
+    update = make_update(task._replace(steps_per_call=stride), optimizer, data_key, devices)
     indices = np.arange(config.batch_size).reshape(len(devices), -1)
 
     def initial_state() -> State:
@@ -90,24 +95,26 @@ def train(
         state = replicate(state, devices)
         step = int(state.step)
         history = [row for row in read_metrics(folder) if row["step"] <= step]
-        started = time.monotonic() - (history[-1]["seconds"] if history else 0)
+        before = history[-1] if history else {}
+        started = {name: clock() - before.get(name, 0) for name, clock in _CLOCKS.items()}
         bar = progress.add_task("Training", total=config.steps, completed=step)
         finished = step >= config.steps or task.converged(history)
         while not finished:
             recent = []
-            for _ in range(min(config.log_every, config.steps - step)):
+            for _ in range(min(config.log_every, config.steps - step) // stride):
                 state, metrics = update(state, indices)
                 recent.append(jax.device_get(metrics))
-                progress.advance(bar)
-            step += len(recent)
+                progress.advance(bar, stride)
+            step += stride * len(recent)
             row = {name: float(np.mean([m[name] for m in recent])) for name in recent[0]}
             if not all(np.isfinite(x).all() for x in jax.tree.leaves((row, state))):
                 raise InputError(
                     f"Training diverged by step {step}; the last good checkpoint is "
                     f"{checkpoints.latest_step()}. Lower learning_rate in a new run."
                 )
-            seconds = round(time.monotonic() - started, 1)
-            history.append({"step": step, "seconds": seconds, **row, **task.evaluate(state)})
+            row |= task.evaluate(state)
+            times = {name: round(clock() - started[name], 1) for name, clock in _CLOCKS.items()}
+            history.append({"step": step, **times, **row})
             _write_metrics(folder, history)
             progress.update(bar, description=f"Loss {row['loss']:.4g}")
             finished = step >= config.steps or task.converged(history)

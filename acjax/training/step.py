@@ -39,6 +39,8 @@ class Task(NamedTuple):
         loss: (params, statistics, batch) -> (mean loss, (new statistics, metrics)).
         evaluate: state -> validation metrics, called whenever a row of metrics is written.
         converged: The rows of metrics so far -> whether to stop before the last step.
+        steps_per_call: Most updates to make in one call of compiled code. It changes no result.
+            On a CPU each call pays to map its working memory anew, which large networks feel.
     """
 
     init: Callable[[PRNGKeyArray], tuple[Any, Any]]
@@ -46,6 +48,7 @@ class Task(NamedTuple):
     loss: Callable[[Any, Any, Any], tuple[Array, tuple[Any, Metrics]]]
     evaluate: Callable[[State], dict[str, float]] = lambda state: {}
     converged: Callable[[list[dict[str, float]]], bool] = lambda history: False
+    steps_per_call: int = 1
 
 
 def fresh_key(key: PRNGKeyArray, step: Array, index: Array) -> PRNGKeyArray:
@@ -65,7 +68,10 @@ def make_update(
     key: PRNGKeyArray,
     devices: Sequence[jax.Device],
 ) -> Callable[[State, Array], tuple[State, Metrics]]:
-    """(state, indices) -> (state, metrics); each device simulates its row of the batch's indices."""
+    """(state, indices) -> (state, metrics), after `task.steps_per_call` updates.
+
+    Each device simulates its row of the batch's indices. The state passed in is used up.
+    """
 
     def update(state: State, indices: Array) -> tuple[State, Metrics]:
         batch = jax.vmap(task.simulate, (None, None, 0))(key, state.step, indices)
@@ -77,4 +83,13 @@ def make_update(
         params = optax.apply_updates(state.params, change)
         return State(state.step + jnp.int32(1), params, statistics, optimizer_state), metrics
 
-    return jax.pmap(update, AXIS, in_axes=(None, 0), out_axes=None, devices=devices)
+    def updates(state: State, indices: Array) -> tuple[State, Metrics]:
+        if task.steps_per_call == 1:
+            return update(state, indices)
+        state, each = jax.lax.scan(
+            lambda s, _: update(s, indices), state, length=task.steps_per_call
+        )
+        return state, jax.tree.map(jnp.mean, each)
+
+    axes: Any = {"in_axes": (None, 0), "out_axes": None}
+    return jax.pmap(updates, AXIS, devices=devices, donate_argnums=0, **axes)

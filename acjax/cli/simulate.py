@@ -1,0 +1,104 @@
+"""`acjax simulate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from acjax.analysis.settings import Settings
+from acjax.cli import options, study_options
+from acjax.cli.runtime import keep_compiled_code
+from acjax.errors import InputError
+
+MANIFEST = "simulation.json"
+TRUTH_COLUMNS = ("file", "source", "x_m", "y_m", "z_m", "level_db")
+
+
+@click.command("simulate")
+@study_options.place
+@click.option(
+    "--frequency",
+    "frequencies",
+    type=click.FloatRange(1, 1e7),
+    multiple=True,
+    metavar="F",
+    help="Write CSMs at F Hz, which may be repeated, instead of recordings of white noise.",
+)
+@click.option("--scenes", type=click.IntRange(1, 100_000), default=1, show_default=True)
+@click.option(
+    "--sources",
+    type=study_options.COUNTS,
+    default="3",
+    show_default=True,
+    help="Number of sources in a scene, or its range.",
+)
+@click.option(
+    "--level",
+    type=click.FloatRange(-50, 200),
+    default=80.0,
+    show_default=True,
+    help="Of the strongest source in dB at the array's centre: up to Nyquist, or in each CSM.",
+)
+@click.option(
+    "--range",
+    "range_db",
+    type=click.FloatRange(0, 100),
+    default=10.0,
+    show_default=True,
+    help="The others lie up to this many dB below it.",
+)
+@click.option(
+    "--snr",
+    type=click.FloatRange(-60, 200),
+    default=20.0,
+    show_default=True,
+    help="The sum of the sources over each microphone's noise, in dB.",
+)
+@click.option("--coherent", is_flag=True, help="One signal, in phase at the array's centre.")
+@click.option(
+    "--snapshots", type=click.IntRange(1, 10**9), help="Averages in a CSM; 200 by default."
+)
+@click.option("--duration", type=click.FloatRange(1e-3), help="Of a recording in s; 1 by default.")
+@click.option("--sample-rate", type=click.IntRange(1000, 10**7), help="In Hz; 48,000 by default.")
+@click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True)
+@options.output(required=True)
+def command(output: str, **given: Any) -> None:
+    """Write random scenes as WAV files in Pa, or as CSMs, with truth.csv and array.csv.
+
+    \b
+    acjax simulate --array vogel64 --distance 1 --area -0.5:0.5,-0.5:0.5 -o scenes
+    """
+    place = ("array", "array_unit", "distance", "area", "speed_of_sound", "temperature")
+    asked = Settings(**{name: given[name] for name in place})
+    is_csm = bool(given["frequencies"])
+    if is_csm and (given["duration"] or given["sample_rate"]):
+        raise InputError("--duration and --sample-rate are for recordings; --frequency gives CSMs.")
+    if given["snapshots"] and not is_csm:
+        raise InputError("--snapshots is for CSMs. Give --frequency as well.")
+    keep_compiled_code()
+    from acjax import io
+    from acjax.analysis.checks import sight
+    from acjax.analysis.measurement import open_measurement
+    from acjax.cli import terminal
+    from acjax.papers.scene_files import SceneWriter
+    from acjax.report.folder import check_folder, publishing, write_manifest
+    from acjax.report.records import plain, write_csv
+
+    site = open_measurement(None, asked).site
+    sight(site, asked)  # refuses a region that runs through the array
+    chosen = {k: v for k, v in given.items() if k not in (*place, "scenes") and v is not None}
+    writer = SceneWriter(site.mics, asked.grid(float("inf")).bounds, site.speed_of_sound, **chosen)
+    digits, truth = len(str(given["scenes"])), []
+    names = [f"scene{n + 1:0{digits}}{writer.suffix}" for n in range(given["scenes"])]
+    check_folder(output, MANIFEST, [*names, "array.csv", "truth.csv"])
+    with terminal.progress() as progress, publishing(output, MANIFEST) as staging:
+        for number, name in enumerate(names):
+            progress("Simulating", number / len(names))
+            for source, values in enumerate(writer.write(staging / name, number).tolist(), 1):
+                truth.append(dict(zip(TRUTH_COLUMNS, (name, source, *values), strict=True)))
+        io.write_geometry(staging / "array.csv", site.mics)
+        write_csv(staging / "truth.csv", TRUTH_COLUMNS, truth)
+        write_manifest(staging, MANIFEST, {"settings": plain(given)})
+    terminal.say(f"Wrote {len(names):,} scene(s); the sources are in {Path(output, 'truth.csv')}")
+    if not is_csm:
+        terminal.say("The samples are in Pa: give acjax locate --calibration 1.")

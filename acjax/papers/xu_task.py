@@ -1,0 +1,255 @@
+"""Training a DenseNet on the task of Xu et al., by the paper's recipe or by one that learns surely.
+
+Under the paper's loss, the empty map is a strong attractor: a cell is nearly always empty, so zero
+is its median. The default, a cross-entropy for each cell, is least at the chance of a source.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Complex, Float, PRNGKeyArray
+from ml_collections import ConfigDict
+
+from acjax.errors import InputError
+from acjax.gridless.peaks import merged_peaks
+from acjax.grids import Grid
+from acjax.models.densenet import DENSENET_201, DenseNet201
+from acjax.papers import xu_scenes
+from acjax.papers.batches import in_batches
+from acjax.papers.monopoles import Sound
+from acjax.papers.task_config import (
+    MAX_CELLS,
+    check_choice,
+    check_range,
+    precision_of,
+    setup_of,
+    sound_of,
+    task_config,
+)
+from acjax.papers.xu_scenes import Example, Placement, mae
+from acjax.training import State, Task, fresh_key
+from acjax.training.step import AXIS
+
+# The paper says nothing of its optimiser or of scaling the input.
+PAPER_RECIPE = {"loss": "mae", "whitening_db": 0.0, "warmup_epochs": 0, "cosine_decay": False}
+STOP_CHANGE, STOP_EPOCHS = 1e-3, 100
+
+_PAPER = {
+    **Placement()._asdict(),
+    "blocks": DENSENET_201,
+    "growth": 32,
+    "stem": (64, 7, 2),
+    "stem_pool": True,
+    "global_pool": True,
+    "loss": "cross-entropy",
+    "whitening_db": 40.0,
+    "imaginary_part": False,
+    "epochs": 5000,
+    "batch_size": 512,
+    "batches_per_epoch": 1,
+    "updates_per_batch": 10,
+    "validation_scenes": 1000,
+    "warmup_epochs": 10,
+    "cosine_decay": False,
+    "early_stop": True,
+    "checkpoint_epochs": 20,
+}
+_SHALLOW = {
+    "blocks": (4,),
+    "growth": 48,
+    "stem": (256, 32, 32),
+    "stem_pool": False,
+    "global_pool": False,
+    "precision": "bfloat16",
+    "batch_size": 256,
+    "updates_per_batch": 1,
+    "learning_rate": 3e-3,
+    "warmup_epochs": 1,
+    "cosine_decay": True,
+    "early_stop": False,
+    "checkpoint_epochs": 10,
+}
+_PRESETS: dict[str, dict[str, Any]] = {
+    "smoke": _SHALLOW
+    | {"blocks": (2,), "growth": 8, "stem": (64, 32, 32), "precision": "float32"}
+    | {"epochs": 4, "batches_per_epoch": 20, "batch_size": 64, "validation_scenes": 64},
+    "cpu": _SHALLOW | {"epochs": 100, "batches_per_epoch": 100},
+    "paper": {},
+}
+
+
+def preset(name: str) -> ConfigDict:
+    """The paper's task at 2 kHz at one of three sizes; `paper` is DenseNet-201 in its regime."""
+    return task_config("densenet", xu_scenes.paper_setup(2000), Sound(), **_PAPER | _PRESETS[name])
+
+
+def steps_per_epoch(config: ConfigDict) -> int:
+    """The number of updates between two validations."""
+    check_range(config, ("batches_per_epoch", "updates_per_batch", "validation_scenes"), 1, 1e6)
+    return config.batches_per_epoch * config.updates_per_batch
+
+
+def placement_of(config: ConfigDict) -> Placement:
+    """The checked placement that `config` describes."""
+    cells = setup_of(config).grid.size
+    if cells > MAX_CELLS:
+        raise InputError(f"A map of {cells:,} cells is past {MAX_CELLS:,}. Use a wider spacing.")
+    check_range(config, ("count",), 1, cells)
+    check_range(config, ("range_db",), 0, 100)
+    if len(config.count) != 2 or config.count[0] > config.count[1]:
+        raise InputError(f"The setting count is (fewest, most), not {config.count}.")
+    return Placement(tuple(config.count), config.range_db, config.off_grid)
+
+
+def _is_paper_loss(config: ConfigDict) -> bool:
+    return check_choice(config, "loss", ("cross-entropy", "mae")) == "mae"
+
+
+def empty_map_error(config: ConfigDict) -> float:
+    """The MAE_av of a map of zeros, if all sources have strength 1."""
+    return float(np.mean(config.count) / np.prod(config.shape))
+
+
+def network(config: ConfigDict, axis_name: str | None = None) -> DenseNet201:
+    """The DenseNet that `config` describes."""
+    check_range(config, ("blocks", "growth", "stem"), 1, 4096)
+    if len(config.stem) != 3 or config.stem[0] < config.growth or config.stem[1] < config.stem[2]:
+        raise InputError(
+            f"The setting stem is (channels, size, stride), not {config.stem}: at least as many "
+            "channels as growth, and a size of at least the stride."
+        )
+    channels, size, stride = config.stem
+    if stride > len(config.mics):
+        size = stride = len(config.mics)
+    return DenseNet201(
+        outputs=int(np.prod(config.shape)),
+        blocks=tuple(config.blocks),
+        growth=config.growth,
+        stem=(channels, size, stride),
+        stem_pool=config.stem_pool,
+        global_pool=config.global_pool,
+        output_bias=0.0 if _is_paper_loss(config) else float(np.log(empty_map_error(config))),
+        dtype=precision_of(config),
+        axis_name=axis_name,
+    )
+
+
+def whitener(config: ConfigDict) -> Float[np.ndarray, "mic mic"]:
+    """W such that W Re C Wᵀ is white on average, with gains that span at most `whitening_db`.
+
+    The fine structure that tells neighbouring cells apart lies in the weak directions of Re C.
+    """
+    check_range(config, ("whitening_db",), 0, 120)
+    setup = setup_of(config)
+    paths = np.asarray(jax.jit(setup.transfer)(setup.grid.points), complex)
+    values, vectors = np.linalg.eigh((paths.T @ paths.conj()).real)
+    gain = np.maximum(values / values[-1], 10 ** (-config.whitening_db / 10)) ** -0.5
+    return ((vectors * gain) @ vectors.T).astype(np.float32)
+
+
+def scaled_input(
+    csm: Complex[Array, "batch mic mic"], whitening: Float[Array, "mic mic"], config: ConfigDict
+) -> Float[Array, "batch mic mic"]:
+    """Re C, whitened and scaled to a mean diagonal of one.
+
+    Re C alone hardly tells a distant source from its mirror image. Re C + Im C holds all of C,
+    since one is symmetric and the other antisymmetric.
+    """
+    image = csm.real + csm.imag if config.imaginary_part else csm.real
+    times = partial(jnp.matmul, precision="highest")
+    image = times(times(image, whitening).mT, whitening)
+    return image / jnp.diagonal(image, axis1=1, axis2=2).mean(axis=1)[:, None, None]
+
+
+def predictor(config: ConfigDict) -> Callable[[Any, Array], Float[Array, "batch point"]]:
+    """(variables, CSMs) -> the strength in each cell, re that of the strongest source."""
+    module = network(config)
+
+    @jax.jit
+    def predict(variables: Any, csm: Array) -> Array:
+        images = scaled_input(csm, variables["batch_stats"]["input"], config)
+        outputs: Any = module.apply(variables, images)
+        if _is_paper_loss(config):
+            return jnp.maximum(outputs, 0)
+        # Where every strength is 0 or 1, the likelier of the two has the least absolute error.
+        return jax.nn.sigmoid(outputs) if config.range_db else (outputs > 0).astype(float)
+
+    return predict
+
+
+def sources(strength: Float[np.ndarray, " point"], config: ConfigDict) -> tuple[np.ndarray, ...]:
+    """Position and strength of the sources in one map, down to half the weakest one trained on."""
+    grid, weakest = Grid(config.x, config.y, config.z, config.shape), 10 ** (-config.range_db / 20)
+    position, strength = grid.points, np.where(strength > weakest / 10, strength, 0)
+    if config.off_grid:
+        position, strength = merged_peaks(strength.reshape(grid.shape), grid)
+    return position[strength > weakest / 2], strength[strength > weakest / 2]
+
+
+def finder(config: ConfigDict) -> Callable[[Any, np.ndarray], list[tuple[np.ndarray, ...]]]:
+    """(variables, CSMs) -> for each CSM, the positions and relative strengths of its sources."""
+    predict = predictor(config)
+    return lambda variables, csm: [
+        sources(each, config) for each in in_batches(partial(predict, variables), csm)
+    ]
+
+
+def has_converged(errors: list[float], empty: float) -> bool:
+    """Eq. 11 on each epoch's MAE_av, but not on the plateau of the empty map or just after it."""
+    if len(errors) <= STOP_EPOCHS:
+        return False
+    now, before = errors[-1], errors[-1 - STOP_EPOCHS]
+    return abs(before - now) < STOP_CHANGE and max(now, before) < empty - 2 * STOP_CHANGE
+
+
+def initialiser(config: ConfigDict) -> Callable[[PRNGKeyArray], tuple[Any, Any]]:
+    """The task's `init`; the whitening is kept with BatchNorm's statistics."""
+    whitening = whitener(config)
+
+    def init(key: PRNGKeyArray) -> tuple[Any, Any]:
+        variables = network(config).init(key, jnp.zeros((8, *whitening.shape)))
+        return variables["params"], {**variables["batch_stats"], "input": jnp.asarray(whitening)}
+
+    return init
+
+
+def make_task(config: ConfigDict) -> Task:
+    """The task that `config` describes."""
+    setup, placement, sound = setup_of(config), placement_of(config), sound_of(config)
+    module, predict = network(config, AXIS), predictor(config)
+    validation_key = jax.random.fold_in(jax.random.key(config.seed), 2)
+
+    @cache
+    def validation() -> Example:
+        return xu_scenes.examples(validation_key, config.validation_scenes, setup, placement, sound)
+
+    def simulate(key: PRNGKeyArray, step: Array, index: Array) -> Example:
+        key = fresh_key(key, step // config.updates_per_batch, index)
+        return xu_scenes.example(key, setup, placement, sound)
+
+    def loss(params: Any, statistics: Any, batch: Example) -> tuple[Array, Any]:
+        variables = {"params": params, "batch_stats": statistics}
+        images = scaled_input(batch.csm, statistics["input"], config)
+        outputs, moved = module.apply(variables, images, train=True, mutable="batch_stats")
+        error = mae if _is_paper_loss(config) else optax.sigmoid_binary_cross_entropy
+        return jnp.mean(error(outputs, batch.strength)), (moved["batch_stats"], {})
+
+    def evaluate(state: State) -> dict[str, float]:
+        variables = jax.device_get({"params": state.params, "batch_stats": state.statistics})
+        found = in_batches(partial(predict, jax.device_put(variables)), validation().csm)
+        return {"mae_av": float(mae(found, validation().strength).mean())}
+
+    def converged(history: list[dict[str, float]]) -> bool:
+        if not config.early_stop:
+            return False
+        truth = validation().strength
+        return has_converged(
+            [row["mae_av"] for row in history], float(mae(0 * truth, truth).mean())
+        )
+
+    return Task(initialiser(config), simulate, loss, evaluate, converged, steps_per_call=10)

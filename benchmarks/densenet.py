@@ -1,0 +1,112 @@
+"""A training step of DenseNet-201 beside PyTorch's: `python -m benchmarks.densenet`.
+
+Each case runs in a process of its own, for its peak memory. acjax's step is that of `acjax train`,
+so it also simulates its scenes; PyTorch is given its batch.
+"""
+
+import multiprocessing
+import resource
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from typing import Any, NamedTuple
+
+import click
+
+from benchmarks.timing import machine, once, table_row
+
+
+class Result(NamedTuple):
+    scenes_per_second: float
+    compile_seconds: float
+    peak_gb: float
+
+
+def _measure(call: Callable[[], Any], scenes: int, calls: int, compile_seconds: float) -> Result:
+    seconds = min(once(call)[0] for _ in range(calls))
+    return Result(scenes / seconds, compile_seconds, resource.getrusage(0).ru_maxrss / 1e6)
+
+
+def time_acjax(batch: int, precision: str, steps: int, devices: int) -> Result:
+    """`steps` updates in each call, as in training; the first call is not timed."""
+    import jax
+    import numpy as np
+
+    from acjax.papers import xu_task
+    from acjax.papers.task_config import in_steps
+    from acjax.training import State, override
+    from acjax.training.config import make_optimizer
+    from acjax.training.step import make_update, replicate
+
+    jax.config.update("jax_num_cpu_devices", devices)
+    config = override(xu_task.preset("paper"), [f"batch_size={batch}", f"precision={precision}"])
+    task, key = xu_task.make_task(config)._replace(steps_per_call=steps), jax.random.key(0)
+    optimizer, random = make_optimizer(in_steps(config, 10)), np.random.default_rng(0)
+    params, statistics = jax.tree.map(
+        lambda x: 0.1 * random.standard_normal(x.shape, np.float32), jax.eval_shape(task.init, key)
+    )
+    statistics["input"] = xu_task.whitener(config)
+    moments = jax.tree.map(
+        lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(optimizer.init, params)
+    )
+    state = replicate(State(np.int32(0), params, statistics, moments), jax.local_devices())
+    indices = np.arange(batch).reshape(devices, -1)
+    update: Any = make_update(task, optimizer, key, jax.local_devices())
+    compile_seconds, update = once(lambda: update.lower(state, indices).compile())
+
+    def call() -> None:
+        nonlocal state
+        state, metrics = update(state, indices)
+        assert np.isfinite(metrics["loss"])
+
+    call()
+    return _measure(call, batch * steps, 1, compile_seconds)
+
+
+def time_torch(batch: int, precision: str, steps: int, compiled: bool) -> Result:
+    """The fastest of `steps` updates, after a first that is not timed."""
+    from benchmarks.densenet_torch import densenet, make_step
+
+    model = densenet((6, 12, 48, 32))
+    assert sum(weights.numel() for weights in model.parameters()) == 18_518_881
+    step = make_step(model, batch, precision, compiled)
+    return _measure(step, batch, steps, once(step)[0])
+
+
+def _apart(case: Callable[[], Result]) -> Result:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(case).result()
+
+
+@click.command(help=__doc__)
+@click.option("--batch", "batches", type=int, multiple=True, default=(64, 512))
+@click.option("--precision", "precisions", multiple=True, default=("float32", "bfloat16"))
+@click.option("--devices", type=int, default=1, help="CPU devices that share each batch.")
+@click.option("--torch-compile", is_flag=True, help="Needs a C++ compiler and many minutes.")
+def main(
+    batches: tuple[int, ...], precisions: tuple[str, ...], devices: int, torch_compile: bool
+) -> None:
+    click.echo(machine("jax", "torch"))
+    titles = [
+        "Batch",
+        "Products",
+        "acjax, scenes/s",
+        "PyTorch, scenes/s",
+        "Ratio",
+        "acjax compiles",
+    ]
+    click.echo(table_row([*titles, "acjax peak", "PyTorch peak"]) + "\n" + table_row(["---"] * 8))
+    for batch in batches:
+        for precision in precisions:
+            case = batch, precision, max(256 // batch, 2)
+            ours = _apart(partial(time_acjax, *case, devices))
+            theirs = _apart(partial(time_torch, *case, torch_compile))
+            rates = [f"{each.scenes_per_second:.0f}" for each in (ours, theirs)]
+            ratio = f"{ours.scenes_per_second / theirs.scenes_per_second:.2f}"
+            peaks = [f"{each.peak_gb:.1f} GB" for each in (ours, theirs)]
+            compiling = f"{ours.compile_seconds:.0f} s"
+            click.echo(table_row([batch, precision, *rates, ratio, compiling, *peaks]))
+
+
+if __name__ == "__main__":
+    main()
