@@ -27,7 +27,7 @@ def source_map(
 ) -> AxesImage:
     """Draws a map with its sources, their 95% ellipses and the regions.
 
-    A ring marks a confident source, a cross a flagged one. x runs to the right and y upwards,
+    A diamond marks a confident source, a cross a flagged one. x runs to the right and y upwards,
     unless a photo has them otherwise.
 
     Args:
@@ -72,10 +72,10 @@ def source_map(
             **_LABEL,
         )
     sources = views.markers(analysis, band)
-    for confident, marker in ((True, "o"), (False, "x")):
+    for confident, marker in ((True, "D"), (False, "x")):
         x, y = np.reshape([s.position[:2] for s in sources if s.confident == confident], (-1, 2)).T
         axes.plot(
-            x, y, marker, color="#ff5a5a", fillstyle="none", markersize=13 if confident else 7
+            x, y, marker, color="#ff5a5a", fillstyle="none", markersize=10 if confident else 7
         )
     for found in sources[: 2 * views.MOST_CURVES]:
         at = found.position[0], found.position[1]

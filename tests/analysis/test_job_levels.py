@@ -185,6 +185,16 @@ def test_what_cannot_be_done_is_refused_before_a_sample_is_read(changes, message
         run(pressure(), **changes)
 
 
+def test_512_microphones_and_a_million_points():
+    mics = np.random.default_rng(0).uniform(-0.5, 0.5, (512, 3)) * (1, 1, 0)
+    file = scene.stored(scene.exact_csm(mics=mics), [4000])
+    analysis = run(file, frequency=4000, method="conventional", array=mics, spacing=0.001)
+    assert analysis.maps.shape == (1, 1001, 1001)
+    position, level = only_source(analysis)
+    np.testing.assert_allclose(position, SOURCE, atol=1e-3)
+    assert level == pytest.approx(10 * np.log10(1e-3 / 4e-10), abs=0.01)
+
+
 def test_a_frequency_that_a_file_lacks_is_refused():
     with pytest.raises(InputError, match=r"no frequency bin near 2000 Hz.*4000 Hz only"):
         run(scene.stored(scene.exact_csm(), [4000]), frequency=2000)

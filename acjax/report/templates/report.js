@@ -82,8 +82,7 @@ function drawMap() {
   }
   for (const { number, at, radii, confident } of map.sources) {
     const group = add(area, "g", { transform: `translate(${x(at[0])} ${y(at[1])})`, "data-source": number });
-    if (confident) add(group, "circle", { r: 10, class: "source" });
-    else add(group, "path", { d: "M-5-5L5 5M-5 5L5-5", class: "source" });
+    add(group, "path", { d: confident ? "M-9 0L0-9L9 0L0 9Z" : "M-5-5L5 5M-5 5L5-5", class: "source" });
     if (radii) add(group, "ellipse", { rx: Math.abs(x(radii[0]) - x(0)), ry: Math.abs(y(radii[1]) - y(0)), class: "source" });
     add(group, "text", { x: 10, y: -9, class: "on-map" }, number);
   }
