@@ -49,10 +49,10 @@ def table_row(cells: Sequence[object]) -> str:
     return f"| {' | '.join(map(str, cells))} |"
 
 
-def publish(name: str, lines: Sequence[str]) -> None:
-    """Replace what stands between `<!-- name -->` and `<!-- end -->` on the benchmarks page."""
-    before, marker, rest = PAGE.read_text("utf-8").partition(f"<!-- {name} -->\n")
-    PAGE.write_text(
+def publish(name: str, lines: Sequence[str], page: Path = PAGE) -> None:
+    """Replace what stands between `<!-- name -->` and `<!-- end -->` on a page of the docs."""
+    before, marker, rest = page.read_text("utf-8").partition(f"<!-- {name} -->\n")
+    page.write_text(
         "\n".join([before + marker + lines[0], *lines[1:], rest[rest.index("<!-- end -->") :]]),
         "utf-8",
     )

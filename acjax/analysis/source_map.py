@@ -14,17 +14,23 @@ from acjax.physics.propagation import Flow
 from acjax.threads import serial_blas
 
 
+def _proposed_cells(analysis: BandAnalysis, grid: Grid) -> np.ndarray:
+    """The network's strongest cells, half as many again as it expects sources."""
+    if analysis.request.method != "auto" or len(grid.shape) == 3:
+        return np.empty(0, int)
+    count = min(
+        round(1.5 * analysis.network.count.sum()) + 2, len(analysis.request.region.mics) // 2
+    )
+    return np.argsort(-analysis.map_on(grid), axis=None)[:count]
+
+
 def _refined_map(analysis: BandAnalysis, grid: Grid) -> np.ndarray:
     if not analysis.silent:
-        proposed = []
-        if analysis.request.method == "auto" and len(grid.shape) == 2:
-            strength = analysis.map_on(grid).ravel()
-            proposed = np.argsort(-strength)[
-                : min(round(analysis.network.count.sum() * 1.5) + 2, 32)
-            ]
-        points = grid.points - analysis.request.centroid
         exact = on_grid_power(
-            analysis.fitter, settle(analysis.fitter, analysis.fit), points, proposed
+            analysis.fitter,
+            grid.points - analysis.request.centroid,
+            lambda: _proposed_cells(analysis, grid),
+            lambda: settle(analysis.fitter, analysis.fit),
         )
         if exact is not None:
             return exact.reshape(grid.shape)

@@ -70,7 +70,7 @@ def _solve(
     delay, size = np.asarray(path, float), np.asarray(gain, float)
     energy = np.sum(size**2, axis=1) + np.finfo(float).tiny
     size = size / np.sqrt(energy)[:, None]
-    fit = _fit_amplitudes if coherent else _fit_powers
+    fit = fit_in_phase if coherent else _fit_powers
 
     def one(csm: np.ndarray, wave: float) -> np.ndarray:
         scale = float(abs(csm).max()) or 1.0
@@ -114,7 +114,7 @@ def _fit_powers(atoms: np.ndarray, csm: np.ndarray, remove_diagonal: bool) -> np
     return np.bincount(support, power, len(atoms))
 
 
-def _fit_amplitudes(atoms: np.ndarray, csm: np.ndarray, remove_diagonal: bool) -> np.ndarray:
+def fit_in_phase(atoms: np.ndarray, csm: np.ndarray, remove_diagonal: bool) -> np.ndarray:
     """Squared amplitudes x ≥ 0 that minimise ‖Σ x a − exp(jφ) v‖ over x and φ."""
     values, vectors = np.linalg.eigh(csm)
     power = values[-1] - remove_diagonal * max(values[:-1].mean(), 0)

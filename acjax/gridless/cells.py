@@ -7,12 +7,14 @@ only where it describes the data more briefly than the gridless fit does.
 """
 
 import heapq
+from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Complex, Float
 
-from acjax.beamforming.nnls import _fit_amplitudes
+from acjax.beamforming.nnls import fit_in_phase
 from acjax.gridless.fitter import Fit, Fitter
 from acjax.physics.propagation import travel
 
@@ -22,6 +24,9 @@ _PATIENCE = 150  # supports tried since the last improvement
 _BRANCHES = 12
 # Sources with this many times the energy of their sum fit the noise by cancelling each other.
 _MOST_CANCELLING = 8
+_BEYOND_NOISE = 10.0  # nats saved over the empty map
+
+_travel = jax.jit(travel)
 
 
 class _Model(NamedTuple):
@@ -37,6 +42,12 @@ class _Model(NamedTuple):
         precision = -np.log(np.maximum(misfit, 0) + _ROUNDING)
         each = np.log(self.atoms.shape[1]) + self.numbers / 2 * np.maximum(precision, 2)
         return -self.mic_count * precision + count * each
+
+
+class _Solution(NamedTuple):
+    length: float
+    amplitudes: Float[np.ndarray, " point"]
+    exact: bool  # to rounding
 
 
 def _expand(model: _Model, support: tuple[int, ...]) -> tuple[float, np.ndarray, list]:
@@ -79,33 +90,35 @@ def _expand(model: _Model, support: tuple[int, ...]) -> tuple[float, np.ndarray,
     return float(model.length(misfit, count)) if plausible else np.inf, amplitude, moves
 
 
-def _search(model: _Model, start: np.ndarray) -> tuple[float, np.ndarray]:
-    """Best-first search over supports; the shortest length found, and each cell's amplitude."""
+def _search(model: _Model, start: np.ndarray) -> _Solution:
+    """Best-first search over supports, from the cells `start`."""
     first = tuple(sorted({int(cell) for cell in start}))
-    queue, seen = [(0.0, first)], {first}
-    best, amplitudes, idle = np.inf, np.zeros(model.atoms.shape[1]), 0
+    queue, seen, cells = [(0.0, first)], {first}, model.atoms.shape[1]
+    best, idle = _Solution(np.inf, np.zeros(cells), False), 0
     while queue and first and idle < _PATIENCE:
         _, support = heapq.heappop(queue)
         length, amplitude, moves = _expand(model, support)
         idle += len(moves) != 1
-        if length < best:
-            best, idle = length, 0
-            amplitudes = np.bincount(support, np.abs(amplitude), len(amplitudes))
+        if length < best.length:
             exact = length < model.length(10 * _ROUNDING, len(support))
+            best, idle = (
+                _Solution(length, np.bincount(support, np.abs(amplitude), cells), bool(exact)),
+                0,
+            )
             if exact and all(other >= length - 1 for other, _ in moves):
                 break
         for move in moves:
             if move[1] not in seen:
                 seen.add(move[1])
                 heapq.heappush(queue, move)
-    return best, amplitudes
+    return best
 
 
 def _in_phase(
     atoms: Complex[np.ndarray, "mic point"], vector: np.ndarray
 ) -> tuple[_Model, np.ndarray]:
     """The real model of sources in phase, with their common phase left free, and a start for it."""
-    start = np.sqrt(_fit_amplitudes(atoms.T, np.outer(vector, vector.conj()), False))
+    start = np.sqrt(fit_in_phase(atoms.T, np.outer(vector, vector.conj()), False))
     vector = vector * np.exp(1j * np.angle(np.vdot(vector, atoms @ start)))
     split, target, turn = (np.concatenate([x.real, x.imag]) for x in (atoms, vector, 1j * vector))
     model = _Model(split - np.outer(turn, turn @ split), target, len(vector), 1)
@@ -114,32 +127,39 @@ def _in_phase(
 
 
 def on_grid_power(
-    fitter: Fitter, found: Fit, points: Float[np.ndarray, "point 3"], proposed: np.ndarray
+    fitter: Fitter,
+    points: Float[np.ndarray, "point 3"],
+    proposed: Callable[[], np.ndarray],
+    gridless: Callable[[], Fit],
 ) -> Float[np.ndarray, " point"] | None:
-    """The power in Pa² at each point, or None if the gridless fit `found` describes the data better.
+    """The power in Pa² at each point, or None if the gridless fit describes the data better.
 
     Args:
         fitter: One bin.
-        found: Its gridless fit.
         points: The grid.
-        proposed: Indices of the points where the search starts.
+        proposed: Gives the indices of the points where the search for sources of any phase starts.
+        gridless: Gives the gridless fit, which is not needed if a simpler model is exact.
     """
     data, region = fitter.subspace, fitter.region
     if data.used.sum() > 1 or not _BRANCHES < len(points) <= MOST_POINTS:
         return None
-    path, spreading = map(
-        np.asarray, travel(points, np.vstack([region.mics, np.zeros(3)]), region.flow)
-    )
+    if data.scatter[0, 0] > 0 and gridless().count < 2:
+        return None  # an averaged CSM with one source, or none, hides nothing
+    receivers = np.vstack([region.mics, np.zeros(3)])
+    path, spreading = map(np.asarray, _travel(points, receivers, region.flow))
     gain = spreading[:, -1:] / spreading[:, :-1] * data.mic_weights
     energy = np.sum(gain**2, axis=1) + 1e-300
     atoms = gain * np.exp(-2j * np.pi * data.inverse_wavelength[0] * path[:, :-1])
     atoms, vector = atoms.T / np.sqrt(energy), data.vectors[0, :, 0]
 
-    anywhere = _Model(atoms, vector, len(vector), 4)
-    to_beat = anywhere.length(np.sum(np.abs(found.residual) ** 2), found.count)
-    searches = [_in_phase(atoms, vector), (anywhere._replace(numbers=2), proposed)]
-    length, amplitudes = min((_search(*each) for each in searches), key=lambda result: result[0])
-    # Pure noise must stay empty: the bar is the same as for a first gridless source.
-    if length > min(to_beat, -10):
-        return None
-    return amplitudes**2 * data.scale[0] * data.excess[0, 0] / energy
+    best = _search(*_in_phase(atoms, vector))
+    if not best.exact:
+        best = min(
+            best, _search(_Model(atoms, vector, len(vector), 2), proposed()), key=lambda x: x.length
+        )
+    if not best.exact:
+        found, anywhere = gridless(), _Model(atoms, vector, len(vector), 4)
+        to_beat = anywhere.length(np.sum(np.abs(found.residual) ** 2), found.count)
+        if best.length > min(to_beat, -_BEYOND_NOISE):
+            return None
+    return best.amplitudes**2 * data.scale[0] * data.excess[0, 0] / energy

@@ -20,6 +20,7 @@ _FALSE_ALARMS = 1e-3  # per band
 _SMOOTH_ERROR, _ROOM_MISFIT = 0.7, 0.05
 _SMOOTH_REACH = 2.5  # beam widths
 _CREDIT = 6
+_NOISE_BOUND = 0.2  # scatter of the leading eigenvector above which noise outweighs any fault
 
 
 def _bar(fitter: Fitter) -> Float[np.ndarray, " bin"]:
@@ -51,10 +52,15 @@ def _needed(fitter: Fitter, full: Fit, source: int, rest: Fit) -> bool:
     rough = np.maximum(full.misfit[:, 0] - data.scatter[:, 0], 0)
     smooth = _SMOOTH_ERROR * rough * np.minimum(rough / _ROOM_MISFIT, 1) * np.minimum(nearby, 1)
     beyond_chance = _evidence(fitter, full.count, rest.misfit, full.misfit) > 1
+    if len(own) > 1 and np.median(data.scatter[:, 0]) > _NOISE_BOUND:
+        # Unlike a fault of the array, noise differs from bin to bin, so their evidence adds up.
+        gain = fitter.freedom(full.count) * np.log(rest.misfit / full.misfit).sum()
+        bar = gammainccinv(data.used.sum() / 2 + 1, _FALSE_ALARMS * 4 / len(fitter.candidates))
+        beyond_chance |= (gain / 2 > bar) & (own.sum() > smooth.sum())
     return bool(np.any(beyond_chance & (own > smooth)))
 
 
-def _crowded(found: Fit) -> np.ndarray:
+def crowded(found: Fit) -> np.ndarray:
     """Sources whose steering vector the others can partly stand in for."""
     energy = np.sum(np.abs(found.steering[0]) ** 2, axis=0)
     return energy * np.sum(np.abs(found.pseudoinverse[0]) ** 2, axis=-1) > 1.3
@@ -62,14 +68,14 @@ def _crowded(found: Fit) -> np.ndarray:
 
 def undetermined(fitter: Fitter, found: Fit) -> int | None:
     """A source whose power the data leaves open, as when two cancel to mimic a model error."""
-    crowded = _crowded(found)
-    if not crowded.any():
+    close = crowded(found)
+    if not close.any():
         return None
     result = estimate(fitter, found)
     gram = found.steering.conj().swapaxes(1, 2) @ found.steering
     shared = np.sum(result.covariance * gram.conj(), axis=0).real
     cancelled = shared.sum(axis=1) < np.diag(shared) / 2
-    doubt = result.fit_std * crowded * np.where(cancelled, 1, 0.15)
+    doubt = result.fit_std * close * np.where(cancelled, 1, 0.15)
     return int(doubt.argmax()) if doubt.max() > 1.5 else None
 
 
@@ -86,9 +92,9 @@ def _drop_one(fitter: Fitter, found: Fit) -> Fit | None:
         spread = np.sum(np.abs(found.pseudoinverse) ** 2, axis=-1, keepdims=True) + 1e-300
         unmoved = found.misfit + (np.abs(found.amplitude) ** 2 / spread).swapaxes(0, 1)
         at_most = _evidence(fitter, found.count, unmoved, found.misfit).max(axis=1)
-        crowded = _crowded(found)
+        close = crowded(found)
         for source in np.argsort(at_most):
-            if crowded[source] or at_most[source] < 3:
+            if close[source] or at_most[source] < 3:
                 rest = _without(fitter, found, source)
                 if not _needed(fitter, found, source, rest):
                     return rest

@@ -18,6 +18,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Complex, Float, ScalarLike
 
+from acjax.gridless.descent import Evaluation, descend
 from acjax.physics.propagation import Flow, Paths, paths, transfer_parts
 
 _matmul = partial(jnp.matmul, precision="highest")
@@ -62,15 +63,6 @@ class Projection(NamedTuple):
     misfit: Float[Array, " column"]  # |e|² and its floor
 
 
-class Evaluation(NamedTuple):
-    """The negative log-likelihood at some positions, with its Gauss-Newton derivatives."""
-
-    position: Float[Array, "source 3"]
-    cost: Float[Array, ""]
-    gradient: Float[Array, " coordinate"]
-    hessian: Float[Array, "coordinate coordinate"]
-
-
 def weighted_paths(position: Float[Array, "source 3"], band: Band) -> Paths:
     """Paths to the microphones as the band weights them."""
     route = paths(position, band.mics, band.flow)
@@ -92,25 +84,32 @@ def freedom(band: Band, prior: Prior) -> Array:
     return jnp.maximum(len(band.mics) - prior.active.sum(), 1)
 
 
-def project(routes: tuple[Paths, Paths], band: Band, prior: Prior, index: ScalarLike) -> Projection:
-    """Solve for the amplitudes in the bin `index`."""
+def steering_and_slopes(
+    routes: tuple[Paths, Paths], inverse_wavelength: ScalarLike, active: Bool[Array, " source"]
+) -> tuple[Complex[Array, "mic source"], Complex[Array, "mic source 3"]]:
+    """Steering vectors and their derivatives with position; zero for an empty slot."""
     route, change = routes
-    inverse_wavelength, vectors = band.inverse_wavelength[index], band.vectors[index]
-    steering = jax.lax.complex(*transfer_parts(route, inverse_wavelength)) * prior.active[:, None]
+    steering = jax.lax.complex(*transfer_parts(route, inverse_wavelength)) * active[:, None]
     log_slopes = jax.lax.complex(
         change.gain / route.gain[..., None], -2 * jnp.pi * inverse_wavelength * change.extra_path
     )
+    return steering.T, (steering[..., None] * log_slopes).swapaxes(0, 1)
+
+
+def project(routes: tuple[Paths, Paths], band: Band, prior: Prior, index: ScalarLike) -> Projection:
+    """Solve for the amplitudes in the bin `index`."""
+    steering, slopes = steering_and_slopes(routes, band.inverse_wavelength[index], prior.active)
+    vectors, adjoint = band.vectors[index], steering.conj().T
     # The ridge keeps two sources from cancelling each other more exactly than the model is trusted.
-    gram = _matmul(steering.conj(), steering.T) + jnp.diag(
+    gram = _matmul(adjoint, steering) + jnp.diag(
         jnp.where(prior.active, jnp.maximum(prior.trust, 1e-12), 1)
     )
     factor = jnp.linalg.cholesky(gram), True
-    pseudoinverse = jax.scipy.linalg.cho_solve(factor, steering.conj())
+    pseudoinverse = jax.scipy.linalg.cho_solve(factor, adjoint)
     amplitude = _matmul(pseudoinverse, vectors)
-    residual = vectors - _matmul(steering.T, amplitude)
+    residual = vectors - _matmul(steering, amplitude)
     misfit = _energy(residual) + prior.trust * (1 + _energy(amplitude)) + band.scatter[index] / 4
-    slopes = (steering[..., None] * log_slopes).swapaxes(0, 1)
-    return Projection(steering.T, slopes, pseudoinverse, amplitude, residual, misfit)
+    return Projection(steering, slopes, pseudoinverse, amplitude, residual, misfit)
 
 
 def _energy(columns: Array) -> Array:
@@ -167,34 +166,10 @@ def refine(
     tolerance: ScalarLike,
     iterations: ScalarLike,
 ) -> Float[Array, "source 3"]:
-    """Levenberg-Marquardt, until a step lowers the cost by less than `tolerance`."""
-
-    def step(
-        state: tuple[Evaluation, Array, Array, Array],
-    ) -> tuple[Evaluation, Array, Array, Array]:
-        best, damping, count, _ = state
-        curvature = jnp.diag(best.hessian).reshape(-1, 3)
-        # Along an axis that the array does not resolve, borrow a scale from the other two.
-        scale = curvature + 1e-6 * curvature[:, :2].sum(-1, keepdims=True) + 1e-9
-        damped = best.hessian + damping * jnp.diag(scale.ravel())
-        move = -jax.scipy.linalg.cho_solve((jnp.linalg.cholesky(damped), True), best.gradient)
-        trial = evaluate(best.position + move.reshape(-1, 3), band, prior)
-        better = trial.cost < best.cost
-        promised = -jnp.vdot(move, best.gradient)
-        settled = (count > 0) & (promised < tolerance) & (damping < 1e-2) | (damping > 1e6)
-        best = jax.tree.map(partial(jnp.where, better), trial, best)
-        return (
-            best,
-            jnp.where(better, jnp.maximum(damping / 8, 1e-12), damping * 6),
-            count + 1,
-            settled,
-        )
-
-    # With no gradient, the first step evaluates the start, so `evaluate` is compiled only once.
-    size = position.size
-    start = Evaluation(position, jnp.array(jnp.inf), jnp.zeros(size), jnp.eye(size))
-    state = start, jnp.array(1e-2), jnp.array(0), jnp.array(False)
-    return jax.lax.while_loop(lambda s: ~s[3] & (s[2] <= iterations), step, state)[0].position
+    """The nearest optimum, to within `tolerance` in log-likelihood or after `iterations` steps."""
+    return descend(
+        partial(evaluate, band=band, prior=prior), position, tolerance, iterations
+    ).parameters
 
 
 @jax.jit

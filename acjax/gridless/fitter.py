@@ -76,7 +76,8 @@ class Fitter:
     def _slots(self, count: int) -> int:
         return next(slots for slots in SLOTS if slots >= max(count, self.columns))
 
-    def _band(self, slots: int) -> fit.Band:
+    def band(self, slots: int) -> fit.Band:
+        """The band on the device, padded for the kernels with this many slots."""
         if slots not in self._bands:
             data, bins = self.subspace, len(self.subspace.csm)
             room = 16 * 8 ** int(np.ceil(np.log2(max(bins / 16, 1)) / 3))
@@ -87,9 +88,9 @@ class Fitter:
                 data.mic_weights,
                 self.region.flow,
                 np.int64(bins),
-                _padded(data.inverse_wavelength, (room,)),
-                _padded(vectors, (room, vectors.shape[1], slots)),
-                _padded(scatter, (room, slots), 4.0),
+                padded(data.inverse_wavelength, (room,)),
+                padded(vectors, (room, vectors.shape[1], slots)),
+                padded(scatter, (room, slots), 4.0),
             )
             self._bands[slots] = jax.device_put(band)
         return self._bands[slots]
@@ -128,7 +129,7 @@ class Fitter:
             iterations: The most steps.
         """
         count, slots = len(position), self._slots(len(position))
-        band, held = self._band(slots), np.broadcast_to(held, count)
+        band, held = self.band(slots), np.broadcast_to(held, count)
         # Nothing is known of the distance of a source beside the region.
         near = held | self.region.contains(position, self.beam_widths(position) / 2)
         depth = np.where(near[:, None], self.region.bounds[2], position[:, 2:])
@@ -140,8 +141,8 @@ class Fitter:
         start[:count, 2] = np.where(held, np.clip(position[:, 2], *depth.T), position[:, 2])
         prior = fit.Prior(
             np.arange(slots) < count,
-            _padded(depth, (slots, 2)),
-            _padded(depth_std, (slots,), 1.0),
+            padded(depth, (slots, 2)),
+            padded(depth_std, (slots,), 1.0),
             np.float64(trust),
         )
         prior = jax.device_put(prior)
@@ -189,20 +190,21 @@ class Fitter:
         """How many of the candidates lie in the region."""
         return self._scanner[1]
 
-    def gains(self, index: int, steering: np.ndarray, residual: np.ndarray) -> np.ndarray:
-        """How much of `residual` a source at each candidate, beside `steering`, explains in a bin."""
-        shape = (len(steering), self._slots(max(steering.shape[1], residual.shape[1])))
-        basis = _padded(np.linalg.qr(steering).Q, shape)
+    def gains(self, index: int, basis: np.ndarray, residual: np.ndarray) -> np.ndarray:
+        """How much of `residual` a source at each candidate, beside `basis`, explains in a bin."""
+        shape = (len(basis), self._slots(max(basis.shape[1], residual.shape[1])))
+        basis = padded(basis, shape)
         inverse_wavelength = self.subspace.inverse_wavelength[index]
-        return self._scanner[0].gains(inverse_wavelength, basis, _padded(residual, shape))
+        return self._scanner[0].gains(inverse_wavelength, basis, padded(residual, shape))
 
     def scan(self, found: Fit) -> Float[np.ndarray, " point"]:
         """A score for one more source at each candidate; a tone in one bin stands out in it."""
+        bases = np.linalg.qr(found.steering).Q
         scaled = found.residual / np.sqrt(found.misfit)[:, None]
-        return sum(self.gains(i, found.steering[i], scaled[i]) ** 2 for i in range(len(scaled)))
+        return sum(self.gains(i, bases[i], scaled[i]) ** 2 for i in range(len(scaled)))
 
 
-def _padded(values: np.ndarray, shape: tuple[int, ...], fill: float = 0.0) -> np.ndarray:
+def padded(values: np.ndarray, shape: tuple[int, ...], fill: float = 0.0) -> np.ndarray:
     padded = np.full(shape, fill, values.dtype)
     padded[tuple(slice(size) for size in values.shape)] = values
     return padded

@@ -5,7 +5,8 @@ from jaxtyping import Bool
 
 from acjax.gridless.aliases import resolve_aliases
 from acjax.gridless.count import extend, search, undetermined, with_forced_source
-from acjax.gridless.fitter import SLOTS, TRUST, Fit, Fitter
+from acjax.gridless.fitter import SLOTS, TRUST, Fit, Fitter, padded
+from acjax.gridless.incoherent import refit_incoherent
 from acjax.gridless.smear import unsmeared
 from acjax.gridless.subspace import Subspace
 from acjax.gridless.uncertainty import estimate, explained_share
@@ -108,7 +109,8 @@ def report(fitter: Fitter, counted: Fit) -> Sources:
     """The sources that `find` gave and that lie in the region, in no order."""
     counted, doubt = resolve_aliases(fitter, counted)
     final = settle(fitter, counted)
-    found = estimate(fitter, final)
+    final, found = refit_incoherent(fitter, final, estimate(fitter, final))
+    doubt = padded(doubt, (final.count, 3))
     keep = _inside(fitter, final.position, found.position_std) & (found.power > 0)
     placed = _on_plane(fitter, final.position)
     # A source that is not at the distance given is reported there, with the shift as an error.

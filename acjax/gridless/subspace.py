@@ -30,6 +30,8 @@ class Subspace(NamedTuple):
         scatter: The share of each that noise and finite averaging turn out of the true subspace.
         snapshots: The number of averages, as given or as the noise eigenvalues suggest; inf if
             nothing shows it.
+        steadiness: The number of averages after which white noise would have eigenvalues as
+            uneven as these; fewer than `snapshots` if the noise is not white.
     """
 
     csm: Complex[np.ndarray, "bin mic mic"]
@@ -42,10 +44,11 @@ class Subspace(NamedTuple):
     used: Bool[np.ndarray, "bin column"]
     scatter: Float[np.ndarray, "bin column"]
     snapshots: float
+    steadiness: float
 
     def part(self, bins: np.ndarray, columns: int) -> "Subspace":
         """Some of the bins, with no more than their first `columns` eigenvectors in use."""
-        shared = ("mic_weights", "snapshots")
+        shared = ("mic_weights", "snapshots", "steadiness")
         part = self._replace(**{k: v[bins] for k, v in self._asdict().items() if k not in shared})
         return part._replace(used=part.used & (np.arange(part.used.shape[1]) < columns))
 
@@ -62,10 +65,12 @@ def _normalised(csm: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np
 
 def _mic_weights(values: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """Even out microphones whose own noise, 1 / (C⁻¹)ₘₘ, is over twice the usual."""
-    loading = 0.3 * np.median(values, axis=-1, keepdims=True) + _ROUNDING
+    loading = 0.1 * np.median(values, axis=-1, keepdims=True) + _ROUNDING
     noise = 1 / np.einsum("bmj,bj->bm", np.abs(vectors) ** 2, 1 / (values + loading))
     relative = np.median(noise / np.median(noise, axis=-1, keepdims=True), axis=0)
-    return np.where(relative > 2, relative, 1) ** -0.5
+    # Where noise dominates it is known well, and the least unevenness would look like a source.
+    faint = np.all(values[:, 0] < 8 * np.median(values, axis=-1))
+    return np.where(faint | (relative > 2), relative, 1) ** -0.5
 
 
 def _rank(values: np.ndarray, snapshots: float | None) -> tuple[int, float, float]:
@@ -100,7 +105,7 @@ def decompose(
     count = csm.shape[-1]
     unit_csm, scale, values, vectors = _normalised(csm)
     weights = _mic_weights(values, vectors)
-    if (weights < 1).any():
+    if (weights != 1).any():
         unit_csm, scale, values, vectors = _normalised(csm * np.outer(weights, weights))
     rank, noise, variance = np.array([_rank(each, snapshots) for each in values]).T[:, :, None]
     averages = np.maximum((count - rank) / np.maximum(variance, 1e-12), 1)
@@ -110,6 +115,7 @@ def decompose(
     turned = (count - rank) * noise * leading / (averages * excess**2)
     noisy = noise > _ROUNDING * values[:, :1]
     used = np.arange(leading.shape[1]) < rank
+    steadiness = float(np.median(np.where(noisy, averages, np.inf)))
     return Subspace(
         csm=unit_csm,
         scale=scale * shares,
@@ -120,5 +126,6 @@ def decompose(
         signal=np.sum(excess * used, axis=1),
         used=used,
         scatter=np.where(noisy, turned / (1 + turned), 0),
-        snapshots=snapshots or float(np.median(np.where(noisy, averages, np.inf))),
+        snapshots=snapshots or steadiness,
+        steadiness=steadiness,
     )

@@ -12,7 +12,7 @@ from jaxtyping import Bool, Complex, Float
 
 from acjax.gridless.fitter import Fit, Fitter
 
-_DB = 10 / np.log(10)
+DB = 10 / np.log(10)
 
 
 class Estimate(NamedTuple):
@@ -81,7 +81,7 @@ def estimate(fitter: Fitter, found: Fit) -> Estimate:
     averaging *= data.snapshots > 1
     # Phase errors take from the level about the share that they leave unexplained.
     lost = np.median(found.misfit[:, 0])
-    level_std_db = _DB * np.sqrt(fit_std**2 + averaging + lost**2)
+    level_std_db = DB * np.sqrt(fit_std**2 + averaging + lost**2)
     return Estimate(covariance, power, position_std, fit_std, level_std_db)
 
 

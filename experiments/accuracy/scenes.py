@@ -17,7 +17,7 @@ from acjax.simulate import Mismatch, make_scene, mismatched_transfer, sampled_cs
 SPEED_OF_SOUND = 343.0
 GRID = Grid(x=(-0.5, 0.5), y=(-0.5, 0.5), z=0.5, shape=(64, 64))
 RADIUS = 0.05  # within which a source counts as found
-MOST = 10
+SLOTS = 16
 
 _LAYOUTS: dict[str, Callable[[], Array]] = {
     "vogel16": partial(geometry.vogel_spiral, 16),
@@ -46,6 +46,7 @@ class Conditions(NamedTuple):
         floor: Pressure reflection coefficient of a floor at y = −0.6 m.
         pair: If above zero, there are two sources, this far apart in m.
         under_db: If above zero, there are two sources, the second this much weaker.
+        count: If above zero, there are this many sources.
     """
 
     jitter: float = 1e-3
@@ -55,6 +56,20 @@ class Conditions(NamedTuple):
     floor: float = 0.0
     pair: float = 0.0
     under_db: float = 0.0
+    count: int = 0
+
+
+# The Helmholtz number and the conditions of each comparison between the network and the fit.
+HARD = {
+    "Default, He 4": (4, Conditions()),
+    "SNR −15 dB, He 4": (4, Conditions(noise=(31.6, 31.6))),
+    "4 snapshots, He 4": (4, Conditions(snapshots=4.0)),
+    "1 snapshot, He 4": (4, Conditions(snapshots=1.0)),
+    "Coherent, He 4": (4, Conditions(coherence=1.0)),
+    "12 coherent sources, He 16": (16, Conditions(coherence=1.0, count=12)),
+    "Reflecting floor, He 4": (4, Conditions(floor=0.9)),
+    "A pair a third of the Rayleigh limit apart, He 2": (2, Conditions(pair=0.1)),
+}
 
 
 class Scenes(NamedTuple):
@@ -69,10 +84,11 @@ def _scene(
     key: PRNGKeyArray, mics: Array, frequency: Array, given: Conditions
 ) -> tuple[Array, ...]:
     keys = jax.random.split(key, 8)
-    count = jnp.minimum(1 + jax.random.poisson(keys[0], 3), MOST)
-    xy = 0.1688 * jax.random.truncated_normal(keys[1], -0.5 / 0.1688, 0.5 / 0.1688, (MOST, 2))
-    power = jax.random.rayleigh(keys[2], 5.0, (MOST,))
-    phase = jax.random.uniform(keys[3], (MOST,), maxval=2 * jnp.pi)
+    count = jnp.minimum(1 + jax.random.poisson(keys[0], 3), 10)
+    count = jnp.where(given.count > 0, given.count, count)
+    xy = 0.1688 * jax.random.truncated_normal(keys[1], -0.5 / 0.1688, 0.5 / 0.1688, (SLOTS, 2))
+    power = jax.random.rayleigh(keys[2], 5.0, (SLOTS,))
+    phase = jax.random.uniform(keys[3], (SLOTS,), maxval=2 * jnp.pi)
 
     beside = 0.5 * xy[0] + given.pair * jnp.array([jnp.cos(phase[-1]), jnp.sin(phase[-1])])
     xy = jnp.where(given.pair > 0, xy.at[0].multiply(0.5).at[1].set(beside), xy)
@@ -83,7 +99,7 @@ def _scene(
 
     position = jnp.pad(xy, ((0, 0), (0, 1)), constant_values=GRID.z)
     scene = make_scene(
-        position, power * (jnp.arange(MOST) < count), coherence=given.coherence, phase=phase
+        position, power * (jnp.arange(SLOTS) < count), coherence=given.coherence, phase=phase
     )
     heard = partial(
         mismatched_transfer,

@@ -1,0 +1,152 @@
+"""A sharper fit for clustered or faint sources that prove to be incoherent.
+
+Free amplitudes cover any coherence, but in a cluster much smaller than a beam they trade off
+against the positions; and a source below the noise leaves no clear eigenvector. If Σ = Σₖ pₖ aₖ aₖᴴ + σ² I describes the CSM as well as they do, its Gaussian
+likelihood, log det Σ + tr(Σ⁻¹C), pins both down better and can show a source that they miss.
+"""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Complex, Float, ScalarLike
+from scipy.special import gammainccinv
+
+from acjax.gridless import fit
+from acjax.gridless.count import crowded
+from acjax.gridless.descent import Evaluation, descend
+from acjax.gridless.fitter import SLOTS, TRUST, Fit, Fitter, padded
+from acjax.gridless.uncertainty import DB, Estimate
+
+_MOST_AVERAGES = 1e6
+_MOST_MISMATCH = 3e-3  # beyond it the errors are too far from the noise that stands in for them
+_FAINT = 0.03  # scatter of the leading eigenvector
+_NEW_SOURCE = 13.0  # gain in log-likelihood
+
+_matmul = partial(jnp.matmul, precision="highest")
+
+
+@jax.jit
+def _refine(
+    start: Float[Array, "source 3"],
+    z: ScalarLike,
+    active: Bool[Array, " source"],
+    band: fit.Band,
+    csm: Complex[Array, "mic mic"],
+    noise: ScalarLike,
+    averages: ScalarLike,
+) -> Evaluation:
+    """Fisher scoring on each source's x, y and log power."""
+    eye = jnp.eye(len(csm))
+
+    def evaluate(parameters: Array) -> Evaluation:
+        routes = fit.paths_and_slopes(parameters.at[:, 2].set(z), band)
+        steering, slopes = fit.steering_and_slopes(routes, band.inverse_wavelength[0], active)
+        root = jnp.exp(parameters[:, 2] / 2)
+        # Every derivative of Σ is d aᴴ + a dᴴ, with d = a / 2 for a log power.
+        d = (slopes.at[..., 2].set(steering / 2) * root[:, None]).reshape(len(csm), -1)
+        a = steering * root
+        factor = jnp.linalg.cholesky(_matmul(a, a.conj().T) + noise * eye)
+        whiten = jax.scipy.linalg.solve_triangular(factor, eye.astype(csm.dtype), lower=True)
+        white_csm = _matmul(_matmul(whiten, csm), whiten.conj().T)
+        d, a = _matmul(whiten, d), jnp.repeat(_matmul(whiten, a), 3, axis=1)
+        cost = 2 * jnp.log(jnp.diag(factor).real).sum() + jnp.trace(white_csm).real
+        gradient = 2 * jnp.sum(d.conj() * (a - _matmul(white_csm, a)), axis=0).real
+        ad, aa, dd = (_matmul(x.conj().T, y) for x, y in ((a, d), (a, a), (d, d)))
+        fisher = 2 * (ad * ad.T + aa * dd.T).real
+        return Evaluation(parameters, averages * cost, averages * gradient, averages * fisher)
+
+    return descend(evaluate, start, 0.03, 60)
+
+
+class _Model:
+    """The band's CSM, with the model's own error added to both sides as noise."""
+
+    def __init__(self, fitter: Fitter, found: Fit, mismatch: float) -> None:
+        data = fitter.subspace
+        self.fitter, self.averages = fitter, min(data.snapshots, data.steadiness, _MOST_AVERAGES)
+        count = data.csm.shape[-1]
+        # As noise, this scatters the CSM as much as the mismatch shifts it.
+        loading = 2 * self.averages * mismatch / (count * max(found.count, 1)) + 1e-9
+        self.noise = max(1 - data.signal[0], 0) / count + loading
+        self.csm = data.csm[0] + loading * np.eye(count)
+
+    def refine(self, start: np.ndarray) -> Evaluation:
+        count, slots, z = len(start), SLOTS[0], self.fitter.region.bounds[2, 0]
+        arguments = (self.fitter.band(slots), self.csm, self.noise, float(self.averages))
+        best = _refine(padded(start, (slots, 3)), z, np.arange(slots) < count, *arguments)
+        parameters, cost, gradient, hessian = jax.device_get(best)
+        size = slice(3 * count)
+        return Evaluation(parameters[:count], cost, gradient[size], hessian[size, size])
+
+    def placed(self, best: Evaluation) -> Fit:
+        position = np.array(best.parameters)
+        position[:, 2] = self.fitter.region.bounds[2, 0]
+        return self.fitter.fit(position, TRUST, held=True, iterations=0)
+
+    def with_one_more(self, best: Evaluation) -> Evaluation:
+        """A weak source added where the CSM most exceeds the model."""
+        signal = self.placed(best).steering[0] * np.exp(best.parameters[:, 2] / 2)
+        basis, size, _ = np.linalg.svd(signal, full_matrices=False)
+        shrink = np.sqrt(self.noise / (size**2 + self.noise))
+        whiten = np.eye(len(basis)) - (basis * (1 - shrink)) @ basis.conj().T
+        values, vectors = np.linalg.eigh(whiten @ self.csm @ whiten)
+        taken = basis * np.sqrt(1 - shrink**2)
+        above = np.maximum(values / self.noise - 1, 0)[-SLOTS[0] :]
+        scores = self.fitter.gains(0, taken, whiten @ vectors[:, -SLOTS[0] :] * np.sqrt(above))
+        x, y, z = self.fitter.candidates[scores.argmax()]
+        scale = self.fitter.region.bounds[2, 0] / z if z else 1
+        power = max(np.exp(best.parameters[:, 2]).sum() / 100, self.noise / len(basis) / 3)
+        weak = [x * scale, y * scale, np.log(power)]
+        return self.refine(np.vstack([best.parameters, weak]))
+
+    def describes(self, best: Evaluation, found: Fit) -> bool:
+        """Whether free coherence between the sources at `found` would be no better."""
+        basis = np.linalg.qr(found.steering[0]).Q
+        inside = np.linalg.eigvalsh(basis.conj().T @ self.csm @ basis)
+        outside = (np.trace(self.csm).real - inside.sum()) / self.noise
+        free = (
+            np.log(inside).sum()
+            + len(inside)
+            + outside
+            + (len(basis) - len(inside)) * np.log(self.noise)
+        )
+        return best.cost - self.averages * free < 1.5 * gammainccinv(found.count**2 / 2, 1e-4)
+
+
+def _applies(fitter: Fitter, found: Fit) -> bool:
+    data = fitter.subspace
+    return bool(
+        fitter.region.is_plane
+        and len(data.csm) == 1
+        and data.snapshots >= 30
+        and found.count <= fitter.columns + 1 <= SLOTS[0]
+        and found.held.all()
+        and np.isclose(data.signal, np.sum(data.excess * data.used), 1e-12, 0)  # no smear
+    )
+
+
+def refit_incoherent(fitter: Fitter, found: Fit, first: Estimate) -> tuple[Fit, Estimate]:
+    """One bin's cluster, or faint sources, refitted as incoherent; anything else as it is given."""
+    data = fitter.subspace
+    faint = data.scatter[0, 0] > _FAINT
+    mismatch = 0 if faint else max(found.misfit[0, 0] - 1.25 * data.scatter[0, 0], 0)
+    cluster = found.count >= 3 and crowded(found).any() and mismatch < _MOST_MISMATCH
+    if not ((faint or cluster) and _applies(fitter, found) and first.power.all()):
+        return found, first
+    model = _Model(fitter, found, mismatch)
+    best = model.refine(np.column_stack([found.position[:, :2], np.log(first.power / data.scale)]))
+    while len(best.parameters) < SLOTS[0]:
+        more = model.with_one_more(best)
+        if not more.cost < best.cost - _NEW_SOURCE:
+            break
+        best = more
+    if not len(best.parameters) or (found.count > 1 and not model.describes(best, found)):
+        return found, first
+    std = np.sqrt(np.abs(np.diag(np.linalg.pinv(best.hessian, hermitian=True)))).reshape(-1, 3)
+    power = np.exp(best.parameters[:, 2]) * data.scale
+    level_std_db = DB * np.hypot(std[:, 2], mismatch)
+    return model.placed(best), Estimate(
+        np.diag(power)[None], power, std * [1, 1, 0], std[:, 2], level_std_db
+    )
