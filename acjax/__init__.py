@@ -12,8 +12,11 @@ _EXPORTS = {
     "Flow": "physics.propagation",
     "Grid": "grids",
     "InputError": "errors",
+    "Settings": "analysis.settings",
     "Sources": "results",
     "Spectra": "results",
+    "analyse": "analysis.job",
+    "check": "analysis.checks",
     "clean_sc": "beamforming.clean_sc",
     "conventional": "beamforming.conventional",
     "damas": "beamforming.damas",
@@ -21,10 +24,11 @@ _EXPORTS = {
     "locate": "analysis.locate",
     "locate_band": "analysis.locate",
     "nnls": "beamforming.nnls",
+    "point_spread": "beamforming.point_spread",
     "source_map": "analysis.source_map",
     "welch": "spectra.welch",
 }
-_SUBMODULES = ("geometry", "io", "metrics", "models", "physics", "plot", "simulate", "spectra")
+_SUBMODULES = ("geometry", "io", "metrics", "models", "physics", "plot", "report", "simulate", "spectra")
 
 __all__ = sorted([*_EXPORTS, *_SUBMODULES])  # noqa: PLE0605
 

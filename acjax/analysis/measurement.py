@@ -43,7 +43,7 @@ def open_measurement(source: Input | None, settings: Settings) -> Measurement:
     """Open the input, the geometry and the calibration, and check that they belong together."""
     data = source
     if not (data is None or isinstance(data, io.Recording | io.CsmFile)):
-        data = io.read_input(data, sample_rate=settings.sample_rate, variable=settings.variable)
+        data = io.read_input(data, sample_rate=settings.sample_rate, variable=settings.variable, with_mics=settings.array is None)
     geometry = _geometry(data, settings)
     wired = _wiring(data, len(geometry.mics), settings)
     kept = ~np.isin(wired + 1, settings.exclude)

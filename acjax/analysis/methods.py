@@ -24,8 +24,6 @@ CLASSICAL: dict[str, Callable[..., Any]] = {
     "clean-sc": clean_sc,
 }
 _MAP_VALUES_AT_ONCE = 2**24
-# How far a real array is from flat, as a share of its aperture.
-_SAG = 5e-4
 
 
 def run_method(
@@ -56,10 +54,6 @@ def run_method(
             flow=site.flow,
         )
         power_map, found = np.asarray(result.map), result.sources
-        if found.position_std is not None and np.ptp(grid.bounds[2]):
-            found = found._replace(
-                position_std=np.maximum(found.position_std, _bow_std(found, site))
-            )
     kept = np.flatnonzero(found.valid)
     if method != "auto":
         power = np.asarray(found.power)[kept]
@@ -72,16 +66,6 @@ def select(sources: Sources, which: np.ndarray) -> Sources:
     *fields, explained = sources
     picked: list[Any] = [None if field is None else np.asarray(field)[which] for field in fields]
     return Sources(*picked)._replace(explained=explained)
-
-
-def _bow_std(found: Sources, site: Site) -> Float[np.ndarray, "source 3"]:
-    """The error along the line of sight from an array that is not quite flat.
-
-    Range shows only in the curvature of the wavefront, and no fit can tell that from a bowed array:
-    a sag s over the aperture D changes 1 / r by 8 s / D².
-    """
-    offset = np.asarray(found.position) - site.centroid
-    return abs(offset) * np.linalg.norm(offset, axis=1, keepdims=True) * 8 * _SAG / site.aperture
 
 
 def _classical_map(method: str, band: BandSpectra, site: Site, grid: Grid) -> np.ndarray:

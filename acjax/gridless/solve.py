@@ -9,7 +9,7 @@ from acjax.gridless.fitter import SLOTS, TRUST, Fit, Fitter, padded
 from acjax.gridless.incoherent import refit_incoherent
 from acjax.gridless.smear import unsmeared
 from acjax.gridless.subspace import Subspace
-from acjax.gridless.uncertainty import estimate, explained_share
+from acjax.gridless.uncertainty import bow_std, estimate, explained_share
 from acjax.results import Sources
 
 # The final fit is left to weigh the eigenvectors by their true misfit, down to rounding.
@@ -118,6 +118,8 @@ def report(fitter: Fitter, counted: Fit) -> Sources:
     std = np.maximum(std, doubt / 2)
     if fitter.region.is_plane:
         std[final.held, 2] = 0
+    else:
+        std = np.maximum(std, bow_std(fitter.region, placed))
     position, power = np.clip(placed, *fitter.region.bounds.T)[keep], found.power[keep]
     return Sources(
         position=position,

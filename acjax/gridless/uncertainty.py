@@ -11,8 +11,11 @@ import numpy as np
 from jaxtyping import Bool, Complex, Float
 
 from acjax.gridless.fitter import Fit, Fitter
+from acjax.gridless.region import Region
 
 DB = 10 / np.log(10)
+# How far a real array is from its stated shape, as a share of its aperture.
+_SAG = 5e-4
 
 
 class Estimate(NamedTuple):
@@ -83,6 +86,16 @@ def estimate(fitter: Fitter, found: Fit) -> Estimate:
     lost = np.median(found.misfit[:, 0])
     level_std_db = DB * np.sqrt(fit_std**2 + averaging + lost**2)
     return Estimate(covariance, power, position_std, fit_std, level_std_db)
+
+
+def bow_std(region: Region, position: Float[np.ndarray, "source 3"]) -> Float[np.ndarray, "source 3"]:
+    """The error along the line of sight from an array that is not quite its stated shape.
+
+    Range shows only in the curvature of the wavefront, and no fit can tell that from a bowed array:
+    a sag s over the aperture D changes 1 / r by 8 s / D².
+    """
+    reach = np.linalg.norm(position, axis=1, keepdims=True)
+    return np.abs(position) * reach * 8 * _SAG / (2 * region.array_radius)
 
 
 def explained_share(

@@ -11,6 +11,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from acjax import geometry
 from acjax.grids import Grid
+from acjax.metrics import match
 from acjax.results import Sources
 from acjax.simulate import Mismatch, make_scene, mismatched_transfer, sampled_csm
 
@@ -139,3 +140,19 @@ def simulate(
     scenes = [_simulate(key, mics, helmholtz * SPEED_OF_SOUND, given) for key in keys]
     csm, position, power, noise = (np.stack(part) for part in zip(*scenes, strict=True))
     return Scenes(csm, [Sources(x, p, p > 0) for x, p in zip(position, power, strict=True)], noise)
+
+
+def coverage(truths: list[Sources], results: list[Sources]) -> list[float]:
+    """How often the 95% intervals hold the truth: for x and y, and for the level."""
+    position: list[bool] = []
+    level: list[bool] = []
+    for truth, found in zip(truths, results, strict=True):
+        assert found.position_std is not None and found.level_std_db is not None
+        true, fitted, _ = match(truth.position[truth.valid], found.position[found.valid], RADIUS)
+        error = np.abs(truth.position[true] - found.position[fitted])
+        position.extend((error < 1.96 * found.position_std[fitted])[:, :2].ravel())
+        error = np.abs(truth.level_db[true] - found.level_db[fitted])
+        level.extend(error < 1.96 * found.level_std_db[fitted])
+    return [float(np.mean(covered)) for covered in (position, level)]
+
+

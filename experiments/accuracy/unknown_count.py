@@ -19,6 +19,7 @@ from experiments.accuracy.scenes import (
     Conditions,
     Scenes,
     array,
+    coverage,
     simulate,
 )
 
@@ -36,17 +37,7 @@ def _locate(
 
 
 def _coverage(truths: list[Sources], results: list[Sources]) -> list[str]:
-    """How often the 95% intervals hold the truth: for x and y, and for the level."""
-    position: list[bool] = []
-    level: list[bool] = []
-    for truth, found in zip(truths, results, strict=True):
-        assert found.position_std is not None and found.level_std_db is not None
-        true, fitted, _ = match(truth.position[truth.valid], found.position[found.valid], RADIUS)
-        error = np.abs(truth.position[true] - found.position[fitted])
-        position.extend((error < 1.96 * found.position_std[fitted])[:, :2].ravel())
-        error = np.abs(truth.level_db[true] - found.level_db[fitted])
-        level.extend(error < 1.96 * found.level_std_db[fitted])
-    return [f"{np.mean(covered):.1%}" for covered in (position, level)]
+    return [f"{share:.1%}" for share in coverage(truths, results)]
 
 
 def network(size: int) -> Rows:
