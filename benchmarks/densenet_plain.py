@@ -59,7 +59,7 @@ def plain_params(model: DenseNet201, params: Any) -> dict[str, Any]:
             name, read = f"{block}_{layer}", slice(end - widths[layer], end)
             spatial = params[f"{block}_spatial"][layer].reshape(3, 3, model.growth, -1)
             plain[f"{name}_norm"] = norm(block, read)
-            plain[f"{name}_squeeze"] = {"kernel": params[f"{block}_squeeze"].T[None, None, read]}
+            plain[f"{name}_squeeze"] = {"kernel": params[f"{block}_squeeze"][None, None, read]}
             plain[f"{name}_inner_norm"] = norm(f"{block}_inner", layer)
             plain[f"{name}_spatial"] = {"kernel": spatial.swapaxes(2, 3)}
         plain[f"after{number}_norm"] = norm(f"after{number}")

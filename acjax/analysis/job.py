@@ -34,7 +34,7 @@ def analyse(source: Input, settings: Settings, *, progress: Progress = no_progre
 
     Args:
         source: A file, one mono file per channel, or what `acjax.io.read_input` returned.
-        settings: They must give a region and frequencies.
+        settings: They must give a region and frequencies, or a model.
         progress: Called as the work advances.
 
     Raises:
@@ -47,14 +47,25 @@ def analyse(source: Input, settings: Settings, *, progress: Progress = no_progre
 
 
 def _analyse(source: Input, settings: Settings, progress: Progress) -> Analysis:
-    measurement = open_measurement(source, settings)
-    plan = make_plan(measurement, settings)
+    trained = None
+    if settings.model is None:
+        measurement = open_measurement(source, settings)
+        plan = make_plan(measurement, settings)
+    else:
+        from acjax.analysis.trained import Trained
+
+        trained = Trained(source, settings)
+        settings, measurement, plan = trained.settings, trained.measurement, trained.plan
     view = sight(measurement.site, settings)
-    grid = _grid(measurement.site, settings, plan, view.beam_widths(plan.centres.max()).min())
+    narrowest = view.beam_widths(plan.centres.max()).min()
+    grid = trained.grid if trained else _grid(measurement.site, settings, plan, narrowest)
     meter = RegionMeter(read_regions(settings.regions) if settings.regions else [], grid)
-    short_block = check_block(measurement.site, grid, plan) and settings.method in CLASSICAL
+    models_bin_width = settings.method not in CLASSICAL and not trained
+    short_block = check_block(measurement.site, grid, plan) and not models_bin_width
     checks, csm, site, snapshots = inspect(measurement, plan, settings, progress)
     assert checks.resolution is not None
+    if trained:
+        trained.require_all_channels(checks)
 
     around = Surroundings(site, grid, plan.frequencies.max())
     correction = partial(Correction, used=site, whole=measurement.site, short_block=short_block)
@@ -72,9 +83,12 @@ def _analyse(source: Input, settings: Settings, progress: Progress) -> Analysis:
     for index, band in enumerate(bands):
         progress("Locating", index / len(maps))
         beam_width = view.beam_widths(plan.centres[index]).min()
-        power_map, found = run_method(
-            settings.method, band, site, grid, beam_width=beam_width, count=settings.count
-        )
+        if trained:
+            power_map, found = trained.run(band, site)
+        else:
+            power_map, found = run_method(
+                settings.method, band, site, grid, beam_width=beam_width, count=settings.count
+            )
         gain = map_gain(band.bin_width).reshape(grid.shape)
         maps[index] = power_map * gain
         verdict = screen(found, band, around, fitted=settings.method == "auto")

@@ -39,11 +39,21 @@ class Measurement:
     notes: tuple[str, ...]
 
 
+def open_input(source: Input, settings: Settings) -> io.Recording | io.CsmFile:
+    """The input, opened unless it is open already."""
+    if isinstance(source, io.Recording | io.CsmFile):
+        return source
+    return io.read_input(
+        source,
+        sample_rate=settings.sample_rate,
+        variable=settings.variable,
+        with_mics=settings.array is None,
+    )
+
+
 def open_measurement(source: Input | None, settings: Settings) -> Measurement:
     """Open the input, the geometry and the calibration, and check that they belong together."""
-    data = source
-    if not (data is None or isinstance(data, io.Recording | io.CsmFile)):
-        data = io.read_input(data, sample_rate=settings.sample_rate, variable=settings.variable, with_mics=settings.array is None)
+    data = None if source is None else open_input(source, settings)
     geometry = _geometry(data, settings)
     wired = _wiring(data, len(geometry.mics), settings)
     kept = ~np.isin(wired + 1, settings.exclude)

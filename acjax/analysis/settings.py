@@ -30,6 +30,8 @@ class Settings:
         bands: Analyse every band with its centre from f0 to f1.
         band_type: "octave", "third", "twelfth", or "narrow" for every bin.
         method: One of `METHODS`.
+        model: Folder of a model from `acjax train`, to use in place of the shipped network. It
+            supplies the array, the region and the frequency where they are not given.
         count: Number of sources in each band, if it is known.
         spacing: Largest step of the grid; by default a quarter of the narrowest beam width.
         regions: File of regions, each of which gets a spectrum.
@@ -59,6 +61,7 @@ class Settings:
     bands: tuple[float, float] | None = None
     band_type: str = "third"
     method: str = "auto"
+    model: FilePath | None = None
     count: int | None = None
     spacing: float | None = None
     regions: FilePath | None = None
@@ -118,7 +121,12 @@ class Settings:
             raise InputError("--stop must come after --start.")
 
     def _check_combinations(self) -> None:
-        for first, second in (("frequency", "bands"), ("speed_of_sound", "temperature")):
+        for first, second in (
+            ("frequency", "bands"),
+            ("speed_of_sound", "temperature"),
+            ("model", "bands"),
+            ("model", "spacing"),
+        ):
             if getattr(self, first) is not None and getattr(self, second) is not None:
                 raise InputError(f"Give {_flag(first)} or {_flag(second)}, not both.")
         for option, needed in (
@@ -130,6 +138,13 @@ class Settings:
         ):
             if getattr(self, option) is not None and getattr(self, needed) is None:
                 raise InputError(f"{_flag(option)} needs {_flag(needed)} as well.")
+        if self.model is not None and self.method not in ("auto", "network"):
+            raise InputError(f"Give --model or --method {self.method}, not both.")
+        if self.model is not None and (self.exclude or any(self.mach or ())):
+            raise InputError(
+                "A trained model needs every channel, and still air. Leave out --model to use "
+                "--exclude or --mach."
+            )
         if self.method != "auto" and self.distance is not None and np.ptp(self.distance) > 0:
             raise InputError(
                 f"--method {self.method} maps one plane and cannot find a source's distance. "
@@ -138,6 +153,8 @@ class Settings:
 
     def require_search(self) -> None:
         """Refuse settings that say not where or at which frequencies to look for sources."""
+        if self.model is not None:
+            return
         if self.area is None:
             raise InputError("Give the region to search: --distance Z and --area X0:X1,Y0:Y1.")
         if self.frequency is None and self.bands is None:

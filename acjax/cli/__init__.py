@@ -17,6 +17,9 @@ COMMANDS = (
     "demo",
     "check",
     "locate",
+    "simulate",
+    "train",
+    "sweep",
 )
 
 

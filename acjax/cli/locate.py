@@ -23,6 +23,11 @@ Extent = tuple[tuple[float, float], tuple[float, float]]
     default="auto",
     help="auto, the default, fits the sources that the network proposes; the rest read a map.",
 )
+@click.option(
+    "--model",
+    metavar="DIR",
+    help="Use a model from acjax train, and by default its array, region and frequency.",
+)
 @click.option("--count", type=int, metavar="N", help="Number of sources, if it is known.")
 @click.option(
     "--spacing",

@@ -11,7 +11,7 @@ from acjax.analysis.settings import BANDS_PER_OCTAVE
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-class _Parsed(click.ParamType):
+class Parsed(click.ParamType):
     """Text that `parse` turns into a value, or rejects with a ValueError."""
 
     def __init__(self, name: str, example: str, parse: Callable[[str], Any]) -> None:
@@ -46,20 +46,20 @@ def _mach(text: str) -> tuple[float, float, float]:
     return float(x), float(y), float(z)
 
 
-AREA = _Parsed("X0:X1,Y0:Y1", "-0.5:0.5,-0.3:0.3", _area)
+AREA = Parsed("X0:X1,Y0:Y1", "-0.5:0.5,-0.3:0.3", _area)
 
 
 def _channel_option(name: str, help: str) -> Decorator:
     return click.option(
         name,
-        type=_Parsed("N,N-N", "2,8,13-16", _channels),
+        type=Parsed("N,N-N", "2,8,13-16", _channels),
         multiple=True,
         callback=lambda _, __, lists: tuple(itertools.chain(*lists)),
         help=help,
     )
 
 
-def _together(*options: Decorator) -> Decorator:
+def together(*options: Decorator) -> Decorator:
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         for option in reversed(options):
             function = option(function)
@@ -68,7 +68,7 @@ def _together(*options: Decorator) -> Decorator:
     return decorate
 
 
-search = _together(
+search = together(
     click.option(
         "--array",
         metavar="FILE|PRESET",
@@ -77,7 +77,7 @@ search = _together(
     ),
     click.option(
         "--distance",
-        type=_Parsed(
+        type=Parsed(
             "Z[:Z1]", "1.5 or 1:3", lambda text: _span(text) if ":" in text else float(text)
         ),
         help="z of the sources in m, in the frame of the microphone positions, or a range of z.",
@@ -86,7 +86,7 @@ search = _together(
     click.option("--frequency", type=float, metavar="F", help="Analyse the bin nearest to F Hz."),
     click.option(
         "--bands",
-        type=_Parsed("F0:F1", "1000:8000", _span),
+        type=Parsed("F0:F1", "1000:8000", _span),
         help="Analyse every band with its centre from F0 to F1 Hz.",
     ),
     click.option(
@@ -97,7 +97,7 @@ search = _together(
     ),
 )
 
-measurement = _together(
+measurement = together(
     click.option("--array-unit", metavar="m|cm|mm|in", help="For a geometry that names no unit."),
     click.option(
         "--calibration",
@@ -125,7 +125,7 @@ measurement = _together(
     click.option("--temperature", type=float, metavar="T", help="In °C; sets the speed of sound."),
     click.option(
         "--mach",
-        type=_Parsed("MX[,MY,MZ]", "0.15 or 0,0.15,0", _mach),
+        type=Parsed("MX[,MY,MZ]", "0.15 or 0,0.15,0", _mach),
         help="Mach number of a wind tunnel's flow along +x, or along each axis.",
     ),
     click.option(

@@ -19,7 +19,7 @@ TRUTH_COLUMNS = ("file", "source", "x_m", "y_m", "z_m", "level_db")
 @click.option(
     "--frequency",
     "frequencies",
-    type=click.FloatRange(1, 1e7),
+    type=study_options.Number(1, 1e7),
     multiple=True,
     metavar="F",
     help="Write CSMs at F Hz, which may be repeated, instead of recordings of white noise.",
@@ -34,7 +34,7 @@ TRUTH_COLUMNS = ("file", "source", "x_m", "y_m", "z_m", "level_db")
 )
 @click.option(
     "--level",
-    type=click.FloatRange(-50, 200),
+    type=study_options.Number(-50, 200),
     default=80.0,
     show_default=True,
     help="Of the strongest source in dB at the array's centre: up to Nyquist, or in each CSM.",
@@ -42,14 +42,14 @@ TRUTH_COLUMNS = ("file", "source", "x_m", "y_m", "z_m", "level_db")
 @click.option(
     "--range",
     "range_db",
-    type=click.FloatRange(0, 100),
+    type=study_options.Number(0, 100),
     default=10.0,
     show_default=True,
     help="The others lie up to this many dB below it.",
 )
 @click.option(
     "--snr",
-    type=click.FloatRange(-60, 200),
+    type=study_options.Number(-60, 200),
     default=20.0,
     show_default=True,
     help="The sum of the sources over each microphone's noise, in dB.",
@@ -58,7 +58,9 @@ TRUTH_COLUMNS = ("file", "source", "x_m", "y_m", "z_m", "level_db")
 @click.option(
     "--snapshots", type=click.IntRange(1, 10**9), help="Averages in a CSM; 200 by default."
 )
-@click.option("--duration", type=click.FloatRange(1e-3), help="Of a recording in s; 1 by default.")
+@click.option(
+    "--duration", type=study_options.Number(1e-3), help="Of a recording in s; 1 by default."
+)
 @click.option("--sample-rate", type=click.IntRange(1000, 10**7), help="In Hz; 48,000 by default.")
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True)
 @options.output(required=True)

@@ -1,5 +1,6 @@
 """The options that `acjax train`, `sweep` and `simulate` and the experiments share."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,15 @@ from acjax.errors import InputError
 PRESETS = ("smoke", "cpu", "paper")
 
 
+class Number(click.FloatRange):
+    """A range that also refuses NaN, which compares as inside every range."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail("nan is not a number.", param, ctx)
+        return number
+
+
 def _counts(text: str) -> tuple[int, int]:
     fewest, most = map(int, text.split(":") if ":" in text else (text, text))
     if not 1 <= fewest <= most <= 100:
@@ -18,9 +28,9 @@ def _counts(text: str) -> tuple[int, int]:
     return fewest, most
 
 
-COUNTS = options._Parsed("N[:N1]", "3 or 1:6, from 1 to 100", _counts)
+COUNTS = options.Parsed("N[:N1]", "3 or 1:6, from 1 to 100", _counts)
 
-place = options._together(
+place = options.together(
     click.option("--array", metavar="FILE|PRESET", required=True, help="As for locate."),
     click.option("--array-unit", metavar="m|cm|mm|in", help="As for locate."),
     click.option(
@@ -40,7 +50,7 @@ scenes = click.option(
 
 def study(default_preset: str) -> options.Decorator:
     """--preset, --set and --output."""
-    return options._together(
+    return options.together(
         click.option(
             "--preset",
             type=click.Choice(PRESETS),

@@ -13,7 +13,7 @@ from acjax.cli.runtime import keep_compiled_code
 @click.option(
     "--frequency",
     "frequencies",
-    type=click.FloatRange(1, 1e7),
+    type=study_options.Number(1, 1e7),
     multiple=True,
     metavar="F",
     help="A frequency in Hz; may be repeated. By default the paper's twelve, or two for smoke.",

@@ -33,23 +33,25 @@ def _patches(images: Float[Array, "batch side side"], size: int, stride: int) ->
     return rows.at[pixel.ravel()].get(mode="promise_in_bounds").reshape(size**2, -1), count
 
 
-def _max_pool(x: Channels, side: int) -> tuple[Channels, int]:
+def _max_pool(maps: Float[Array, "channel side side batch"]) -> Array:
     """3 × 3 with stride 2, of values that are not negative."""
-    maps, count = x.reshape(len(x), side, side, -1), (side + 1) // 2
+    side, count = maps.shape[1], (maps.shape[1] + 1) // 2
     for axis in (1, 2):
         edges = [(1, side % 2) if each == axis else (0, 0) for each in range(4)]
         padded = jnp.pad(maps, edges)
         taps = [jax.lax.slice_in_dim(padded, i, i + 2 * count - 1, 2, axis) for i in range(3)]
         maps = reduce(lambda a, b: jnp.where(a >= b, a, b), taps)
-    return maps.reshape(len(x), -1), count
+    return maps
 
 
 def _mean_pool(x: Channels, side: int, size: int) -> tuple[Channels, int]:
     """`size` × `size` with the same stride."""
     count = side // size
     maps = x.reshape(len(x), side, side, -1)[:, : count * size, : count * size]
-    pooled = maps.reshape(len(x), count, size, count, size, -1).mean(axis=(2, 4))
-    return jax.lax.optimization_barrier(pooled.reshape(len(x), -1)), count
+    # The barriers keep the neighbouring steps out of the library that XLA sums with.
+    windows = jax.lax.optimization_barrier(maps.reshape(len(x), count, size, count, size, -1))
+    total = jax.lax.optimization_barrier(windows.sum(axis=(2, 4)))
+    return total.reshape(len(x), -1) / size**2, count
 
 
 class DenseNet201(nn.Module):
@@ -106,15 +108,16 @@ class DenseNet201(nn.Module):
         self._running(name, (len(x),), batch)
         return x
 
-    def _activate(self, name: str, x: Channels) -> Channels:
-        return norm.activate(x, *self._scale_and_bias(name, len(x)))
+    def _activate(self, name: str, x: Float[Array, "channel *rest"]) -> Array:
+        shape = (-1,) + (1,) * (x.ndim - 1)
+        return norm.activate(x, *(v.reshape(shape) for v in self._scale_and_bias(name, len(x))))
 
     def _block(self, name: str, x: Channels, layers: int, side: int, train: bool) -> Channels:
         block = Block(len(x), layers, self.growth, side, self.dtype, self.axis_name)
         inner, fan_in = 4 * self.growth, np.repeat(block.widths, block.widths)
         weights = Weights(
             *self._scale_and_bias(name, len(fan_in)),
-            self._kernel(f"{name}_squeeze", (inner, len(fan_in)), fan_in),
+            self._kernel(f"{name}_squeeze", (len(fan_in), inner), fan_in[:, None]),
             *self._scale_and_bias(f"{name}_inner", layers, inner),
             self._kernel(f"{name}_spatial", (layers, 9 * self.growth, inner), 9 * inner),
         )
@@ -136,9 +139,10 @@ class DenseNet201(nn.Module):
         channels, size, stride = self.stem
         x, side = _patches(jnp.reshape(images, images.shape[:3]), size, stride)
         x = product(self._kernel("stem", (channels, size**2), size**2), x, self.dtype)
-        x = self._activate("stem", self._standardise("stem_output", x, train))
-        if self.stem_pool:
-            x, side = _max_pool(x, side)
+        maps = self._standardise("stem_output", x, train).reshape(channels, side, side, -1)
+        maps = self._activate("stem", maps)
+        maps = _max_pool(maps) if self.stem_pool else maps
+        x, side = maps.reshape(channels, -1), maps.shape[1]
         for number, layers in enumerate(self.blocks, 1):
             x = self._block(f"block{number}", x, layers, side, train)
             x = self._activate(f"after{number}", x)

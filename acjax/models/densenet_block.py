@@ -6,7 +6,7 @@
 - Neighbouring layers run in one `lax.scan`, padded to the widest of them, to compile quickly.
 """
 
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -19,7 +19,7 @@ from acjax.models import densenet_norm as norm
 from acjax.models import products
 from acjax.models.densenet_norm import Channels, Moments
 
-_TAPS = [(row, column) for row in range(3) for column in range(3)]
+_TAPS = [(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1)]
 
 
 class Block(NamedTuple):
@@ -48,14 +48,14 @@ class Block(NamedTuple):
 
 
 class Weights(NamedTuple):
-    """All layers' weights. The first three join the layers along their `read` axis.
+    """All layers' weights. The first three join the layers along their first axis.
 
     A row of `spatial` belongs to one of the nine taps and, varying fastest, one new channel.
     """
 
     scale: Float[Array, "read 1"]
     bias: Float[Array, "read 1"]
-    squeeze: Float[Array, "bottleneck read"]
+    squeeze: Float[Array, "read bottleneck"]
     inner_scale: Float[Array, "layer bottleneck 1"]
     inner_bias: Float[Array, "layer bottleneck 1"]
     spatial: Float[Array, "layer tap_and_growth bottleneck"]
@@ -68,37 +68,36 @@ class Statistics(NamedTuple):
     new: Moments
 
 
-_READ_AXES = (0, 0, 1)
-
-
 def _layer_weights(weights: Weights, place: Any, padded: int) -> Weights:
     """One layer's weights, `padded` wide; channels that it must not read get no scale or bias."""
     layer, width, offset = place
-    scale, bias, squeeze = (
-        jax.lax.dynamic_slice_in_dim(joined, offset, padded, axis)
-        for joined, axis in zip(weights, _READ_AXES, strict=False)
-    )
+    scale, bias, squeeze = (jax.lax.dynamic_slice_in_dim(x, offset, padded) for x in weights[:3])
     exists = jnp.arange(padded)[:, None] < width
     return Weights(scale * exists, bias * exists, squeeze, *(each[layer] for each in weights[3:]))
 
 
-def _shift(maps: Array, rows: int, columns: int) -> Array:
-    edges = ((0, 0, 0), (rows, -rows, 0), (columns, -columns, 0), (0, 0, 0))
-    return jax.lax.pad(maps, jnp.zeros((), maps.dtype), edges)
-
-
 def _gather_taps(taps: Channels, block: Block) -> Channels:
     """The 3 × 3 convolution, from what each tap gives at each pixel."""
-    maps = taps.reshape(9, block.growth, block.side, block.side, -1)
-    parts = [_shift(maps[i], 1 - row, 1 - column) for i, (row, column) in enumerate(_TAPS)]
-    return sum(parts[1:], parts[0]).reshape(block.growth, -1)
+    maps, zero = taps.reshape(9, block.growth, block.side, block.side, -1), taps.dtype.type(0)
+    parts = (
+        jax.lax.pad(maps[i], zero, ((0, 0, 0), (-row, row, 0), (-column, column, 0), (0, 0, 0)))
+        for i, (row, column) in enumerate(_TAPS)
+    )
+    return reduce(jnp.add, parts).reshape(block.growth, -1)
 
 
 def _spread_taps(slope: Channels, block: Block) -> Channels:
     """The transpose of `_gather_taps`."""
-    maps = slope.reshape(block.growth, block.side, block.side, -1)
-    parts = [_shift(maps, row - 1, column - 1) for row, column in _TAPS]
-    return jnp.concatenate([part.reshape(block.growth, -1) for part in parts])
+    side, length = block.side, slope.shape[1]
+    batch = length // side**2
+    margin, pixel_column = (side + 1) * batch, np.arange(length) // batch % side
+    # On the flat array: XLA would fuse a reshape into nine loops that it does not vectorise.
+    padded, parts = jnp.pad(slope, ((0, 0), (margin, margin))), []
+    for row, column in _TAPS:
+        start = margin - (row * side + column) * batch
+        inside = (pixel_column >= column) & (pixel_column < side + column)
+        parts.append(padded[:, start : start + length] * inside.astype(np.float32))
+    return jnp.concatenate(parts)
 
 
 def _run(
@@ -108,7 +107,7 @@ def _run(
         own = _layer_weights(weights, place, padded)
         known = jax.tree.map(lambda each: jnp.asarray(each)[place[0]], running)
         read = norm.activate(features[:padded], own.scale, own.bias)
-        inner = products.forward(own.squeeze, read, block.dtype)
+        inner = products.forward(products.turned(own.squeeze), read, block.dtype)
         first = known.inner if known else norm.moments(inner, block.axis_name)
         active = norm.activate(first.standardise(inner), own.inner_scale, own.inner_bias)
         new = _gather_taps(products.forward(own.spatial, active, block.dtype), block)
@@ -156,8 +155,8 @@ def _layer_gradient(
     slope = norm.through_moments(slope, inner_half[0], totals, block.axis_name)
     slope *= found.inner.gain * own.inner_scale
     half = (read, own.scale, own.bias)
-    squeeze, slope = products.backward(own.squeeze, norm.activate(*half), slope, block.dtype)
-    slope = norm.through_relu(slope, *half)
+    squeeze = products.outer(norm.activate(*half), slope, block.dtype)
+    slope = norm.through_relu(products.forward(own.squeeze, slope, block.dtype), *half)
     bias, scale = norm.sums(slope, read)
     return Weights(scale, bias, squeeze, inner_scale, inner_bias, spatial), slope * own.scale
 
@@ -166,9 +165,9 @@ def _record(gradient: Weights, own: Weights, place: Any) -> Weights:
     """Add one layer's gradient; its padding is zero, and lies over the next layer's."""
     layer, _, offset = place
     joined = []
-    for whole, part, axis in zip(gradient, own, _READ_AXES, strict=False):
-        part += jax.lax.dynamic_slice_in_dim(whole, offset, part.shape[axis], axis)
-        joined.append(jax.lax.dynamic_update_slice_in_dim(whole, part, offset, axis))
+    for whole, part in zip(gradient[:3], own[:3], strict=True):
+        part += jax.lax.dynamic_slice_in_dim(whole, offset, len(part))
+        joined.append(jax.lax.dynamic_update_slice_in_dim(whole, part, offset, 0))
     stacked = map(
         partial(jax.lax.dynamic_update_index_in_dim, index=layer, axis=0), gradient[3:], own[3:]
     )

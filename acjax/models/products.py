@@ -28,6 +28,16 @@ def forward(
     return _contract(kernel, x, 0, dtype)
 
 
+def outer(a: Float[Array, "i n"], b: Float[Array, "j n"], dtype: DTypeLike) -> Float[Array, "i j"]:
+    """a @ b.T, rounded as in `forward`."""
+    return _contract(a, b, 1, dtype)
+
+
+def turned(kernel: Float[Array, "i j"]) -> Float[Array, "j i"]:
+    """The transpose, which XLA will not fold back into a product."""
+    return jax.lax.optimization_barrier(kernel.T)
+
+
 def backward(
     kernel: Float[Array, "outputs inputs"],
     x: Float[Array, "inputs n"],
@@ -35,9 +45,7 @@ def backward(
     dtype: DTypeLike,
 ) -> tuple[Float[Array, "outputs inputs"], Float[Array, "inputs n"]]:
     """The gradients of `forward` in `kernel` and in `x`, given the gradient in its result."""
-    # The barrier keeps XLA from folding the transpose back into the product.
-    turned = jax.lax.optimization_barrier(kernel.T)
-    return _contract(slope, x, 1, dtype), _contract(turned, slope, 0, dtype)
+    return outer(slope, x, dtype), forward(turned(kernel), slope, dtype)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))

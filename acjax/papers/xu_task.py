@@ -59,10 +59,12 @@ _PAPER = {
     "early_stop": True,
     "checkpoint_epochs": 20,
 }
+# A pixel of Re C means something else in each place, which weight sharing and pooling hide. Within
+# minutes, only a network with few, large patches and an output that sees each of them learns much.
 _SHALLOW = {
-    "blocks": (4,),
-    "growth": 48,
-    "stem": (256, 32, 32),
+    "blocks": (6,),
+    "growth": 64,
+    "stem": (512, 32, 32),
     "stem_pool": False,
     "global_pool": False,
     "precision": "bfloat16",
@@ -78,7 +80,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     "smoke": _SHALLOW
     | {"blocks": (2,), "growth": 8, "stem": (64, 32, 32), "precision": "float32"}
     | {"epochs": 4, "batches_per_epoch": 20, "batch_size": 64, "validation_scenes": 64},
-    "cpu": _SHALLOW | {"epochs": 100, "batches_per_epoch": 100},
+    "cpu": _SHALLOW | {"epochs": 110, "batches_per_epoch": 100},
     "paper": {},
 }
 

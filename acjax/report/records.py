@@ -74,6 +74,7 @@ def checks_record(checks: Checks) -> Record:
     """Versions, settings, the hash of each file that was read, and the checks."""
     settings = dataclasses.asdict(checks.settings)
     named = [settings[name] for name in ("array", "calibration", "channel_map", "regions")]
+    named += [Path(settings["model"], "model.npz")] if settings["model"] else []
     files = [name for name in (*checks.inputs, *named) if isinstance(name, str | os.PathLike)]
     resolution = checks.resolution
     return plain(

@@ -75,7 +75,7 @@ def grid_facts(analysis: Analysis) -> dict[str, str]:
         "Region": f"x {grid.x[0]:g} to {grid.x[1]:g} m, y {grid.y[0]:g} to {grid.y[1]:g} m, "
         f"z {z} m ({away} m from the array)",
         "Grid": f"{grid.shape[0]} × {grid.shape[1]} points, spacing {steps} m",
-        "Method": settings.method,
+        "Method": "a model from acjax train" if settings.model else settings.method,
     }
 
 

@@ -1,0 +1,71 @@
+"""The whole job by a model that `acjax train` made for one array, frequency and region."""
+
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Float
+
+from acjax.analysis.band_spectra import BandSpectra
+from acjax.analysis.beams import Site
+from acjax.analysis.checks import make_plan
+from acjax.analysis.measurement import Input, Measurement, open_input, open_measurement
+from acjax.analysis.outcome import Checks
+from acjax.analysis.plan import Plan
+from acjax.analysis.settings import Settings
+from acjax.errors import InputError
+from acjax.io import Recording
+from acjax.io.files import listing
+from acjax.papers.fixed_model import cell_powers, load_model
+from acjax.results import Sources
+
+
+class Trained:
+    """A model and an input that belong together.
+
+    Attributes:
+        settings: Those given, with the model's array, region and frequency where they name none.
+        measurement: The open input.
+        plan: The one bin at the model's frequency.
+        grid: The model's.
+    """
+
+    def __init__(self, source: Input, settings: Settings) -> None:
+        assert settings.model is not None
+        self._model, data = load_model(settings.model), open_input(source, settings)
+        own = self._model.setup
+        self.grid, self.settings = (
+            own.grid,
+            replace(
+                settings,
+                method="network",
+                array=own.mics if settings.array is None and data.mics is None else settings.array,
+                distance=own.grid.z if settings.distance is None else settings.distance,
+                area=settings.area or (own.grid.x, own.grid.y),
+                frequency=settings.frequency or own.frequency,
+            ),
+        )
+        self.measurement: Measurement = open_measurement(data, self.settings)
+        self.plan: Plan = make_plan(self.measurement, self.settings)
+        if isinstance(data, Recording) and not settings.block_size:
+            assert self.plan.block_size and self.settings.frequency
+            # A whole number of periods puts a bin on the frequency.
+            period = data.sample_rate / self.settings.frequency
+            block = 2 * round((self.plan.block_size - 1) // period * period / 2)
+            self.plan = make_plan(self.measurement, replace(self.settings, block_size=block))
+        mics, speed_of_sound, _ = self.measurement.site
+        self._model.check(self.plan.frequencies, mics, self.settings.grid(np.inf), speed_of_sound)
+
+    def require_all_channels(self, checks: Checks) -> None:
+        """Refuse a measurement from which the checks left out a channel."""
+        if not checks.used.all():
+            faulty = listing(f"{fault.channel} ({fault.kind})" for fault in checks.faults)
+            raise InputError(
+                f"A trained model needs every channel, and faulty are {faulty}. Leave out "
+                "--model, or use them as they are with --keep."
+            )
+
+    def run(self, band: BandSpectra, site: Site) -> tuple[Float[np.ndarray, "nx ny"], Sources]:
+        """As `run_method`."""
+        csm, frequency = band.weights[0] * band.csm[0], band.frequencies[0]
+        found = self._model.locate(csm, frequency, site.mics, speed_of_sound=site.speed_of_sound)
+        return cell_powers(found, self.grid), found._replace(explained=None)
