@@ -28,9 +28,19 @@ _EXPORTS = {
     "source_map": "analysis.source_map",
     "welch": "spectra.welch",
 }
-_SUBMODULES = ("geometry", "io", "metrics", "models", "physics", "plot", "report", "simulate", "spectra")
+_SUBMODULES = (
+    "geometry",
+    "io",
+    "metrics",
+    "models",
+    "physics",
+    "plot",
+    "report",
+    "simulate",
+    "spectra",
+)
 
-__all__ = sorted([*_EXPORTS, *_SUBMODULES])  # noqa: PLE0605
+__all__ = sorted([*_EXPORTS, *_SUBMODULES])
 
 if TYPE_CHECKING:
     from acjax.errors import InputError as InputError

@@ -4,6 +4,7 @@ The layouts are pure functions of arrays: sizes may be traced, counts may not.
 """
 
 import math
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -65,7 +66,7 @@ def ring(count: int = 32, radius: ScalarLike = 0.5) -> Float[Array, "mic 3"]:
 def rectangle(nx: int = 4, ny: int = 4, pitch: ScalarLike = 0.042) -> Float[Array, "mic 3"]:
     """A regular lattice; x varies slowest, and both coordinates rise."""
     x, y = jnp.meshgrid(jnp.arange(nx) - (nx - 1) / 2, jnp.arange(ny) - (ny - 1) / 2, indexing="ij")
-    return pitch * jnp.stack([x, y, jnp.zeros_like(x)], axis=-1).reshape(-1, 3)
+    return jnp.stack([x, y, jnp.zeros_like(x)], axis=-1).reshape(-1, 3) * pitch
 
 
 def random_disc(
@@ -76,7 +77,7 @@ def random_disc(
     return _polar(radius * jnp.sqrt(area), 2 * jnp.pi * turn).at[:, 2].set(depth * (height - 0.5))
 
 
-PRESETS = {
+PRESETS: dict[str, Callable[[], Array]] = {
     "spiral64": log_spiral,
     "vogel64": vogel_spiral,
     "ring32": ring,
@@ -88,4 +89,4 @@ def preset(name: str) -> Float[Array, "mic 3"]:
     """The layout called `name` in `PRESETS`: one of the functions here with its defaults."""
     if name not in PRESETS:
         raise InputError(f"There is no array preset {name!r}; choose from {', '.join(PRESETS)}.")
-    return PRESETS[name]()  # type: ignore[operator]
+    return PRESETS[name]()

@@ -30,7 +30,7 @@ class Grid:
     shape: tuple[int, ...]
 
     def __init__(self, x: ArrayLike, y: ArrayLike, z: ArrayLike, shape: tuple[int, ...]) -> None:
-        depth = _span("z", z if np.ndim(z) else [z, z])
+        depth = _span("z", z if np.ndim(z) else np.repeat(z, 2))
         object.__setattr__(self, "x", _span("x", x))
         object.__setattr__(self, "y", _span("y", y))
         object.__setattr__(self, "z", depth if depth[0] < depth[1] else depth[0])
@@ -44,7 +44,7 @@ class Grid:
 
     @classmethod
     def from_spacing(cls, x: ArrayLike, y: ArrayLike, z: ArrayLike, spacing: float) -> "Grid":
-        """The coarsest single-plane grid that includes both ends with steps of at most `spacing`."""
+        """The coarsest single-plane grid with both ends and steps of at most `spacing`."""
         if not 0 < spacing < math.inf:
             raise InputError(f"The grid spacing must be a positive length in m, not {spacing:g}.")
         steps = [(high - low) / spacing for low, high in (_span("x", x), _span("y", y))]
@@ -60,7 +60,7 @@ class Grid:
     def axes(self) -> tuple[np.ndarray, ...]:
         """The x, y and z values that the points take."""
         return tuple(
-            np.linspace(*span, count) if count > 1 else span.mean(keepdims=True)
+            np.linspace(span[0], span[1], count) if count > 1 else span.mean(keepdims=True)
             for span, count in zip(self.bounds, (*self.shape, 1), strict=False)
         )
 

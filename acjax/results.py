@@ -44,13 +44,13 @@ class Sources(NamedTuple):
         explained: Share, from 0 to 1, of the signal at the microphones that the sources explain.
     """
 
-    position: Float[Array | np.ndarray, "*batch source 3"]
-    power: Float[Array | np.ndarray, "*batch source"]
-    valid: Bool[Array | np.ndarray, "*batch source"]
-    position_std: Float[Array | np.ndarray, "*batch source 3"] | None = None
-    level_std_db: Float[Array | np.ndarray, "*batch source"] | None = None
-    extended: Bool[Array | np.ndarray, "*batch source"] | None = None
-    explained: Float[Array | np.ndarray, "*batch"] | None = None
+    position: Float[np.ndarray, "*batch source 3"]
+    power: Float[np.ndarray, "*batch source"]
+    valid: Bool[np.ndarray, "*batch source"]
+    position_std: Float[np.ndarray, "*batch source 3"] | None = None
+    level_std_db: Float[np.ndarray, "*batch source"] | None = None
+    extended: Bool[np.ndarray, "*batch source"] | None = None
+    explained: Float[np.ndarray, "*batch"] | None = None
 
     @property
     def level_db(self) -> Float[np.ndarray, "*batch source"]:

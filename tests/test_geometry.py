@@ -21,8 +21,12 @@ def test_logarithmic_spiral_has_the_aperture_asked_for_and_grows_by_a_fixed_rati
 
 
 def test_ring_and_rectangle():
-    np.testing.assert_allclose(geometry.ring(4, 2.0)[:, :2], [[2, 0], [0, 2], [-2, 0], [0, -2]], atol=1e-6)
-    np.testing.assert_allclose(geometry.rectangle(2, 2, 1.0)[:, :2], [[-0.5, -0.5], [-0.5, 0.5], [0.5, -0.5], [0.5, 0.5]])
+    np.testing.assert_allclose(
+        geometry.ring(4, 2.0)[:, :2], [[2, 0], [0, 2], [-2, 0], [0, -2]], atol=1e-6
+    )
+    np.testing.assert_allclose(
+        geometry.rectangle(2, 2, 1.0)[:, :2], [[-0.5, -0.5], [-0.5, 0.5], [0.5, -0.5], [0.5, 0.5]]
+    )
 
 
 def test_random_arrays_fill_their_cylinder_evenly():

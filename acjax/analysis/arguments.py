@@ -1,6 +1,7 @@
 """The arguments that `locate`, `locate_band` and `source_map` share, checked."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from jaxtyping import Complex, Float
@@ -14,7 +15,8 @@ from acjax.grids import Grid
 METHODS = ("auto", "network", "greedy")
 
 
-class Request(NamedTuple):
+@dataclass(frozen=True)
+class Request:
     """Checked arguments. `region` is relative to `centroid`; `width` is the bin width over c."""
 
     csm: Complex[np.ndarray, "*batch mic mic"]

@@ -13,12 +13,13 @@ from acjax.errors import InputError
 from acjax.gridless import solve
 from acjax.gridless.count import open_ended
 from acjax.gridless.fitter import TRUST, Fit, Fitter
+from acjax.gridless.rejoin import rejoined
 from acjax.gridless.subspace import MAX_SOURCES, decompose
+from acjax.gridless.tuning import retuned
 from acjax.grids import Grid
 from acjax.physics.propagation import Flow
 from acjax.results import Sources
 from acjax.threads import serial_blas
-
 
 _QUICK_STEPS = 3
 
@@ -45,7 +46,7 @@ class BandAnalysis:
         csm = request.csm[index].astype(complex)
         self.silent = not csm.any()
         subspace = decompose(csm, request.inverse_wavelength[index], weights, request.snapshots)
-        self.fitter = Fitter(request.region, subspace)
+        self.fitter = Fitter(request.region, retuned(subspace))
 
     @cached_property
     def _working_grid(self) -> Grid:
@@ -55,11 +56,17 @@ class BandAnalysis:
         if not region.is_plane:
             scores = fitter.scan(fitter.fit(np.empty((0, 3)), TRUST))[: fitter.inside_count]
             z = fitter.candidates[scores.argmax(), 2]
-        return working_grid(region, z, fitter.subspace.inverse_wavelength.max(), self.shape)
+        finest = fitter.subspace.inverse_wavelength.max()
+        # A band averages the maps of its bins; one bin has only a finer grid to sharpen it.
+        alone = self.request.method == "network" and len(fitter.subspace.csm) == 1
+        return working_grid(region, z, finest, self.shape, fine=alone)
 
     def _network(self, stop: int | None) -> NetworkMap:
         region, snapshots = self.request.region, self.request.snapshots
-        return network_map(region, self._working_grid, self.fitter.subspace, snapshots, stop)
+        grid = self._working_grid
+        if self.silent:
+            return NetworkMap(grid, np.zeros(grid.shape), np.zeros(grid.shape))
+        return network_map(region, grid, self.fitter.subspace, snapshots, stop)
 
     @cached_property
     def network(self) -> NetworkMap:
@@ -67,7 +74,7 @@ class BandAnalysis:
         return self._network(None)
 
     def _proposals(self) -> np.ndarray:
-        """Where the network sees sources; from its first steps alone if the fit agrees with them."""
+        """Where the network sees sources; from its first steps alone if the fit agrees."""
         if "network" not in vars(self):
             rough = self._network(_QUICK_STEPS).sources(POSSIBLE).position[: self.fitter.most]
             found = self.fitter.fit(rough, TRUST)
@@ -89,7 +96,7 @@ class BandAnalysis:
         """The sources by the request's method, strongest first, in its frame, padded."""
         request = self.request
         if request.method == "network":
-            found = self.network.sources(np.inf if self.silent else 0 if request.count else LIKELY)
+            found = rejoined(self.fitter, self.network.sources(0 if request.count else LIKELY))
         else:
             found = solve.report(self.fitter, self.fit)
         found = found._replace(position=found.position + request.centroid)
@@ -106,7 +113,7 @@ class BandAnalysis:
     def map_on(self, grid: Grid) -> Float[np.ndarray, "nx ny"]:
         """The network's map on the x and y of the caller's grid."""
         x, y, _ = (axis - at for axis, at in zip(grid.axes, self.request.centroid, strict=True))
-        return self.network.on((x, y)) * (not self.silent)
+        return self.network.on((x, y))
 
 
 def locate(
@@ -132,7 +139,7 @@ def locate(
         snapshots: Number of averages in each CSM, if known.
         count: Report this many sources, instead of those that the data needs.
         method: "auto" refines the network's proposals by the gridless fit; "network" gives the
-            peaks of the network's map alone; "greedy" is the fit alone, adding one source at a time.
+            peaks of the network's map alone; "greedy" is the fit alone, from no proposals.
         bin_width: Frequency resolution in Hz of the Hann-windowed spectra, if known; 0 for a CSM
             of one exact frequency.
         speed_of_sound: In m/s.

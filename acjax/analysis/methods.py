@@ -13,7 +13,7 @@ from acjax.analysis.screening import DYNAMIC_RANGE_DB, MOST_PEAKS
 from acjax.beamforming.clean_sc import clean_sc
 from acjax.beamforming.conventional import conventional
 from acjax.beamforming.damas import damas
-from acjax.gridless.peaks import sources_from_map
+from acjax.gridless.peaks import joined, sources_from_map
 from acjax.grids import Grid
 from acjax.results import Sources
 
@@ -34,9 +34,9 @@ def run_method(
         power_map = _classical_map(method, band, site, grid)
         found = sources_from_map(power_map, grid, merge=method != "conventional")
         # These methods scatter one source over cells that they cannot tell apart.
-        found = _join_close(
-            select(found, np.arange(min(len(found.power), 4 * MOST_PEAKS))), beam_width / 3
-        )
+        found = select(found, np.arange(min(len(found.power), 4 * MOST_PEAKS)))
+        apart = np.linalg.norm(found.position[:, None] - found.position, axis=-1)
+        found = joined(found, apart < beam_width / 3)
     else:
         from acjax.analysis.locate import locate_band
 
@@ -82,16 +82,3 @@ def _classical_map(method: str, band: BandSpectra, site: Site, grid: Grid) -> np
         )
         total += band.weights[part] @ np.asarray(maps)
     return total.reshape(grid.shape)
-
-
-def _join_close(sources: Sources, reach: float) -> Sources:
-    """Adds each peak to the strongest one within `reach`, at their centre of power."""
-    position, power = np.asarray(sources.position), np.asarray(sources.power)
-    owner = np.arange(len(power))
-    for peak in range(1, len(power)):
-        near = np.linalg.norm(position[:peak] - position[peak], axis=1) < reach
-        owner[peak] = next(iter(np.flatnonzero(near & (owner[:peak] == np.arange(peak)))), peak)
-    shares = (owner == np.unique(owner)[:, None]) * power
-    shares = shares[np.argsort(-shares.sum(axis=1), kind="stable")]
-    total = shares.sum(axis=1)
-    return Sources(shares @ position / total[:, None], total, np.ones(len(total), bool))

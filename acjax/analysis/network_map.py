@@ -1,6 +1,6 @@
 """The general network's map of a band, on a grid as fine as the wavelength asks for."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import jax
 import numpy as np
@@ -22,7 +22,8 @@ _WIDEST_STEP = 0.7
 LIKELY, POSSIBLE = 0.5, 0.25
 
 
-class NetworkMap(NamedTuple):
+@dataclass(frozen=True)
+class NetworkMap:
     """Power in Pa², summed over the band, and the expected number of sources, in each cell."""
 
     grid: Grid
@@ -36,18 +37,26 @@ class NetworkMap(NamedTuple):
         return Sources(position[order], power[order], np.ones(len(order), bool))
 
     def on(self, axes: tuple[np.ndarray, np.ndarray]) -> Float[np.ndarray, "mx my"]:
-        """The power on another grid of the same region, shared out by the overlap of cells."""
+        """The power on another grid of the same region, interpolated or shared out by overlap."""
         x, y = (_overlap(*pair) for pair in zip(self.grid.axes, axes, strict=False))
         return x.T @ self.power @ y
 
 
 def _overlap(old: np.ndarray, new: np.ndarray) -> Float[np.ndarray, "old new"]:
+    if len(new) > 2 * len(old):
+        hat = np.maximum(1 - np.abs(new - old[:, None]) / (old[1] - old[0]), 0)
+        return hat / hat.sum(axis=1, keepdims=True)
     edges = np.concatenate([[-np.inf], (new[1:] + new[:-1]) / 2, [np.inf]])
     return np.diff(np.clip((edges - old[:, None]) / (old[1] - old[0]) + 0.5, 0, 1))
 
 
 def working_grid(
-    region: Region, z: float, inverse_wavelength: float, shape: tuple[int, ...] | None = None
+    region: Region,
+    z: float,
+    inverse_wavelength: float,
+    shape: tuple[int, ...] | None,
+    *,
+    fine: bool,
 ) -> Grid:
     """A grid over the region in the plane `z`, with cells of a size that the network knows.
 
@@ -56,6 +65,7 @@ def working_grid(
         z: The plane.
         inverse_wavelength: f / c of the highest bin.
         shape: The shape of a grid whose points should be among this one's, if they can be.
+        fine: Whether to halve the step where that is cheap, for a map that no fit will refine.
     """
     span = region.phase_span(z, inverse_wavelength)
     needed = span / _WIDEST_STEP + 1
@@ -64,6 +74,8 @@ def working_grid(
             f"The region is {span.max() / BEAM:.0f} beam widths across at this frequency; the "
             f"limit is {_SIZES[-1] * _WIDEST_STEP / BEAM:.0f}. Search a smaller area."
         )
+    if fine:
+        needed = np.maximum(needed, np.minimum(2 * needed - 1, _SIZES[3]))
     counts = _SIZES[np.searchsorted(_SIZES, needed)]
     if shape is not None:
         steps = np.maximum(np.array(shape[:2]) - 1, 1)

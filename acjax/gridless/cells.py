@@ -20,7 +20,7 @@ from acjax.physics.propagation import travel
 
 MOST_POINTS = 4096
 _ROUNDING = 1e-14  # the misfit that a CSM in float32 leaves
-_PATIENCE = 150  # supports tried since the last improvement
+_PATIENCE = 200  # supports tried since the last improvement
 _BRANCHES = 12
 # Sources with this many times the energy of their sum fit the noise by cancelling each other.
 _MOST_CANCELLING = 8
@@ -87,7 +87,9 @@ def _expand(model: _Model, support: tuple[int, ...]) -> tuple[float, np.ndarray,
     for k, length in enumerate(model.length(dropped[:count], count - 1) if count > 1 else ()):
         moves.append((length, support[:k] + support[k + 1 :]))
     plausible = np.vdot(amplitude, amplitude).real < _MOST_CANCELLING
-    return float(model.length(misfit, count)) if plausible else np.inf, amplitude, moves
+    # Amplitudes that lie close together take less to describe, once their spread is stated.
+    alike = (count - 1) / 2 * np.log(min(np.var(np.log(np.abs(amplitude) + 1e-300)) + 0.01, 1))
+    return float(model.length(misfit, count) + alike) if plausible else np.inf, amplitude, moves
 
 
 def _search(model: _Model, start: np.ndarray) -> _Solution:
@@ -160,6 +162,6 @@ def on_grid_power(
     if not best.exact:
         found, anywhere = gridless(), _Model(atoms, vector, len(vector), 4)
         to_beat = anywhere.length(np.sum(np.abs(found.residual) ** 2), found.count)
-        if best.length > min(to_beat, -_BEYOND_NOISE):
+        if best.length > min(float(to_beat), -_BEYOND_NOISE):
             return None
     return best.amplitudes**2 * data.scale[0] * data.excess[0, 0] / energy

@@ -11,6 +11,7 @@ from scipy.special import gammainccinv
 
 from acjax.gridless.aliases import resolve_aliases
 from acjax.gridless.fitter import TRUST, Fit, Fitter
+from acjax.gridless.tuning import detuned_misfit
 from acjax.gridless.uncertainty import estimate
 
 _FALSE_ALARMS = 1e-3  # per band
@@ -42,19 +43,19 @@ def _nearness(fitter: Fitter, points: np.ndarray, place: np.ndarray) -> np.ndarr
 
 def _needed(fitter: Fitter, full: Fit, source: int, rest: Fit) -> bool:
     """Whether, in some bin, a source explains more than chance and than its neighbours' errors."""
-    data = fitter.subspace
+    data, without = fitter.subspace, detuned_misfit(rest, fitter.subspace)
     excess = data.excess[:, : fitter.columns]
-    own = np.sum(excess * (rest.misfit - full.misfit), axis=1)
+    own = np.sum(excess * (without - full.misfit), axis=1)
     energy = np.einsum(
         "bkj,bj,bmk->bk", *(np.abs(rest.amplitude) ** 2, excess), np.abs(rest.steering) ** 2
     )
     nearby = np.minimum(energy, 1) @ _nearness(fitter, rest.position, full.position[source])
     rough = np.maximum(full.misfit[:, 0] - data.scatter[:, 0], 0)
     smooth = _SMOOTH_ERROR * rough * np.minimum(rough / _ROOM_MISFIT, 1) * np.minimum(nearby, 1)
-    beyond_chance = _evidence(fitter, full.count, rest.misfit, full.misfit) > 1
+    beyond_chance = _evidence(fitter, full.count, without, full.misfit) > 1
     if len(own) > 1 and np.median(data.scatter[:, 0]) > _NOISE_BOUND:
         # Unlike a fault of the array, noise differs from bin to bin, so their evidence adds up.
-        gain = fitter.freedom(full.count) * np.log(rest.misfit / full.misfit).sum()
+        gain = fitter.freedom(full.count) * np.log(without / full.misfit).sum()
         bar = gammainccinv(data.used.sum() / 2 + 1, _FALSE_ALARMS * 4 / len(fitter.candidates))
         beyond_chance |= (gain / 2 > bar) & (own.sum() > smooth.sum())
     return bool(np.any(beyond_chance & (own > smooth)))
@@ -136,7 +137,7 @@ def with_forced_source(fitter: Fitter, found: Fit, inside: np.ndarray) -> Fit:
     A source that cannot be seen is more likely hidden beside another than as weak as the noise.
     """
     apart = _with_source(fitter, found, fitter.scan(found)[: fitter.inside_count])
-    splits = [_split(fitter, found, source) for source in np.flatnonzero(inside)]
+    splits = [_split(fitter, found, source) for source in np.flatnonzero(inside).tolist()]
     beside = min(splits, key=lambda each: each.cost, default=apart)
     clear = apart.cost < beside.cost - np.log(fitter.inside_count) - 2
     return apart if clear and undetermined(fitter, apart) is None else beside

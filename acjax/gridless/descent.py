@@ -31,7 +31,7 @@ def descend(
     tolerance: ScalarLike,
     iterations: ScalarLike,
 ) -> Evaluation:
-    """Step until one promises to gain less than `tolerance`. A source's first numbers are x and y."""
+    """Step until one promises less than `tolerance`. A source's first numbers are x and y."""
 
     def step(state: _State) -> _State:
         best, damping = state.best, state.damping

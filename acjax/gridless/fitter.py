@@ -1,7 +1,7 @@
 """The jitted fit as the host uses it: any number of sources in, NumPy arrays out."""
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -21,7 +21,8 @@ SLOTS = (12, MAX_SOURCES)
 _LOOSE_DEPTH = 0.01
 
 
-class Fit(NamedTuple):
+@dataclass(frozen=True)
+class Fit:
     """Sources at their best positions, with `fit.Projection`'s fields stacked over the bins."""
 
     position: Float[np.ndarray, "source 3"]
@@ -83,7 +84,7 @@ class Fitter:
             room = 16 * 8 ** int(np.ceil(np.log2(max(bins / 16, 1)) / 3))
             vectors = (data.vectors * data.used[:, None])[..., : self.columns]
             scatter = np.where(data.used, data.scatter, 4.0)[:, : self.columns]
-            band = fit.Band(
+            fields = (
                 self.region.mics,
                 data.mic_weights,
                 self.region.flow,
@@ -92,7 +93,7 @@ class Fitter:
                 padded(vectors, (room, vectors.shape[1], slots)),
                 padded(scatter, (room, slots), 4.0),
             )
-            self._bands[slots] = jax.device_put(band)
+            self._bands[slots] = fit.Band(*jax.device_put(fields))
         return self._bands[slots]
 
     def beam_widths(self, position: Float[np.ndarray, "source 3"]) -> Float[np.ndarray, "source 2"]:
@@ -139,13 +140,13 @@ class Fitter:
         start = np.tile(self.region.bounds[:, 1] + self.region.array_radius * np.pi, (slots, 1))
         start[:count] = position
         start[:count, 2] = np.where(held, np.clip(position[:, 2], *depth.T), position[:, 2])
-        prior = fit.Prior(
+        fields = (
             np.arange(slots) < count,
             padded(depth, (slots, 2)),
             padded(depth_std, (slots,), 1.0),
             np.float64(trust),
         )
-        prior = jax.device_put(prior)
+        prior = fit.Prior(*jax.device_put(fields))
         moved = fit.refine(start, band, prior, tolerance, iterations) if count else start
         bins = [fit.inspect(moved, band, prior, i) for i in range(len(self.subspace.csm))]
         found, route, parts, hessian = jax.tree.map(lambda *each: np.array(each), *bins)
@@ -201,7 +202,7 @@ class Fitter:
         """A score for one more source at each candidate; a tone in one bin stands out in it."""
         bases = np.linalg.qr(found.steering).Q
         scaled = found.residual / np.sqrt(found.misfit)[:, None]
-        return sum(self.gains(i, bases[i], scaled[i]) ** 2 for i in range(len(scaled)))
+        return np.sum([self.gains(i, bases[i], scaled[i]) ** 2 for i in range(len(scaled))], axis=0)
 
 
 def padded(values: np.ndarray, shape: tuple[int, ...], fill: float = 0.0) -> np.ndarray:

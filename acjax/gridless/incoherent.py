@@ -1,8 +1,9 @@
 """A sharper fit for clustered or faint sources that prove to be incoherent.
 
 Free amplitudes cover any coherence, but in a cluster much smaller than a beam they trade off
-against the positions; and a source below the noise leaves no clear eigenvector. If Σ = Σₖ pₖ aₖ aₖᴴ + σ² I describes the CSM as well as they do, its Gaussian
-likelihood, log det Σ + tr(Σ⁻¹C), pins both down better and can show a source that they miss.
+against the positions, and a source below the noise leaves no clear eigenvector. If
+Σ = Σₖ pₖ aₖ aₖᴴ + σ² I describes the CSM as well as they do, its Gaussian likelihood,
+log det Σ + tr(Σ⁻¹C), pins the sources down better and can show one that they miss.
 """
 
 from functools import partial
@@ -35,7 +36,7 @@ def _refine(
     band: fit.Band,
     csm: Complex[Array, "mic mic"],
     noise: ScalarLike,
-    averages: ScalarLike,
+    averages: Array,
 ) -> Evaluation:
     """Fisher scoring on each source's x, y and log power."""
     eye = jnp.eye(len(csm))

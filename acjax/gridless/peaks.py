@@ -1,7 +1,7 @@
 """From a map to a list of sources."""
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
@@ -31,6 +31,22 @@ def merged_peaks(
     total = np.bincount(peak, weight)
     centroid = np.stack([np.bincount(peak, weight * x) / total for x in grid.points[cells].T], -1)
     return centroid, total, *(np.bincount(peak, other.ravel()[cells]) for other in others)
+
+
+def joined(peaks: Sources, linked: Bool[np.ndarray, "source source"]) -> Sources:
+    """Add each peak to the strongest that it is linked to, at their centre of power.
+
+    Both lists are strongest first. A peak that has joined another takes in none, so no chain forms.
+    """
+    power = np.asarray(peaks.power)
+    owner = np.arange(len(power))
+    for peak in range(1, len(linked)):
+        hosts = np.flatnonzero(linked[peak, :peak] & (owner[:peak] == np.arange(peak)))
+        owner[peak] = min(hosts, default=peak)
+    shares = (owner == np.unique(owner)[:, None]) * power
+    shares = shares[np.argsort(-shares.sum(axis=1), kind="stable")]
+    total = shares.sum(axis=1)
+    return Sources(shares @ peaks.position / total[:, None], total, np.ones(len(total), bool))
 
 
 def _interpolated_peaks(values: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:

@@ -54,7 +54,7 @@ class Region(NamedTuple):
 
     def phase_span(self, z: float, inverse_wavelength: float) -> Float[np.ndarray, "2"]:
         """Width of the region along x and y, times its steepest phase slope in the plane `z`."""
-        x, y = (np.append(np.linspace(*span, 5), np.clip(0, *span)) for span in self.bounds[:2])
+        x, y = (np.append(np.linspace(a, b, 5), np.clip(0, a, b)) for a, b in self.bounds[:2])
         probes = np.stack(np.broadcast_arrays(x[:, None], y, z), axis=-1).reshape(-1, 3)
         slopes = self.phase_slopes(probes, inverse_wavelength)[:, :2].max(axis=0)
         return slopes * np.diff(self.bounds[:2])[:, 0]
@@ -73,7 +73,7 @@ class Region(NamedTuple):
         curvature = np.std(np.sum(self.mics**2, axis=-1)) / (2 * self.array_radius)
         depth = max(np.std(self.mics[:, 2]) / 4, curvature)
         count = math.ceil(2 * np.pi * inverse_wavelength * depth * (angles[1] - angles[0])) + 1
-        edges = np.linspace(*angles, min(count, _MOST_PLANES) + 1)
+        edges = np.linspace(angles[0], angles[1], min(count, _MOST_PLANES) + 1)
         return self.array_radius * np.tan((edges[1:] + edges[:-1]) / 2)
 
     def highest_lobe(self, inverse_wavelength: float) -> float:

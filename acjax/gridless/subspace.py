@@ -91,7 +91,7 @@ def _rank(values: np.ndarray, snapshots: float | None) -> tuple[int, float, floa
     most = min(MAX_SOURCES, max(count - 3, 1), 3 * count // 4)
     if snapshots and 8 <= nonzero.sum() < count - 1 and 2 * nonzero.sum() >= snapshots:
         most = min(most, nonzero.sum() - 3)  # the zeros come from few averages, not from silence
-    rank = max(np.flatnonzero(signal[:most]), default=0) + 1
+    rank = int(np.flatnonzero(signal[:most]).max(initial=0)) + 1
     return rank, mean[rank - 1], variance[rank - 1]
 
 

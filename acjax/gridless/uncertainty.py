@@ -88,7 +88,9 @@ def estimate(fitter: Fitter, found: Fit) -> Estimate:
     return Estimate(covariance, power, position_std, fit_std, level_std_db)
 
 
-def bow_std(region: Region, position: Float[np.ndarray, "source 3"]) -> Float[np.ndarray, "source 3"]:
+def bow_std(
+    region: Region, position: Float[np.ndarray, "source 3"]
+) -> Float[np.ndarray, "source 3"]:
     """The error along the line of sight from an array that is not quite its stated shape.
 
     Range shows only in the curvature of the wavefront, and no fit can tell that from a bowed array:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Complex, Float, ScalarLike
+from jaxtyping import Array, Complex, Float
 
 from acjax.physics.propagation import Paths, transfer_parts
 
@@ -55,17 +55,17 @@ def _quadratic(matrix: Complex[Array, "mic mic"], vectors: Array) -> Array:
     return jnp.sum(_apply(matrix, vectors) * vectors, axis=-1)
 
 
-def _phase_steps(extra_path: Float[Array, "nx ny mic"], wavenumber: ScalarLike) -> list[Array]:
+def _phase_steps(extra_path: Float[Array, "nx ny mic"], wavenumber: Array | float) -> list[Array]:
     """Along each axis, the RMS phase change over the array from a cell to the next, in radians."""
-    return [wavenumber * jnp.std(jnp.gradient(extra_path, axis=axis), axis=-1) for axis in (0, 1)]
+    return [wavenumber * jnp.std(step, axis=-1) for step in jnp.gradient(extra_path, axis=(0, 1))]
 
 
 def prepare(
     csm: Complex[Array, "mic mic"],
     route: Paths,
     shape: tuple[int, int],
-    inverse_wavelength: ScalarLike,
-    snapshots: ScalarLike,
+    inverse_wavelength: Array | float,
+    snapshots: Array | float,
 ) -> Problem:
     """Normalise a CSM and the paths to a grid; `snapshots` is 0 if unknown."""
     count = len(csm)
@@ -134,7 +134,7 @@ def _peakedness(values: Float[Array, "nx ny"]) -> list[Array]:
     around = [other - values for other in neighbours(values, mode="edge")]
     scale = sum(jnp.abs(step) for step in around) / 8 + 1e-5
     highest = jnp.max(jnp.stack(around[:4] + around[5:]), axis=0)
-    return [sum(around) / 8 / scale, jnp.tanh(highest / scale), jnp.log(scale) / 3 + 1]
+    return [jnp.asarray(sum(around)) / 8 / scale, jnp.tanh(highest / scale), jnp.log(scale) / 3 + 1]
 
 
 def features(

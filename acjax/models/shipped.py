@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Complex, Float, ScalarLike
+from jaxtyping import Array, Complex, Float
 
 from acjax.models.features import prepare
 from acjax.models.general import GeneralNetwork
@@ -28,8 +28,8 @@ def predict(
     network: GeneralNetwork,
     variables: Any,
     csm: Complex[Array, "mic mic"],
-    inverse_wavelength: ScalarLike,
-    snapshots: ScalarLike,
+    inverse_wavelength: Array,
+    snapshots: Array,
     points: Float[Array, "nx ny 3"],
     mics: Float[Array, "mic 3"],
     mic_weights: Float[Array, " mic"],

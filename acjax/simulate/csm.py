@@ -40,7 +40,7 @@ def _mixing(scene: Scene) -> Complex[Array, "source signal"]:
 def _noise(
     signal: Complex[Array, "mic signal"], additive: ArrayLike, relative: ScalarLike
 ) -> Array:
-    return additive + relative * jnp.sum(jnp.abs(signal) ** 2, axis=1)
+    return jnp.sum(jnp.abs(signal) ** 2, axis=1) * relative + additive
 
 
 def exact_csm(
@@ -76,7 +76,7 @@ def sampled_csm(
     noise_power: ArrayLike = 0.0,
     multiplicative: ScalarLike = 0.0,
 ) -> Measurement:
-    """The average over Gaussian snapshots (a Wishart matrix), at a cost independent of their number.
+    """The average over Gaussian snapshots (a Wishart matrix), at a cost that ignores their number.
 
     Multiplicative noise enters as Gaussian noise of the same covariance. For one snapshot with
     fixed amplitudes, use `pressure` and `noisy_pressure`.

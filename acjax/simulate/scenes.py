@@ -54,7 +54,7 @@ def _fill(
     coherence: ArrayLike,
 ) -> Scene:
     below, turn = jax.random.uniform(key, (2, len(position)))
-    power = 10 ** (-range_db * below.at[0].set(0) / 10)
+    power = 10 ** (below.at[0].set(0) * range_db / -10)
     if count is not None:
         power = jnp.where(jnp.arange(len(position)) < count, power, 0)
     return make_scene(position, power, coherence=coherence, phase=2 * jnp.pi * turn)

@@ -47,7 +47,7 @@ class Conditions(NamedTuple):
         floor: Pressure reflection coefficient of a floor at y = −0.6 m.
         pair: If above zero, there are two sources, this far apart in m.
         under_db: If above zero, there are two sources, the second this much weaker.
-        count: If above zero, there are this many sources.
+        sources: If above zero, there are this many sources.
     """
 
     jitter: float = 1e-3
@@ -57,7 +57,7 @@ class Conditions(NamedTuple):
     floor: float = 0.0
     pair: float = 0.0
     under_db: float = 0.0
-    count: int = 0
+    sources: int = 0
 
 
 # The Helmholtz number and the conditions of each comparison between the network and the fit.
@@ -67,7 +67,7 @@ HARD = {
     "4 snapshots, He 4": (4, Conditions(snapshots=4.0)),
     "1 snapshot, He 4": (4, Conditions(snapshots=1.0)),
     "Coherent, He 4": (4, Conditions(coherence=1.0)),
-    "12 coherent sources, He 16": (16, Conditions(coherence=1.0, count=12)),
+    "12 coherent sources, He 16": (16, Conditions(coherence=1.0, sources=12)),
     "Reflecting floor, He 4": (4, Conditions(floor=0.9)),
     "A pair a third of the Rayleigh limit apart, He 2": (2, Conditions(pair=0.1)),
 }
@@ -86,7 +86,7 @@ def _scene(
 ) -> tuple[Array, ...]:
     keys = jax.random.split(key, 8)
     count = jnp.minimum(1 + jax.random.poisson(keys[0], 3), 10)
-    count = jnp.where(given.count > 0, given.count, count)
+    count = jnp.where(given.sources > 0, given.sources, count)
     xy = 0.1688 * jax.random.truncated_normal(keys[1], -0.5 / 0.1688, 0.5 / 0.1688, (SLOTS, 2))
     power = jax.random.rayleigh(keys[2], 5.0, (SLOTS,))
     phase = jax.random.uniform(keys[3], (SLOTS,), maxval=2 * jnp.pi)
@@ -154,5 +154,3 @@ def coverage(truths: list[Sources], results: list[Sources]) -> list[float]:
         error = np.abs(truth.level_db[true] - found.level_db[fitted])
         level.extend(error < 1.96 * found.level_std_db[fitted])
     return [float(np.mean(covered)) for covered in (position, level)]
-
-

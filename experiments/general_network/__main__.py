@@ -43,9 +43,11 @@ def scene_losses(belief: Belief, scene: Example) -> tuple[Array, Array]:
     )
     # The constant under the ratio bounds the gradient at a source that is missed altogether.
     power = jnp.sum((amplitude - true_amplitude) ** 2 / (amplitude + 0.01 * true_amplitude), (1, 2))
-    surprise = jax.scipy.special.xlogy(scene.count, scene.count) - scene.count * belief.log_count
-    count = jnp.sum(jnp.exp(belief.log_count) - scene.count + surprise, (1, 2))
-    return power / (true_amplitude.sum() + 0.3), count / (scene.count.sum() + 1)
+    surprise = (
+        jax.scipy.special.xlogy(scene.sources, scene.sources) - scene.sources * belief.log_count
+    )
+    count = jnp.sum(jnp.exp(belief.log_count) - scene.sources + surprise, (1, 2))
+    return power / (true_amplitude.sum() + 0.3), count / (scene.sources.sum() + 1)
 
 
 def make_task(config: ConfigDict) -> Task:
@@ -62,7 +64,8 @@ def make_task(config: ConfigDict) -> Task:
 
     def loss(params: Any, statistics: Any, batch: list[Example]) -> tuple[Array, Any]:
         def errors(scene: Example) -> tuple[Array, Array]:
-            return scene_losses(network.apply({"params": params}, scene.problem), scene)
+            belief: Any = network.apply({"params": params}, scene.problem)
+            return scene_losses(belief, scene)
 
         groups = [jax.vmap(errors)(group) for group in batch]
         power, count = (jnp.concatenate(part) for part in zip(*groups, strict=True))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray, ScalarLike
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from acjax.models.features import Problem, prepare
 from acjax.models.general import PHASE_STEPS
@@ -28,7 +28,7 @@ class Example(NamedTuple):
 
     problem: Problem
     gamma: Float[Array, "nx ny"]
-    count: Float[Array, "nx ny"]
+    sources: Float[Array, "nx ny"]
 
 
 class Dice:
@@ -37,11 +37,11 @@ class Dice:
     def __init__(self, key: PRNGKeyArray) -> None:
         self._pool, self._used = jax.random.uniform(key, (2048,), minval=1e-6), 0
 
-    def uniform(self, low: ScalarLike = 0.0, high: ScalarLike = 1.0, *shape: int) -> Array:
+    def uniform(self, low: Array | float = 0.0, high: Array | float = 1.0, *shape: int) -> Array:
         start, self._used = self._used, self._used + int(np.prod(shape))
         return low + (high - low) * self._pool[start : self._used].reshape(shape)
 
-    def log_uniform(self, low: ScalarLike, high: ScalarLike) -> Array:
+    def log_uniform(self, low: Array | float, high: Array | float) -> Array:
         return jnp.exp(self.uniform(jnp.log(low), jnp.log(high)))
 
     def normal(self, *shape: int) -> Array:
@@ -143,7 +143,7 @@ def example(key: PRNGKeyArray, mic_count: int) -> Example:
     dice = Dice(dice_key)
     mics = _array(dice, mic_count)
     place, _ = _plane(dice)
-    route = paths(place(np.indices((CELLS, CELLS)).reshape(2, -1).T), mics)
+    route = paths(place(jnp.indices((CELLS, CELLS)).reshape(2, -1).T), mics)
     phase_step = jnp.maximum(dice.log_uniform(*PHASE_STEPS), dice.uniform(-0.5, PHASE_STEPS[1]))
     extra_path = route.extra_path.reshape(CELLS, CELLS, -1)
     path_step = jnp.maximum(*(jnp.diff(extra_path, axis=axis).std(-1).max() for axis in (0, 1)))

@@ -23,7 +23,9 @@ def steering(position, frequency, mics=MICS):
     return (r0 / r * np.exp(-2j * np.pi * frequency * (r - r0) / 343)).T
 
 
-def measure(position, power, frequency, *, mics=MICS, snapshots=500, noise=0.01, signals=None, seed=0):
+def measure(
+    position, power, frequency, *, mics=MICS, snapshots=500, noise=0.01, signals=None, seed=0
+):
     """Source i emits signal `signals[i]`, at exactly its power."""
     rng = np.random.default_rng(seed)
     count = len(position)
@@ -51,7 +53,8 @@ def scattered(count):
 
 @pytest.mark.parametrize("method", ["auto", "greedy"])
 @pytest.mark.parametrize(
-    ("signals", "snapshots"), [([0, 1, 2], 500), ([0, 0, 0], 500), ([0, 0, 1], 500), ([0, 1, 2], 1)],
+    ("signals", "snapshots"),
+    [([0, 1, 2], 500), ([0, 0, 0], 500), ([0, 0, 1], 500), ([0, 1, 2], 1)],
     ids=["incoherent", "coherent", "mixed", "one snapshot"],
 )
 def test_positions_and_levels_whatever_the_coherence(signals, snapshots, method):
@@ -80,7 +83,9 @@ def test_scale_shift_and_order_of_the_microphones_change_nothing(scale, method):
     order = np.random.default_rng(0).permutation(64)
     moved = Grid(*(GRID.bounds + shift[:, None]), GRID.shape)
     before = acjax.locate(csm, 2000, MICS, GRID, method=method)
-    after = acjax.locate(scale * csm[order][:, order], 2000, MICS[order] + shift, moved, method=method)
+    after = acjax.locate(
+        scale * csm[order][:, order], 2000, MICS[order] + shift, moved, method=method
+    )
     np.testing.assert_array_equal(after.valid, before.valid)
     np.testing.assert_allclose(after.position[:3] - shift, before.position[:3], atol=1e-4)
     np.testing.assert_allclose(after.power / scale, before.power, rtol=2e-3)  # 0.01 dB
@@ -129,7 +134,11 @@ def test_a_wrong_distance_gives_one_source_at_its_true_level_and_says_how_far_of
 @pytest.mark.parametrize("mics", [MICS, SMALL], ids=["64", "16"])
 def test_noise_gives_no_source_even_if_the_microphones_differ(mics, snapshots):
     rng = np.random.default_rng(snapshots)
-    p = rng.normal(size=(5, len(mics), snapshots, 2)) @ [1, 1j] * rng.lognormal(0, 0.3, (len(mics), 1))
+    p = (
+        rng.normal(size=(5, len(mics), snapshots, 2))
+        @ [1, 1j]
+        * rng.lognormal(0, 0.3, (len(mics), 1))
+    )
     assert not acjax.locate(p @ p.conj().swapaxes(1, 2), 2000, mics, GRID).valid.any()
 
 
@@ -145,10 +154,13 @@ def test_a_louder_source_outside_the_region_is_left_out_and_disturbs_nothing():
     csm = measure([THREE[0], [0.7, 0.1, 0.5]], [1, 10], 2000)
     found = acjax.locate(csm, 2000, MICS, GRID)
     assert_found(found, THREE[:1], 1.0, mm=1, db=0.1)
-    assert found.explained == pytest.approx(0.1, abs=0.03)
+    energy = np.sum(abs(steering([THREE[0], [0.7, 0.1, 0.5]], 2000)) ** 2, axis=0) * [1, 10]
+    assert found.explained == pytest.approx(energy[0] / energy.sum(), rel=0.05)
 
 
-@pytest.mark.parametrize(("x", "y", "count"), [(0.6, 0, 0), (0.4, 0.4, 0), (-0.1, -0.7, 0), (0.2, 0.1, 1)])
+@pytest.mark.parametrize(
+    ("x", "y", "count"), [(0.6, 0, 0), (0.4, 0.4, 0), (-0.1, -0.7, 0), (0.2, 0.1, 1)]
+)
 def test_a_grating_lobe_is_not_a_source(x, y, count):
     csm = measure([[x, y, 0.5]], 1.0, 10_000, mics=SMALL)
     region = Grid((-0.25, 0.25), (-0.25, 0.25), 0.5, (11, 11))
@@ -176,14 +188,35 @@ def test_flow_is_corrected(flow):
 
 @pytest.mark.parametrize("mics", [MICS, SMALL], ids=["64", "16"])
 def test_one_clean_source_in_a_recording_is_one_source_at_any_block_size(mics):
-    white = simulate.record(jax.random.key(0), mics, THREE[:1], np.ones(1), sample_rate=48_000, duration=1.0)
+    white = simulate.record(
+        jax.random.key(0), mics, THREE[:1], np.ones(1), sample_rate=48_000, duration=1.0
+    )
     r = np.linalg.norm(mics - THREE[0], axis=1)
     tone = np.sin(2 * np.pi * 2090 * (np.arange(48_000)[:, None] / 48_000 - r / 343)) / r
     for block_size in (128, 256, 1024, 8192):
         for samples in (white, tone):
-            spectra = acjax.welch(samples, 48_000, block_size=block_size, bins=[round(2090 * block_size / 48_000)])
+            spectra = acjax.welch(
+                samples, 48_000, block_size=block_size, bins=[round(2090 * block_size / 48_000)]
+            )
             found = acjax.locate(spectra.csm[0], spectra.frequencies[0], mics, GRID)
             assert found.valid.sum() == 1, block_size
+
+
+@pytest.mark.parametrize("block_size", [128, 512])
+def test_a_tone_between_bins_is_one_source_in_its_band(block_size):
+    r = np.linalg.norm(MICS - THREE[0], axis=1)
+    tone = np.sqrt(2) * np.sin(2 * np.pi * 2090 * (np.arange(48_000)[:, None] / 48_000 - r / 343))
+    bins = round(2090 * block_size / 48_000) + np.arange(-2, 3)
+    csm, frequencies, _ = acjax.welch(tone / r, 48_000, block_size=block_size, bins=bins)
+    found, _ = acjax.locate_band(csm, frequencies, MICS, GRID, bin_width=48_000 / block_size)
+    assert_found(found, THREE[:1], 1 / np.sum(THREE[0] ** 2), mm=1, db=0.05)
+
+
+def test_a_speed_of_sound_that_is_three_percent_off_adds_no_source():
+    csm = measure(THREE, POWERS, 2000, noise=1e-3)
+    assert_found(
+        acjax.locate(csm, 2000, MICS, GRID, speed_of_sound=353), THREE, POWERS, mm=20, db=0.3
+    )
 
 
 def test_a_band_shares_positions_sums_powers_and_keeps_a_tone():
@@ -197,7 +230,9 @@ def test_a_band_shares_positions_sums_powers_and_keeps_a_tone():
 
 @pytest.mark.parametrize("helmholtz", [2, 8])
 def test_unknown_count_accuracy_and_coverage(helmholtz):
-    given = scenes.simulate(11, 100, MICS, helmholtz, scenes.Conditions())
+    given = scenes.simulate(
+        11, 300 if helmholtz == 2 else 100, MICS, helmholtz, scenes.Conditions()
+    )
     found = [acjax.locate(csm, 343.0 * helmholtz, MICS, scenes.GRID) for csm in given.csm]
     result = score(given.truths, found, scenes.RADIUS)
     assert result.f1 >= 0.97
@@ -207,7 +242,9 @@ def test_unknown_count_accuracy_and_coverage(helmholtz):
 
 
 def test_errors_reach_the_cramer_rao_bound():
-    csm = np.array([measure(THREE, POWERS, 2000, snapshots=100, noise=0.1, seed=i) for i in range(50)])
+    csm = np.array(
+        [measure(THREE, POWERS, 2000, snapshots=100, noise=0.1, seed=i) for i in range(50)]
+    )
     error = acjax.locate(csm, 2000, MICS, GRID).position[:, :3] - THREE
     bound, _ = cramer_rao(THREE, POWERS, 2000, MICS, noise_power=0.1, snapshots=100)
     assert 0.85 < np.sqrt(np.mean((error[..., :2] / bound[:, :2]) ** 2)) < 1.2

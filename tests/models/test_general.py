@@ -25,14 +25,20 @@ def test_statistics_are_those_of_sparse_bayesian_learning():
 
     @jax.jit
     def statistics():
-        return features.statistics(features.prepare(csm, paths(points, mics), (4, 3), 3.0, 0), gamma, 0.02)
+        return features.statistics(
+            features.prepare(csm, paths(points, mics), (4, 3), 3.0, 0), gamma, 0.02
+        )
 
     a = np.asarray(transfer(points, mics, 3 * 343.0)).T
     a = a / np.linalg.norm(a, axis=0)
     filtered = np.linalg.solve((a * gamma.ravel()) @ a.conj().T + 0.02 * np.eye(6), a)
     s, q, _ = statistics()
     np.testing.assert_allclose(s.ravel(), np.sum(a.conj() * filtered, 0).real, rtol=1e-4)
-    np.testing.assert_allclose(q.ravel(), np.sum(filtered.conj() * (csm @ filtered), 0).real / np.trace(csm).real, rtol=1e-3)
+    np.testing.assert_allclose(
+        q.ravel(),
+        np.sum(filtered.conj() * (csm @ filtered), 0).real / np.trace(csm).real,
+        rtol=1e-3,
+    )
 
 
 @pytest.mark.parametrize("helmholtz", [2, 4, 8])
@@ -46,7 +52,9 @@ def test_the_shipped_network_finds_more_true_and_fewer_false_sources(helmholtz):
         maps = np.asarray(method(given.csm, frequencies, mics, grid.points, iterations=100))
         peaks = [sources_from_map(each, grid, merge=True) for each in maps]
         scores = [
-            score(given.truths, [p._replace(valid=p.power > p.power[0] * share) for p in peaks], 0.05)
+            score(
+                given.truths, [p._replace(valid=p.power > p.power[0] * share) for p in peaks], 0.05
+            )
             for share in np.logspace(-3, -0.5, 11)
         ]
         theirs = max(scores, key=lambda each: each.f1)  # with the best threshold in hindsight
@@ -60,7 +68,14 @@ def test_the_shipped_weights_come_from_the_committed_settings():
 
 def test_the_general_network_learns(tmp_path):
     config = get_config()
-    config.update(steps=120, log_every=40, checkpoint_every=120, warmup_steps=5, batch_size=4, mic_counts=(14,))
+    config.update(
+        steps=120,
+        log_every=40,
+        checkpoint_every=120,
+        warmup_steps=5,
+        batch_size=4,
+        mic_counts=(14,),
+    )
     config.network.steps = 3
     train(make_task(config), config, tmp_path, devices=jax.devices()[:1])
     first, _, last = read_metrics(tmp_path)

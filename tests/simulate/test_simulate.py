@@ -28,7 +28,9 @@ def test_exact_csm_mixes_the_incoherent_and_the_coherent_sum(coherence):
     each = monopoles()
     total = np.exp([0, 1j]) @ each
     signal = (1 - coherence) * each.T @ each.conj() + coherence * np.outer(total, total.conj())
-    csm = jax.jit(simulate.exact_csm)(scene, transfer(POSITIONS, MICS, FREQUENCY), noise_power=0.1, multiplicative=0.02)
+    csm = jax.jit(simulate.exact_csm)(
+        scene, transfer(POSITIONS, MICS, FREQUENCY), noise_power=0.1, multiplicative=0.02
+    )
     np.testing.assert_allclose(csm, signal + np.diag(0.1 + 0.02 * np.diag(signal)), atol=1e-4)
 
 
@@ -51,9 +53,13 @@ def test_finite_averages_have_the_moments_and_the_rank_of_a_wishart_matrix(snaps
 
 
 def test_noise_of_one_snapshot_has_an_additive_and_a_multiplicative_part():
-    clean = simulate.pressure(simulate.make_scene(POSITIONS, POWERS), transfer(POSITIONS, MICS, FREQUENCY))
+    clean = simulate.pressure(
+        simulate.make_scene(POSITIONS, POWERS), transfer(POSITIONS, MICS, FREQUENCY)
+    )
     np.testing.assert_allclose(clean, monopoles().sum(0), atol=1e-4)
-    noisy = many(lambda key: simulate.noisy_pressure(key, clean, noise_power=0.1, multiplicative=0.05))
+    noisy = many(
+        lambda key: simulate.noisy_pressure(key, clean, noise_power=0.1, multiplicative=0.05)
+    )
     np.testing.assert_allclose(noisy.var(0), 0.1 + 0.05 * abs(clean) ** 2, rtol=0.06)
 
 
@@ -74,7 +80,9 @@ def test_each_mismatch_has_the_size_asked_for():
     # The centroid, which is the reference, moves with the four microphones.
     np.testing.assert_allclose(std(position=0.01)[1], 2 * np.pi * 0.01 * np.sqrt(3 / 4), rtol=0.05)
     along_x = abs(MICS[:, 0] - MICS[:, 0].mean())
-    np.testing.assert_allclose(std(speed_of_sound=3.43)[1][1], 0.01 * 2 * np.pi * along_x, rtol=0.05)
+    np.testing.assert_allclose(
+        std(speed_of_sound=3.43)[1][1], 0.01 * 2 * np.pi * along_x, rtol=0.05
+    )
 
 
 def test_random_scenes_have_their_count_levels_and_places():
@@ -89,14 +97,25 @@ def test_random_scenes_have_their_count_levels_and_places():
     assert set(count) == {1, 2, 3, 4, 5}
     np.testing.assert_array_equal((free.power > 0).sum(1), count)
     assert 0.01 <= free.power[free.power > 0].min() < 0.011
-    np.testing.assert_allclose([free.position.min((0, 1)), free.position.max((0, 1))], grid.bounds.T, atol=0.01)
+    np.testing.assert_allclose(
+        [free.position.min((0, 1)), free.position.max((0, 1))], grid.bounds.T, atol=0.01
+    )
     np.testing.assert_allclose(on_grid.position, grid.points[cells])
     assert all(len(set(each)) == 5 for each in cells)
 
 
 @pytest.mark.parametrize("coherence", [0.0, 1.0])
 def test_time_signals_have_the_cross_spectra_of_their_scene(coherence):
-    samples = simulate.record(KEY, MICS, POSITIONS, POWERS, sample_rate=8000, duration=200.0, noise_power=0.2, coherence=coherence)
+    samples = simulate.record(
+        KEY,
+        MICS,
+        POSITIONS,
+        POWERS,
+        sample_rate=8000,
+        duration=200.0,
+        noise_power=0.2,
+        coherence=coherence,
+    )
     spectra = acjax.welch(samples, 8000, block_size=512)
     each = monopoles(spectra.frequencies[96])
     each = each.sum(0, keepdims=True) if coherence else each

@@ -19,14 +19,19 @@ def in_process(folder, task=toy.TASK, **changes):
 
 def as_program(folder, devices, killed_at=-1):
     command = [sys.executable, toy.__file__, folder, str(devices), str(killed_at)]
-    return subprocess.run(command, capture_output=True, check=False).returncode
+    return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
 def assert_same_run(folder, reference):
     expected_folder, expected = reference
     # Sums taken in another order differ by rounding.
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-5), in_process(folder), expected)
-    rows = [[(row["step"], row["loss"]) for row in read_metrics(each)] for each in (folder, expected_folder)]
+    jax.tree.map(
+        lambda a, b: np.testing.assert_allclose(a, b, atol=2e-5), in_process(folder), expected
+    )
+    rows = [
+        [(row["step"], row["loss"]) for row in read_metrics(each)]
+        for each in (folder, expected_folder)
+    ]
     np.testing.assert_allclose(*rows, rtol=1e-3)
 
 
@@ -43,13 +48,13 @@ def test_training_learns_and_logs(reference):
 
 
 def test_two_devices_make_the_same_updates_as_one(reference, tmp_path):
-    assert as_program(tmp_path, 2) == 0
+    assert as_program(tmp_path, 2).returncode == 0
     assert {row["devices"] for row in read_metrics(tmp_path)} == {2}
     assert_same_run(tmp_path, reference)
 
 
 def test_a_killed_run_continues_on_another_number_of_devices(reference, tmp_path):
-    assert as_program(tmp_path, 2, killed_at=40) == -signal.SIGKILL
+    assert as_program(tmp_path, 2, killed_at=40).returncode == -signal.SIGKILL
     assert read_metrics(tmp_path)[-1]["step"] == 30  # past the checkpoint at 20
     assert_same_run(tmp_path, reference)
     assert ["devices" in row for row in read_metrics(tmp_path)] == [True] * 2 + [False] * 4
@@ -66,11 +71,10 @@ def test_a_diverging_run_stops_and_keeps_its_last_good_checkpoint(tmp_path):
 
 
 def test_a_damaged_checkpoint_is_named(tmp_path):
-    in_process(tmp_path, steps=20)
-    for file in (tmp_path / "checkpoints/20").rglob("d/*"):
+    in_process(tmp_path)
+    for file in (tmp_path / "checkpoints/60").rglob("d/*"):
         file.write_bytes(b"")
-    with pytest.raises(InputError, match="20 is damaged"):
-        in_process(tmp_path, steps=20)
+    assert "60 is damaged" in as_program(tmp_path, 1).stderr
 
 
 def test_no_run_overwrites_another_or_other_files(reference, tmp_path):

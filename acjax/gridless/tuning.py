@@ -1,0 +1,60 @@
+"""Sound that is not at the frequency of the bin that holds it.
+
+A tone is heard in the bins around it, each time at its own frequency and not the bin's. A speed of
+sound that is slightly off detunes every bin in the same way.
+"""
+
+import numpy as np
+from jaxtyping import Float
+
+from acjax.gridless.fitter import Fit
+from acjax.gridless.subspace import Subspace
+
+_SAME_SOUND = 0.98  # squared correlation of two bins' leading eigenvectors
+
+
+def retuned(data: Subspace) -> Subspace:
+    """The band with each bin that a tone dominates moved to the tone's frequency."""
+    wave, power = data.inverse_wavelength, data.scale * data.excess[:, 0]
+    steps = np.diff(np.unique(wave))
+    if len(steps) < 2:
+        return data
+    moved, used, taken = wave.copy(), data.used.copy(), np.zeros(len(wave), bool)
+    for peak in np.argsort(-power):
+        distance = np.abs(wave - wave[peak]) / steps.min()
+        # Two bins from its peak a Hann window passes under −13 dB of a tone, and less further out.
+        faded = power < power[peak] * 1.2 / np.maximum(distance, 1) ** 4
+        beside = (distance > 1.5) & (distance < 2.5)
+        if taken[peak] or not beside.any() or not faded[beside].all():
+            continue
+        same = np.abs(data.vectors[:, :, 0] @ data.vectors[peak, :, 0].conj()) ** 2 > _SAME_SOUND
+        tone = same & faded & ~taken
+        moved[tone] = np.average(wave[tone], weights=power[tone])
+        used[tone & (distance > 0), 1:] = False  # any other sound there is at the bin's frequency
+        taken |= tone
+    return data._replace(inverse_wavelength=moved, used=used)
+
+
+def detuned_misfit(found: Fit, data: Subspace) -> Float[np.ndarray, "bin column"]:
+    """The misfit, to first order, once each bin's frequency is free and the sources follow it."""
+    misfit, mic_count = found.misfit.copy(), found.steering.shape[1]
+    for index, steering in enumerate(found.steering):
+        used = np.flatnonzero(data.used[index])
+        if not 0 < 9 * found.count < mic_count * len(used):
+            continue
+        weight = found.misfit[index, used] ** -0.5
+        amplitude, residual = (
+            x[index][:, used] * weight for x in (found.amplitude, found.residual)
+        )
+        slopes = np.dstack([found.slopes[index], 1j * found.extra_path.T * steering])
+        slopes -= np.tensordot(steering, np.tensordot(found.pseudoinverse[index], slopes, 1), 1)
+        each = slopes[:, None] * amplitude.T[:, :, None]
+        changes = np.column_stack(
+            [each[..., :3].reshape(residual.size, -1), each[..., 3].sum(-1).ravel()]
+        )
+        changes /= np.linalg.norm(changes, axis=0) + 1e-300
+        normal = (changes.conj().T @ changes).real + 1e-9 * np.eye(changes.shape[1])
+        step = np.linalg.solve(normal, (changes.conj().T @ residual.ravel()).real)
+        left = residual - (changes @ step).reshape(residual.shape)
+        misfit[index, used] -= np.sum(np.abs(residual) ** 2 - np.abs(left) ** 2, axis=0) / weight**2
+    return misfit
