@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from benchmarks.timing import machine, once, table_row
+from benchmarks.timing import machine, once, other_cpu_seconds, table_row
 
 
 class Result(NamedTuple):
@@ -23,7 +23,11 @@ class Result(NamedTuple):
 
 
 def _measure(call: Callable[[], Any], scenes: int, calls: int, compile_seconds: float) -> Result:
-    seconds = min(once(call)[0] for _ in range(calls))
+    before = other_cpu_seconds()
+    times = [once(call)[0] for _ in range(calls)]
+    seconds, load = min(times), (other_cpu_seconds() - before) / sum(times)
+    if load > 0.1:
+        click.echo(f"Other processes took {load:.1f} cores; repeat the next row.", err=True)
     return Result(scenes / seconds, compile_seconds, resource.getrusage(0).ru_maxrss / 1e6)
 
 
@@ -49,7 +53,7 @@ def time_acjax(batch: int, precision: str, steps: int, devices: int) -> Result:
     moments = jax.tree.map(
         lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(optimizer.init, params)
     )
-    state = replicate(State(np.int32(0), params, statistics, moments), jax.local_devices())
+    state = replicate(State(jax.numpy.int32(0), params, statistics, moments), jax.local_devices())
     indices = np.arange(batch).reshape(devices, -1)
     update: Any = make_update(task, optimizer, key, jax.local_devices())
     compile_seconds, update = once(lambda: update.lower(state, indices).compile())

@@ -10,7 +10,7 @@ from acjax.papers.fixed_model import FixedModel
 from acjax.papers.sweep import comparison, figures
 from acjax.papers.sweep.frequencies import model_name, trained, xu_study
 from acjax.papers.task_config import sound_of
-from acjax.papers.xu_scenes import RANDOM_COUNT
+from acjax.papers.xu_scenes import RANDOM_COUNT, mae
 from acjax.training import override
 
 CONDITIONS = {
@@ -30,7 +30,8 @@ def panels(model: FixedModel, settings: list[str]) -> list[tuple]:
     scene = comparison.fresh_scenes(override(model.config, settings), 1)
     rivals, maps = comparison.rivals(model.setup, sound_of(model.config)), {}
     for name in ("conventional", "clean-sc", "damas"):
-        found = rivals[name][0](scene.csm)[0]
+        tries = (method(scene.csm)[0] for method in rivals[name])
+        found = min(tries, key=lambda each: float(mae(each, scene.strength[0])))
         maps[f"{name} re its peak"] = found / found.max()
     maps["densenet"] = comparison.densenet(model)(scene.csm)[0]
     hertz = f"{model.setup.frequency:g} Hz"

@@ -121,7 +121,8 @@ class DenseNet201(nn.Module):
             *self._scale_and_bias(f"{name}_inner", layers, inner),
             self._kernel(f"{name}_spatial", (layers, 9 * self.growth, inner), 9 * inner),
         )
-        x, batch = self._standardise(f"{name}_input", x, train), (None, None)
+        x = self._standardise(f"{name}_input", x, train)
+        batch: Any = (None, None)
         if train:
             x, batch = densenet_block.train(block, weights, x)
         running = Statistics(

@@ -25,7 +25,7 @@ def pack_csm(csm: Complex[Array, "batch mic mic"]) -> Float[Array, "feature batc
 def pack_pressure(pressure: Complex[Array, "batch mic"]) -> Float[Array, "feature batch"]:
     """`pack_csm` of p pᴴ in one pass over the result, since its mean and variance follow from p."""
     size = pressure.shape[1]
-    below = np.tri(size, k=-1)
+    below = jnp.asarray(np.tri(size, k=-1))
     # Turned by a product, and summed by one: XLA would redo a transpose for every entry of the
     # result, and would hand all that follows a sum to a slower library.
     times = partial(jnp.matmul, precision="highest")

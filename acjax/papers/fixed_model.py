@@ -1,5 +1,6 @@
 """Training, saving and running a network that is tied to one array, frequency and region."""
 
+from os import PathLike
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -109,8 +110,8 @@ class FixedModel:
         """Powers whose cross-spectra have norm 1 as `cross` has, and the share they explain."""
         # Padded to few sizes, since each compiles.
         spare = np.arange(-len(strength) % 8) * 0
-        padded = np.vstack([position, position[spare]]), np.hstack([strength, spare])
-        scene = self.setup.scene(*padded, self.config.coherent)
+        padded: Any = np.vstack([position, position[spare]]), np.hstack([strength, spare])
+        scene = self.setup.scene(padded[0], padded[1], self.config.coherent)
         model = np.asarray(exact_csm(scene, self.setup.transfer(scene.position)), complex)
         np.fill_diagonal(model, 0)
         size = np.linalg.norm(model)
@@ -139,7 +140,7 @@ def _mismatch(difference: str) -> InputError:
     return InputError(f"The model was trained for {difference}.\nTrain another with acjax train.")
 
 
-def train_model(config: ConfigDict, folder: str | Path) -> FixedModel:
+def train_model(config: ConfigDict, folder: str | PathLike[str]) -> FixedModel:
     """Train the model that `config` describes in `folder`, or go on with it, or load it if done.
 
     Raises:
@@ -156,7 +157,7 @@ def train_model(config: ConfigDict, folder: str | Path) -> FixedModel:
     return load_model(folder)
 
 
-def load_model(folder: str | Path) -> FixedModel:
+def load_model(folder: str | PathLike[str]) -> FixedModel:
     """The model that `acjax train` left in `folder`."""
     file = Path(folder, MODEL_FILE)
     if not file.is_file():

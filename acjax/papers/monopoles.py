@@ -41,7 +41,7 @@ class Setup(NamedTuple):
 
     def power(self, position: Float[ArrayLike, "*source 3"], strength: ArrayLike) -> Array:
         """The power in Pa² at the centroid of sources of this strength."""
-        return (strength / (4 * jnp.pi * self.distance(position))) ** 2
+        return jnp.square(strength / (4 * jnp.pi * self.distance(position)))
 
     def strength(self, position: Float[ArrayLike, "*source 3"], power: ArrayLike) -> Array:
         """The inverse of `power`."""

@@ -66,7 +66,7 @@ class SceneWriter:
             return simulate.sampled_csm(key, scene, paths, self.snapshots, noise_power=noise).csm
 
         if self.frequencies:
-            hertz = np.unique(self.frequencies)
+            hertz = jnp.asarray(np.unique(self.frequencies))
             return scene, jax.vmap(csm)(jax.random.split(sound_key, len(hertz)), hertz)
         return scene, simulate.record(
             sound_key,

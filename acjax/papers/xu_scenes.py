@@ -6,8 +6,9 @@
 >>> mae_av = mae(strength_map(power, setup), batch.strength).mean()
 """
 
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -30,7 +31,8 @@ def paper_setup(frequency: float, cells: int = 15) -> Setup:
     return Setup(np.asarray(jax.jit(geometry.log_spiral)(), float), grid, float(frequency))
 
 
-class Placement(NamedTuple):
+@dataclass(frozen=True)
+class Placement:
     """Where the sources are and how strong; the defaults are the paper's.
 
     Attributes:
@@ -47,8 +49,8 @@ class Placement(NamedTuple):
 class Example(NamedTuple):
     """A CSM in Pa², and the true strength q₀ in each cell, in the order of `Grid.points`."""
 
-    csm: Complex[Array, "*batch mic mic"]
-    strength: Float[Array, "*batch point"]
+    csm: Complex[Any, "*batch mic mic"]
+    strength: Float[Any, "*batch point"]
 
 
 SIX_UNIT_SOURCES, NO_NOISE = Placement(), Sound()

@@ -5,6 +5,7 @@ is its median. The default, a cross-entropy for each cell, is least at the chanc
 """
 
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import cache, partial
 from typing import Any
 
@@ -40,7 +41,7 @@ PAPER_RECIPE = {"loss": "mae", "whitening_db": 0.0, "warmup_epochs": 0, "cosine_
 STOP_CHANGE, STOP_EPOCHS = 1e-3, 100
 
 _PAPER = {
-    **Placement()._asdict(),
+    **asdict(Placement()),
     "blocks": DENSENET_201,
     "growth": 32,
     "stem": (64, 7, 2),
@@ -168,45 +169,58 @@ def scaled_input(
     return image / jnp.diagonal(image, axis1=1, axis2=2).mean(axis=1)[:, None, None]
 
 
-def predictor(config: ConfigDict) -> Callable[[Any, Array], Float[Array, "batch point"]]:
-    """(variables, CSMs) -> the strength in each cell, re that of the strongest source."""
+def predictor(config: ConfigDict) -> Callable[[Any, np.ndarray], Float[np.ndarray, "batch point"]]:
+    """(variables, CSMs) -> the expected strength in each cell, re that of the strongest source."""
     module = network(config)
 
     @jax.jit
     def predict(variables: Any, csm: Array) -> Array:
         images = scaled_input(csm, variables["batch_stats"]["input"], config)
         outputs: Any = module.apply(variables, images)
-        if _is_paper_loss(config):
-            return jnp.maximum(outputs, 0)
-        # Where every strength is 0 or 1, the likelier of the two has the least absolute error.
-        return jax.nn.sigmoid(outputs) if config.range_db else (outputs > 0).astype(float)
+        return jnp.maximum(outputs, 0) if _is_paper_loss(config) else jax.nn.sigmoid(outputs)
 
-    return predict
+    return lambda variables, csm: in_batches(partial(predict, variables), csm.astype(np.complex64))
+
+
+def decided(expected: Float[np.ndarray, "*shape"], config: ConfigDict) -> np.ndarray:
+    """The map that is scored. An absolute error is least at the median, not at the expected value.
+
+    So a cell under half the weakest strength is empty, and equal sources have strength 1. The
+    paper's loss learns the median by itself.
+    """
+    if _is_paper_loss(config):
+        return expected
+    return (expected > _weakest(config) / 2) * (expected if config.range_db else 1.0)
+
+
+def _weakest(config: ConfigDict) -> float:
+    return 10 ** (-config.range_db / 20)
 
 
 def sources(strength: Float[np.ndarray, " point"], config: ConfigDict) -> tuple[np.ndarray, ...]:
     """Position and strength of the sources in one map, down to half the weakest one trained on."""
-    grid, weakest = Grid(config.x, config.y, config.z, config.shape), 10 ** (-config.range_db / 20)
-    position, strength = grid.points, np.where(strength > weakest / 10, strength, 0)
+    grid, weakest = Grid(config.x, config.y, config.z, config.shape), _weakest(config)
     if config.off_grid:
-        position, strength = merged_peaks(strength.reshape(grid.shape), grid)
+        position, strength = merged_peaks(
+            (strength * (strength > weakest / 10)).reshape(grid.shape), grid
+        )
+    else:
+        position, strength = grid.points, decided(strength, config)
     return position[strength > weakest / 2], strength[strength > weakest / 2]
 
 
 def finder(config: ConfigDict) -> Callable[[Any, np.ndarray], list[tuple[np.ndarray, ...]]]:
     """(variables, CSMs) -> for each CSM, the positions and relative strengths of its sources."""
     predict = predictor(config)
-    return lambda variables, csm: [
-        sources(each, config) for each in in_batches(partial(predict, variables), csm)
-    ]
+    return lambda variables, csm: [sources(each, config) for each in predict(variables, csm)]
 
 
 def has_converged(errors: list[float], empty: float) -> bool:
-    """Eq. 11 on each epoch's MAE_av, but not on the plateau of the empty map or just after it."""
+    """Eq. 11 on each epoch's MAE_av, once it is under half that of the empty map, a long plateau."""
     if len(errors) <= STOP_EPOCHS:
         return False
     now, before = errors[-1], errors[-1 - STOP_EPOCHS]
-    return abs(before - now) < STOP_CHANGE and max(now, before) < empty - 2 * STOP_CHANGE
+    return abs(before - now) < STOP_CHANGE and max(now, before) < empty / 2
 
 
 def initialiser(config: ConfigDict) -> Callable[[PRNGKeyArray], tuple[Any, Any]]:
@@ -243,7 +257,7 @@ def make_task(config: ConfigDict) -> Task:
 
     def evaluate(state: State) -> dict[str, float]:
         variables = jax.device_get({"params": state.params, "batch_stats": state.statistics})
-        found = in_batches(partial(predict, jax.device_put(variables)), validation().csm)
+        found = decided(predict(jax.device_put(variables), validation().csm), config)
         return {"mae_av": float(mae(found, validation().strength).mean())}
 
     def converged(history: list[dict[str, float]]) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 AXIS = "batch"  # the name of the device axis, which BatchNorm needs
 
@@ -67,7 +67,7 @@ def make_update(
     optimizer: optax.GradientTransformation,
     key: PRNGKeyArray,
     devices: Sequence[jax.Device],
-) -> Callable[[State, Array], tuple[State, Metrics]]:
+) -> Callable[[State, ArrayLike], tuple[State, Metrics]]:
     """(state, indices) -> (state, metrics), after `task.steps_per_call` updates.
 
     Each device simulates its row of the batch's indices. The state passed in is used up.
@@ -91,5 +91,7 @@ def make_update(
         )
         return state, jax.tree.map(jnp.mean, each)
 
-    axes: Any = {"in_axes": (None, 0), "out_axes": None}
-    return jax.pmap(updates, AXIS, devices=devices, donate_argnums=0, **axes)
+    parallel: Any = jax.pmap(
+        updates, AXIS, in_axes=(None, 0), out_axes=None, devices=devices, donate_argnums=0
+    )
+    return parallel

@@ -4,7 +4,7 @@ from experiments.gridless_mlp import main
 
 
 def test_the_smoke_run_learns_the_strongest_source_and_gives_the_figures(run, tmp_path):
-    run(main, "--preset smoke --set widths=32, --output", tmp_path)
+    run(main, "--preset smoke --output", tmp_path)
     lines = (tmp_path / "table1.csv").read_text().splitlines()
     rows = {row.pop("statistic"): row for row in csv.DictReader(lines)}
     assert float(rows["paper: std"]["level3"]) == 2.29

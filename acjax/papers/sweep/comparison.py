@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
@@ -17,7 +18,6 @@ from acjax.beamforming.damas import damas
 from acjax.beamforming.nnls import nnls
 from acjax.io.files import writing
 from acjax.papers import xu_scenes, xu_task
-from acjax.papers.batches import in_batches
 from acjax.papers.fixed_model import FixedModel
 from acjax.papers.monopoles import Setup, Sound
 from acjax.papers.sweep.study import Study
@@ -40,25 +40,25 @@ def fresh_scenes(config: ConfigDict, size: int) -> Example:
 
 
 def densenet(model: FixedModel) -> Method:
-    """The strengths that a DenseNet gives, untouched."""
-    predict = partial(xu_task.predictor(model.config), model.variables)
-    return lambda csm: in_batches(predict, csm.astype(np.complex64))
+    """The strengths that a DenseNet gives, with no fit to the CSM."""
+    predict = xu_task.predictor(model.config)
+    return lambda csm: xu_task.decided(predict(model.variables, csm), model.config)
 
 
 def rivals(setup: Setup, sound: Sound) -> dict[str, list[Method]]:
     """The methods that need no training, each in the settings of which it may have the best."""
 
-    def classical(method: Callable, csm: np.ndarray, **options: object) -> np.ndarray:
+    def classical(method: Callable, csm: np.ndarray, **options: Any) -> np.ndarray:
         bins = csm, np.full(len(csm), setup.frequency), setup.mics, setup.grid.points
         return strength_map(method(*bins, speed_of_sound=setup.speed_of_sound, **options), setup)
 
     def general(method: str, csm: np.ndarray) -> np.ndarray:
         snapshots = 1 if sound.coherent else sound.snapshots
-        options = {"snapshots": snapshots, "speed_of_sound": setup.speed_of_sound}
+        options: Any = {"snapshots": snapshots, "speed_of_sound": setup.speed_of_sound}
         power = source_map(csm, setup.frequency, setup.mics, setup.grid, method=method, **options)
         return strength_map(power, setup)
 
-    def either_diagonal(method: Callable, **options: object) -> list[Method]:
+    def either_diagonal(method: Callable, **options: Any) -> list[Method]:
         return [partial(classical, method, remove_diagonal=x, **options) for x in (True, False)]
 
     return {

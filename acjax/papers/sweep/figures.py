@@ -21,15 +21,13 @@ ACCEPTABLE = 5e-3
 def _error_axes(xlabel: str) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(8, 4.8), layout="constrained")
     axes = figure.subplots()
-    # Linear under 1e-4, so that exact maps show.
-    axes.set_yscale("symlog", linthresh=1e-4, linscale=0.5)
     axes.set(xlabel=xlabel, ylabel="MAE_av")
     axes.axhline(ACCEPTABLE, color="grey", linewidth=0.8, label="acceptable in the paper")
     return figure, axes
 
 
-def _finish(figure: Figure, axes: Axes) -> Figure:
-    axes.set_ylim(0, 1.5 * axes.dataLim.y1)
+def _finish(figure: Figure, axes: Axes, top: float) -> Figure:
+    axes.set_ylim(0, top)
     figure.legend(loc="outside right upper", fontsize=8)
     return figure
 
@@ -42,7 +40,7 @@ def learning_curves(histories: Mapping[str, list[Record]], empty: float) -> Figu
     for (label, rows), colour in zip(histories.items(), colours, strict=True):
         errors = [row["mae_av"] for row in rows]
         axes.plot(np.arange(len(rows)) + 1, errors, color=colour, label=label)
-    return _finish(figure, axes)
+    return _finish(figure, axes, 2 * empty)
 
 
 def inverse_fit(ratio: np.ndarray, error: np.ndarray) -> float | None:
@@ -58,16 +56,20 @@ def inverse_fit(ratio: np.ndarray, error: np.ndarray) -> float | None:
 def error_curves(rows: list[Record], column: str, xlabel: str) -> Figure:
     """Figs. 6 and 7: each method's error against `column`; against "rrr", with the inverse fit."""
     figure, axes = _error_axes(xlabel)
+    # Linear under 1e-4, so that exact maps show.
+    axes.set_yscale("symlog", linthresh=1e-4, linscale=0.5)
     for method in dict.fromkeys(row["method"] for row in rows):
         x, y = np.array([(r[column], r["mae_av"]) for r in rows if r["method"] == method]).T
-        style = {"color": "black", "linestyle": ":"} if method == "empty" else {"marker": "o"}
+        style: Record = (
+            {"color": "black", "linestyle": ":"} if method == "empty" else {"marker": "o"}
+        )
         width = 2.5 if method.startswith("densenet") else 1
         (line,) = axes.plot(x, y, label=method, linewidth=width, markersize=2 + width, **style)
         if column == "rrr" and method == "densenet" and (fit := inverse_fit(x, y)) is not None:
             span = np.geomspace(*FIT_RANGE)
             axes.plot(span, fit / span, "--", color=line.get_color(), label=f"{fit:.2g} / RRR")
             axes.set_xscale("log")
-    return _finish(figure, axes)
+    return _finish(figure, axes, 2 * axes.dataLim.y1)
 
 
 def maps(
@@ -84,6 +86,7 @@ def maps(
         mesh = axes.pcolormesh(*grid.axes[:2], levels.clip(-99), cmap=COLOUR_MAP, **limits)
         axes.plot(*grid.points[truth > 0, :2].T, "o", color="#ff5a5a", markersize=3)
         axes.set(aspect="equal", xlabel="x [m]", ylabel="y [m]")
+        axes.locator_params(nbins=3)
         axes.set_title(title, fontsize=10)
     for axes in every[len(panels) :]:
         axes.set_axis_off()
