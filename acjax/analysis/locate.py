@@ -9,11 +9,11 @@ from jaxtyping import ArrayLike, Complex, Float
 
 from acjax.analysis.arguments import Request, check_request
 from acjax.analysis.network_map import LIKELY, POSSIBLE, NetworkMap, network_map, working_grid
+from acjax.analysis.network_sources import network_sources
 from acjax.errors import InputError
 from acjax.gridless import solve
 from acjax.gridless.count import open_ended
 from acjax.gridless.fitter import TRUST, Fit, Fitter
-from acjax.gridless.rejoin import rejoined
 from acjax.gridless.subspace import MAX_SOURCES, decompose
 from acjax.gridless.tuning import retuned
 from acjax.grids import Grid
@@ -76,11 +76,11 @@ class BandAnalysis:
     def _proposals(self) -> np.ndarray:
         """Where the network sees sources; from its first steps alone if the fit agrees."""
         if "network" not in vars(self):
-            rough = self._network(_QUICK_STEPS).sources(POSSIBLE).position[: self.fitter.most]
+            rough = self._network(_QUICK_STEPS).peaks(POSSIBLE)[0][: self.fitter.most]
             found = self.fitter.fit(rough, TRUST)
             if not open_ended(self.fitter, found):
                 return found.position
-        return self.network.sources(POSSIBLE).position
+        return self.network.peaks(POSSIBLE)[0]
 
     @cached_property
     def fit(self) -> Fit:
@@ -96,7 +96,7 @@ class BandAnalysis:
         """The sources by the request's method, strongest first, in its frame, padded."""
         request = self.request
         if request.method == "network":
-            found = rejoined(self.fitter, self.network.sources(0 if request.count else LIKELY))
+            found = network_sources(self.fitter, self.network, 0 if request.count else LIKELY)
         else:
             found = solve.report(self.fitter, self.fit)
         found = found._replace(position=found.position + request.centroid)

@@ -13,13 +13,12 @@ from acjax.gridless.subspace import Subspace
 from acjax.grids import Grid
 from acjax.models.general import PHASE_STEPS
 from acjax.models.shipped import predict, shipped_network
-from acjax.results import Sources
 
 # Few sizes, so that few frequencies need a compilation of their own.
 _SIZES = np.array([24, 40, 64, 96, 144, 216, 324, 486, 730])
 _WIDEST_STEP = 0.7
 # Of the expected number of sources under a peak.
-LIKELY, POSSIBLE = 0.5, 0.25
+LIKELY, POSSIBLE = 0.45, 0.25
 
 
 @dataclass(frozen=True)
@@ -30,11 +29,11 @@ class NetworkMap:
     power: Float[np.ndarray, "nx ny"]
     count: Float[np.ndarray, "nx ny"]
 
-    def sources(self, least: float) -> Sources:
-        """The peaks that hold at least `least` expected sources, strongest first."""
+    def peaks(self, least: float) -> tuple[np.ndarray, ...]:
+        """Position, power and count of the peaks that count `least` or more, strongest first."""
         position, power, count = merged_peaks(self.power, self.grid, self.count)
         order = [peak for peak in np.argsort(-power) if count[peak] >= least]
-        return Sources(position[order], power[order], np.ones(len(order), bool))
+        return position[order], power[order], count[order]
 
     def on(self, axes: tuple[np.ndarray, np.ndarray]) -> Float[np.ndarray, "mx my"]:
         """The power on another grid of the same region, interpolated or shared out by overlap."""

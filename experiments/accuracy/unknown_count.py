@@ -47,7 +47,7 @@ def network(size: int) -> Rows:
         (n, h) for n in ("spiral38", "vogel64") for h in (2, 4, 8)
     ):
         mics = array(name)
-        scenes = simulate(_SEED + seed, size // 5, mics, helmholtz, Conditions())
+        scenes = simulate(_SEED + 50 + seed, size // 5, mics, helmholtz, Conditions())
         results = [_locate(scenes, mics, helmholtz, "network")]
         results += [tuned(kernel, mics, helmholtz)(scenes.csm) for kernel in ("clean_sc", "damas")]
         scores = [score(scenes.truths, each, RADIUS) for each in results]
