@@ -216,7 +216,7 @@ def finder(config: ConfigDict) -> Callable[[Any, np.ndarray], list[tuple[np.ndar
 
 
 def has_converged(errors: list[float], empty: float) -> bool:
-    """Eq. 11 on each epoch's MAE_av, once it is under half that of the empty map, a long plateau."""
+    """Eq. 11 on each epoch's MAE_av, once it is under half that of the empty map's plateau."""
     if len(errors) <= STOP_EPOCHS:
         return False
     now, before = errors[-1], errors[-1 - STOP_EPOCHS]
