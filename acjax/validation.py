@@ -13,9 +13,8 @@ from scipy.spatial import KDTree
 
 from acjax.errors import InputError
 from acjax.grids import MAX_POINTS
+from acjax.limits import MAX_MICS
 from acjax.physics.propagation import Flow
-
-MAX_MICS = 2048
 
 
 def is_traced(*values: Any) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Complex, Float, Int
 
 from acjax.analysis.beams import cross_spectra
+from acjax.analysis.leakage import leakage, spilt
 from acjax.analysis.plan import BINS_PER_BAND, CROSSINGS_PER_BLOCK, Plan
 from acjax.spectra.bands import a_weighting_db
 
@@ -25,7 +26,8 @@ class BandSpectra(NamedTuple):
         bin_width: Of a Hann bin that is as wide as these, in Hz; zero for separate lines.
         snapshots: Independent averages in one bin; None if unknown.
         independent_bins: How many independent bins would average noise as well as these do.
-        leakage: The most power that the window can have let in from the other bands.
+        leakage: The most power that the window can have let in from louder frequencies.
+        spilt: Whether most of its power is the flank of a tone just outside it.
     """
 
     csm: Complex[np.ndarray, "freq mic mic"]
@@ -35,6 +37,7 @@ class BandSpectra(NamedTuple):
     snapshots: float | None
     independent_bins: float
     leakage: float
+    spilt: bool
 
     def probes(self) -> Int[np.ndarray, " probe"]:
         """Four bins, or the only one, spread over the band as its cross-spectra's power is."""
@@ -49,10 +52,11 @@ def band_spectra(
     plan: Plan,
     *,
     snapshots: float | None,
+    spectrum: Float[np.ndarray, " bin"] | None,
     crossing_time: float,
     a_weighting: bool,
 ) -> Iterator[BandSpectra]:
-    """The bands of `plan` in turn.
+    """The bands of `plan` in turn. `spectrum` is the power in every bin of a recording.
 
     The lowest band sets the block size, which gives the higher ones more bins than they need, and
     every method's time grows with the bins. So neighbouring bins are averaged until they are as
@@ -64,7 +68,7 @@ def band_spectra(
     # A Hann bin has a variance of width² / 3; averaging n of them adds (n² − 1) width² / 12.
     allowed = 1 / (CROSSINGS_PER_BLOCK * crossing_time * width) if width else 0.0
     widest = math.isqrt(max(int(4 * allowed**2) - 3, 1))
-    for weights in plan.weights * gain:
+    for shares_inside, weights in zip(plan.weights, plan.weights * gain, strict=True):
         inside = np.flatnonzero(weights)
         count = max(-(-len(inside) // widest), min(len(inside), BINS_PER_BAND))
         groups = np.array_split(inside, count)
@@ -75,6 +79,9 @@ def band_spectra(
         # Weighting by power puts a tone at its own frequency.
         pull = weights * np.maximum(power, 1e-300)
         in_group = _independent(np.ones(len(inside) // count), width)
+        of_every_bin = np.bincount(
+            plan.bins, shares_inside, 0 if spectrum is None else len(spectrum)
+        )
         yield BandSpectra(
             csm=np.stack([np.tensordot(s, csm[g], 1) for s, g in zip(shares, groups, strict=True)]),
             frequencies=np.array(
@@ -84,7 +91,8 @@ def band_spectra(
             bin_width=width * math.sqrt(((len(inside) / count) ** 2 + 3) / 4),
             snapshots=snapshots and snapshots * in_group,
             independent_bins=max(_independent(pull[inside], width) / in_group, 1.0),
-            leakage=_leakage(power, weights, plan) if plan.block_size else 0.0,
+            leakage=0.0 if spectrum is None else weights.max() * leakage(spectrum, of_every_bin),
+            spilt=spectrum is not None and spilt(spectrum, of_every_bin),
         )
 
 
@@ -92,12 +100,3 @@ def _independent(powers: np.ndarray, width: float) -> float:
     shares = powers / powers.sum()
     spread = np.convolve(shares, _NEIGHBOUR_CORRELATION)[2:-2] if width else shares
     return float(1 / (shares @ spread))
-
-
-def _leakage(power: np.ndarray, weights: np.ndarray, plan: Plan) -> float:
-    """From the envelope 1 / (π d (d² − 1)) of a Hann window's side lobes, d bins away."""
-    inside = np.flatnonzero(weights)
-    gap = np.maximum(plan.bins[inside[0]] - plan.bins, plan.bins - plan.bins[inside[-1]]) - 0.5
-    far = gap > 2
-    envelope = (np.pi * gap[far] * (gap[far] ** 2 - 1)) ** -2.0
-    return float(weights.max() * power[far] @ (envelope * (1 + gap[far] / 5)))

@@ -16,7 +16,9 @@ Findings = dict[int, tuple[str, str]]
 
 CLIPPED_SHARE = 1e-3
 LEVEL_TOLERANCE_DB = 4.5
+PHASE_TOLERANCE = np.radians(40)
 _MAJORITY = 0.4
+_INVERTED = "inverted", "in antiphase to the others"
 
 
 class SampleWatch:
@@ -43,7 +45,7 @@ class SampleWatch:
 
     def _count_extremes(self, chunk: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
         # Clipping piles samples up at the limit, whatever its value. A tone also returns to its
-        # peak, but spends longer just under it than on it.
+        # peak, but even a sampled one is on it at most twice as often as just under it.
         margin = (high - low) / 100
         outer = np.flatnonzero((chunk > high - margin) | (chunk < low + margin))
         sample, channel = np.divmod(outer, len(low))
@@ -60,7 +62,7 @@ class SampleWatch:
     def faults(self) -> Findings:
         """Channels that are clipped, constant or not finite."""
         found: Findings = {}
-        piled = (self._at_limit > 1.5 * self._near_limit) & (self._near_limit > 0)
+        piled = (self._at_limit > 2.5 * self._near_limit) & (self._near_limit > 0)
         for i in np.flatnonzero(piled & (self._at_limit > max(CLIPPED_SHARE * self._length, 8))):
             found[i] = "clipped", f"{self._at_limit[i] / self._length:.1%} of its samples"
         for i in np.flatnonzero((self._low == self._high) & (not self.silent)):
@@ -148,21 +150,58 @@ def _deaf(csm: Complex[np.ndarray, "mic mic"], distances: Float[np.ndarray, "mic
     }
 
 
-def polarity_faults(
-    csm: Complex[np.ndarray, "freq mic mic"], frequencies: Float[np.ndarray, " freq"], field: Beams
+def phase_faults(
+    csm: Complex[np.ndarray, "freq mic mic"],
+    frequencies: Float[np.ndarray, " freq"],
+    mics: Float[np.ndarray, "mic 3"],
+    field: Beams,
 ) -> Findings:
-    """Channels in antiphase to the wave from the strongest point of `field`, while most agree."""
-    votes = []
+    """Channels at odds with the wave from the strongest point of `field`, while most agree."""
+    if len(mics) < 4:
+        return {}
+    heard = []
     for pattern, frequency in zip(cross_patterns(csm), frequencies, strict=True):
         vectors = field.vectors(frequency)
         wave = vectors[output(pattern, vectors).argmax()]
-        heard = wave.conj() * (pattern @ wave) / abs(wave) ** 2
-        agreement, typical = heard.real, np.median(heard.real)
+        heard.append(wave.conj() * (pattern @ wave) / abs(wave) ** 2)
+    return _inverted(heard) | _out_of_phase(heard, mics)
+
+
+def _inverted(heard: list[np.ndarray]) -> Findings:
+    votes = []
+    for each in heard:
+        agreement, typical = each.real, np.median(each.real)
         # A fit to noise, or to the wrong geometry, scatters the phases and casts no vote.
-        aligned = np.cos(2 * np.angle(heard)).mean() > min(np.sqrt(12 / len(wave)), 0.95)
+        aligned = np.cos(2 * np.angle(each)).mean() > min(np.sqrt(12 / len(each)), 0.95)
         if aligned and np.median(abs(agreement - typical)) < 0.25 * typical:
             votes.append(agreement / typical)
-    if not votes or csm.shape[-1] < 4:
+    if not votes:
         return {}
     inverted = (np.median(votes, axis=0) < -0.5) & (np.max(votes, axis=0) < 0.25)
-    return dict.fromkeys(np.flatnonzero(inverted), ("inverted", "in antiphase to the others"))
+    return dict.fromkeys(np.flatnonzero(inverted), _INVERTED)
+
+
+def _out_of_phase(heard: list[np.ndarray], mics: Float[np.ndarray, "mic 3"]) -> Findings:
+    """Channels swapped, doubled or delayed. This shows only where one source dominates."""
+    offset = mics - mics.mean(axis=0)
+    # The source lies between the points tried, which leaves a tilt and a curvature in the phases.
+    trends = np.c_[np.ones(len(mics)), offset, (offset**2).sum(axis=1)]
+    votes = []
+    for each in heard if len(mics) >= 12 else []:
+        error, size = np.angle(each), np.median(abs(each))
+        for _ in range(4):
+            best = np.argsort(abs(error))[: len(mics) * 3 // 4]
+            trend = trends @ np.linalg.lstsq(trends[best], error[best], rcond=1e-4)[0]
+            error = np.angle(np.exp(1j * (error - trend)))
+        # Interference changes levels as well as phases, and it changes those of every channel.
+        if np.quantile(abs(error), 0.8) < PHASE_TOLERANCE / 5 and abs(each).min() > 0.6 * size:
+            votes.append(abs(error))
+    if 2 * len(votes) < len(heard):
+        return {}
+    typical, least = np.median(votes, axis=0), np.min(votes, axis=0)
+    return {
+        i: _INVERTED
+        if least[i] > np.pi - PHASE_TOLERANCE / 2
+        else ("out of phase", f"by {np.degrees(typical[i]):.0f}°; check its position and cable")
+        for i in np.flatnonzero(typical > PHASE_TOLERANCE)
+    }

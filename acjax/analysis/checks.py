@@ -5,10 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Complex
+from jaxtyping import Complex, Float
 
 from acjax.analysis import channels
-from acjax.analysis.beams import Beams, Site, cross_patterns
+from acjax.analysis.beams import Beams, Site
+from acjax.analysis.fft_sign import conjugate_fits
+from acjax.analysis.leakage import SpectrumWatch
 from acjax.analysis.measurement import Input, Measurement, open_measurement
 from acjax.analysis.outcome import Checks, Fault
 from acjax.analysis.plan import Plan, plan_recording, plan_stored, wanted_bands, wanted_range
@@ -34,12 +36,16 @@ def no_progress(step: str, done: float) -> None:
 
 
 class Inspection(NamedTuple):
-    """The checks, and the calibrated cross-spectra of the microphones that passed them."""
+    """The checks, and the calibrated cross-spectra of the microphones that passed them.
+
+    `spectrum` is a typical channel's power in every bin, planned or not; None for a stored CSM.
+    """
 
     checks: Checks
     csm: Complex[np.ndarray, "freq mic mic"]
     site: Site
     independent_snapshots: float | None
+    spectrum: Float[np.ndarray, " bin"] | None
 
 
 def check(source: Input | None, settings: Settings, *, progress: Progress = no_progress) -> Checks:
@@ -62,6 +68,10 @@ def check(source: Input | None, settings: Settings, *, progress: Progress = no_p
         if isinstance(data, CsmFile):
             held = data.spectra.frequencies
             held = held[held > 0][:: -(-len(held) // 32)]
+            if not held.size:
+                raise InputError(
+                    f"{data.paths[0]} holds 0 Hz only. Save the CSM's frequency in Hz."
+                )
             rows = np.searchsorted(data.spectra.frequencies, held)
             plan = Plan(None, rows, held, 0.0, held, np.eye(len(held)))
             return inspect(measurement, plan, settings, progress).checks
@@ -106,11 +116,14 @@ def inspect(
 ) -> Inspection:
     """Form the planned bins in one pass over the input, and leave out the faulty channels."""
     data, site, notes = measurement.data, measurement.site, []
-    duration, averages = None, None
+    duration, averages, spectrum = None, None, None
     if isinstance(data, Recording):
         start, stop = data.window(settings.start, settings.stop)
         duration = (stop - start) / data.sample_rate
-        csm, blocks, found = _welch(data, measurement.columns, range(start, stop), plan, progress)
+        csm, blocks, found, every_bin = _welch(
+            data, measurement.columns, range(start, stop), plan, progress
+        )
+        spectrum = every_bin.power(measurement.pascals)
         averages = blocks and independent_snapshots(blocks, OVERLAP)
     else:
         assert data is not None
@@ -146,13 +159,13 @@ def inspect(
         frequencies = plan.frequencies[probes]
         stored = isinstance(data, CsmFile) and settings.area is not None
         field = _field(site, settings, frequencies.max(), mirrored=stored)
-        if stored and _conjugate_fits(csm[probes], frequencies, field):
+        if stored and conjugate_fits(csm[probes], frequencies, field):
             csm = csm.conj()
             notes.append(
                 "The conjugate of the stored CSM fits a source far better, so it was used: the "
                 "file has the other sign of FFT than it was read with."
             )
-        leave_out(channels.polarity_faults(csm[probes], frequencies, field))
+        leave_out(channels.phase_faults(csm[probes], frequencies, site.mics, field))
     if averages is not None and averages < FEW_AVERAGES:
         notes.append(f"With only {blocks} average(s), weak sources stay hidden and levels scatter.")
     checks = _describe(measurement, settings, plan.centres, site)
@@ -165,12 +178,12 @@ def inspect(
         snapshots=blocks,
         notes=(*checks.notes, *notes),
     )
-    return Inspection(checks, csm, site, averages)
+    return Inspection(checks, csm, site, averages, spectrum)
 
 
 def _welch(
     recording: Recording, columns: np.ndarray, samples: range, plan: Plan, progress: Progress
-) -> tuple[np.ndarray, int | None, channels.Findings]:
+) -> tuple[np.ndarray, int | None, channels.Findings, SpectrumWatch]:
     whole = np.array_equal(columns, np.arange(recording.channels))
 
     def chunks() -> Iterator[np.ndarray]:
@@ -182,15 +195,16 @@ def _welch(
 
     watch = channels.SampleWatch(len(columns))
     assert plan.block_size is not None
+    every_bin = SpectrumWatch(len(columns), plan.block_size)
     csm, _, blocks = welch_stream(
-        watch(chunks()),
+        every_bin(watch(chunks())),
         recording.sample_rate,
         block_size=plan.block_size,
         overlap=OVERLAP,
         bins=plan.bins,
     )
     csm = np.zeros_like(csm) if watch.silent else np.asarray(csm)
-    return csm, blocks, channels.matrix_faults(csm) | watch.faults()
+    return csm, blocks, channels.matrix_faults(csm) | watch.faults(), every_bin
 
 
 def _require_enough(used: np.ndarray, faults: list[Fault]) -> None:
@@ -217,14 +231,6 @@ def _field(site: Site, settings: Settings, frequency: float, *, mirrored: bool) 
         # Conjugation mirrors a far source, so the set must hold the mirror image of each point.
         points.append(region.points * [-1, -1, 1] + site.centroid * [2, 2, 0])
     return Beams(site, np.concatenate(points))
-
-
-def _conjugate_fits(csm: np.ndarray, frequencies: np.ndarray, field: Beams) -> bool:
-    """Whether the wavefronts converge on the array, as those of a conjugated source do."""
-    patterns = cross_patterns(csm)
-    plain, conjugate = (field.match(p, frequencies).max() for p in (patterns, patterns.conj()))
-    chance = 12 / csm.shape[-1]
-    return bool(conjugate > max(2 * plain, chance) or 1 - conjugate < min((1 - plain) / 4, 0.05))
 
 
 def _describe(

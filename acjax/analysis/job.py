@@ -62,7 +62,7 @@ def _analyse(source: Input, settings: Settings, progress: Progress) -> Analysis:
     meter = RegionMeter(read_regions(settings.regions) if settings.regions else [], grid)
     models_bin_width = settings.method not in CLASSICAL and not trained
     short_block = check_block(measurement.site, grid, plan) and not models_bin_width
-    checks, csm, site, snapshots = inspect(measurement, plan, settings, progress)
+    checks, csm, site, snapshots, spectrum = inspect(measurement, plan, settings, progress)
     assert checks.resolution is not None
     if trained:
         trained.require_all_channels(checks)
@@ -77,6 +77,7 @@ def _analyse(source: Input, settings: Settings, progress: Progress) -> Analysis:
         csm,
         plan,
         snapshots=snapshots,
+        spectrum=spectrum,
         crossing_time=site.crossing_time,
         a_weighting=settings.a_weighting,
     )
@@ -107,7 +108,8 @@ def _analyse(source: Input, settings: Settings, progress: Progress) -> Analysis:
         else:
             meter.add_sum(maps[index])
     progress("Locating", 1.0)
-    widths, notes = checks.resolution.beam_width, _notes(verdicts, plan.centres)
+    widths = checks.resolution.beam_width
+    notes = _notes(verdicts, plan.centres, max((each.power for each in detections), default=0))
     if settings.method in CLASSICAL and max(grid.spacing) > widths.min() / 1.5:
         notes.append(
             f"The grid is coarse for a beam {widths.min():.2g} m wide, so a source between its "
@@ -119,7 +121,7 @@ def _analyse(source: Input, settings: Settings, progress: Progress) -> Analysis:
         maps=maps,
         sources=number_sources(detections, widths, site.centroid, max(grid.spacing)),
         explained=np.array([verdict.explained for verdict in verdicts]),
-        regions=meter.spectra(checks.resolution),
+        regions=meter.spectra(checks.resolution, verdicts),
     )
 
 
@@ -163,6 +165,7 @@ def _detection(
         "ambiguous": verdict.ambiguous[i],
         "weak": verdict.weak[i],
         "unexplained": verdict.unexplained,
+        "masked": verdict.masking > 0,
         "unresolved": resolution.unresolved[band],
     }
     return Detection(
@@ -178,7 +181,7 @@ def _detection(
     )
 
 
-def _notes(verdicts: list[Verdict], centres: np.ndarray) -> list[str]:
+def _notes(verdicts: list[Verdict], centres: np.ndarray, loudest: float) -> list[str]:
     def bands(indices: list[int]) -> str:
         if len(indices) > 4:
             return (
@@ -192,6 +195,11 @@ def _notes(verdicts: list[Verdict], centres: np.ndarray) -> list[str]:
             f"At {bands(poor)}, sources in the region explain little of the signal (at most "
             f"{max(verdicts[i].explained for i in poor):.0%}), so none there is confident. Check "
             "the order of the channels against the geometry, the distance and the area."
+        )
+    if masked := [i for i, verdict in enumerate(verdicts) if verdict.masking > 1e-6 * loudest]:
+        notes.append(
+            f"At {bands(masked)}, louder sound at nearby frequencies leaks in and hides any weak "
+            "source. A larger --block-size lets in less."
         )
     outsiders = {i: v.outsider for i, v in enumerate(verdicts) if v.outsider is not None}
     if outsiders:

@@ -17,6 +17,7 @@ FLAGS = {
     "ambiguous": "a grating lobe: another place fits the signal about as well",
     "weak": "hardly above what the sources leave unexplained, so it may be a side lobe",
     "unexplained": "the sources of this band explain little of the signal",
+    "masked": "louder sound at nearby frequencies leaks into this band",
     "unresolved": "the beam is wider than the region searched, or than the gap between regions",
     "aliased": "a source anywhere in the region searched can throw a grating lobe into it",
 }
@@ -27,7 +28,7 @@ class Fault(NamedTuple):
 
     Attributes:
         channel: Its number, counted from 1.
-        kind: "dead", "noisy", "inverted", "clipped" or "non-finite".
+        kind: "dead", "noisy", "inverted", "out of phase", "clipped" or "non-finite".
         evidence: What was measured, in words.
     """
 

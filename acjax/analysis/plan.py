@@ -16,6 +16,7 @@ MAX_BANDS = 2048
 CROSSINGS_PER_BLOCK = 6
 BINS_PER_BAND = 4
 SHORTEST_DEFAULT_BLOCK = 256
+_SHARP_BINS = 16
 
 
 class Plan(NamedTuple):
@@ -71,6 +72,10 @@ def plan_recording(recording: Recording, settings: Settings, crossing_time: floa
     ideal = _power_of_two(rate * max(BINS_PER_BAND / room, CROSSINGS_PER_BLOCK * crossing_time))
     # A short recording gives up bins for averages.
     block_size = settings.block_size or max(min(ideal, _power_of_two((stop - start) / 8)), fewest)
+    if bands and not settings.block_size:
+        # Finer bins keep a tone in its own band. They are taken where averages and memory allow.
+        affordable = min(4096, (stop - start) / 64, 2**26 / recording.channels**2)
+        block_size = max(block_size, _power_of_two(min(_SHARP_BINS * rate / room, affordable)))
     if block_size > MAX_BLOCK_SIZE:
         raise InputError(
             f"{low:g} Hz needs blocks of {block_size:,} samples at the rate of {name}; the limit "

@@ -6,7 +6,7 @@ from jaxtyping import Float
 from acjax.analysis.band_spectra import BandSpectra
 from acjax.analysis.beams import Beams, Site, cross_spectra, output
 from acjax.analysis.outcome import RegionSpectrum, Resolution
-from acjax.analysis.screening import Model
+from acjax.analysis.screening import Model, Verdict
 from acjax.errors import InputError
 from acjax.grids import Grid
 from acjax.io.files import shorten
@@ -83,7 +83,9 @@ class RegionMeter:
             powers.append(_top_sum(values * gain.flat[cells]) / _top_sum(spread))
         self._powers.append(powers)
 
-    def spectra(self, resolution: Resolution) -> tuple[RegionSpectrum, ...]:
+    def spectra(
+        self, resolution: Resolution, verdicts: list[Verdict]
+    ) -> tuple[RegionSpectrum, ...]:
         """The spectra so far. A region is unresolved while another is within one beam width."""
         spectra = []
         for index, region in enumerate(self._regions):
@@ -94,7 +96,12 @@ class RegionMeter:
                 and other is not region
             ]
             blurred = resolution.unresolved | (resolution.beam_width > min(gaps, default=np.inf))
-            flags = tuple(map(resolution._replace(unresolved=blurred).flags, range(len(blurred))))
+            flags = tuple(
+                ("unexplained",) * verdict.unexplained
+                + ("masked",) * (verdict.masking > 0)
+                + resolution._replace(unresolved=blurred).flags(band)
+                for band, verdict in enumerate(verdicts)
+            )
             spectra.append(RegionSpectrum(region, np.array(self._powers)[:, index], flags))
         return tuple(spectra)
 

@@ -46,6 +46,7 @@ class Verdict(NamedTuple):
         unexplained: Whether too little is explained, even with the sources outside the region.
         outsider: Roughly where a source outside the region is, if that one is the strongest.
         model: The fit, with the sources outside the region.
+        masking: The band's cross power, if most of it may have leaked in from louder frequencies.
     """
 
     real: Bool[np.ndarray, " source"]
@@ -55,6 +56,7 @@ class Verdict(NamedTuple):
     unexplained: bool = False
     outsider: Float[np.ndarray, "3"] | None = None
     model: Model | None = None
+    masking: float = 0.0
 
 
 class Surroundings:
@@ -139,10 +141,17 @@ def screen(found: Sources, band: BandSpectra, around: Surroundings, *, fitted: b
     if found.explained is not None and real.any():
         explained = float(found.explained)  # The gridless fit also models coherent sources.
     with_outsiders = max(explained, fit.explained(alive[parent]))
-    if not real.any() and scale * band.weights @ fit.autopower < 4 * band.leakage:
+    # Noise has no cross-spectra, so leakage can be all of these while it is little of the power.
+    masked = band.spilt or scale * fit.cross_power < 4 * band.leakage
+    if masked and not real.any():
         explained = with_outsiders = math.nan
     # Among few microphones, some wave fits half of any signal by chance.
     unexplained = bool(with_outsiders < np.clip(8 / len(around.site.mics), 0.5, 0.8))
+    if real.any() and not outside[top] and _is_one_wave(band, beams, top, around.site):
+        # Several coherent sources can imitate wrong wiring, and one near the axis can half fit it.
+        alone = float(beams.match(patterns, frequencies).max())
+        if alone < 0.8:
+            explained, unexplained = min(explained, alone), True
     return Verdict(
         real=real,
         ambiguous=ambiguous,
@@ -151,7 +160,24 @@ def screen(found: Sources, band: BandSpectra, around: Surroundings, *, fitted: b
         unexplained=unexplained,
         outsider=peaks[top] if outside[top] and alive[top] and not unexplained else None,
         model=Model(points, scale * x),
+        masking=float(masked * scale * fit.cross_power),
     )
+
+
+def _is_one_wave(band: BandSpectra, beams: Beams, point: int, site: Site) -> bool:
+    """Whether all channels hear the same sound, at the levels that a monopole at `point` gives.
+
+    Its phases must then fit a monopole too, unless the wavelength is so short that small errors in
+    the geometry spoil them.
+    """
+    probes = band.probes()
+    csm, frequency = band.csm[probes].astype(complex), band.frequencies[probes].mean()
+    power = np.einsum("fii->fi", csm).real
+    if frequency * site.crossing_time > 3 or power.min() <= 0:
+        return False
+    coherence = abs(csm) / np.sqrt(power[:, :, None] * power[:, None])
+    level = 10 * np.log10(power / abs(beams.vectors(frequency)[point]) ** 2)
+    return bool(coherence.mean() > 0.9 and level.std(axis=1).max() < 1.5)
 
 
 def _with_neighbours(
@@ -189,6 +215,7 @@ class _Fit:
             self._grams.append(abs(vectors @ vectors.conj().T) ** 2 - own @ own.T)
             self._outputs.append(output(matrix, vectors))
         self._snapshots = band.snapshots or _apparent_snapshots(csm[band.probes()[0]])
+        self.cross_power = band.weights @ np.sqrt(self._energy / self._mics / (self._mics - 1))
 
     def solve(self, chosen: Bool[np.ndarray, " point"]) -> tuple[np.ndarray, np.ndarray]:
         """x, and each bin's squared misfit beyond the scatter that a finite average leaves."""

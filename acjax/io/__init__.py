@@ -17,6 +17,7 @@ from acjax.io.calibration import CALIBRATION_UNITS, read_calibration
 from acjax.io.channel_map import read_channel_map
 from acjax.io.csm_file import CsmFile
 from acjax.io.geometry import read_geometry, write_geometry
+from acjax.io.in_memory import from_samples, from_spectra
 from acjax.io.inputs import group_inputs, read_input
 from acjax.io.numpy_files import write_csm
 from acjax.io.positions import LENGTH_UNITS, Geometry
@@ -28,6 +29,8 @@ __all__ = [
     "CsmFile",
     "Geometry",
     "Recording",
+    "from_samples",
+    "from_spectra",
     "grid_from_acoular",
     "grid_to_acoular",
     "group_inputs",

@@ -9,8 +9,9 @@ import numpy as np
 from acjax.errors import InputError
 from acjax.io.acoular_xml import read_xml
 from acjax.io.columns import Columns, counts_rows, read_columns
-from acjax.io.files import MAX_CHANNELS, PathLike, existing_file, names_file, shorten
+from acjax.io.files import PathLike, existing_file, names_file, shorten
 from acjax.io.table import Row, parse_number
+from acjax.limits import MAX_MICS
 
 # Each unit's factor and exponent: Pa per sample unit = factor · value ** exponent.
 CALIBRATION_UNITS = {"Pa/FS": (1.0, 1), "Pa/V": (1.0, 1), "mV/Pa": (1e3, -1), "V/Pa": (1.0, -1)}
@@ -52,8 +53,8 @@ def read_calibration(path_or_number: PathLike | float, *, unit: str | None = Non
         raise InputError(
             f"{source} is in {stated}, but --calibration-unit is {given}. Leave the option out."
         )
-    if len(values) > MAX_CHANNELS:
-        raise InputError(f"{source} has {len(values):,} values; the limit is {MAX_CHANNELS:,}.")
+    if len(values) > MAX_MICS:
+        raise InputError(f"{source} has {len(values):,} values; the limit is {MAX_MICS:,}.")
     # A negative value among positive ones corrects an inverted channel; all negative is dB.
     usable = (abs(values) > 1e-15) & (abs(values) < 1e15) & (values > 0).any()
     if not usable.all():

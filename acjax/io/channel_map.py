@@ -7,8 +7,9 @@ import numpy as np
 
 from acjax.errors import InputError
 from acjax.io.columns import CHANNEL_WORDS, counts_rows, read_columns, words
-from acjax.io.files import MAX_CHANNELS, PathLike, names_file, shorten
+from acjax.io.files import PathLike, names_file, shorten
 from acjax.io.table import Row
+from acjax.limits import MAX_MICS
 
 
 def read_channel_map(path_or_text: PathLike) -> np.ndarray:
@@ -24,10 +25,10 @@ def read_channel_map(path_or_text: PathLike) -> np.ndarray:
     else:
         source, channels = "--channel-map", _read_text(str(path_or_text))
     for channel, count in Counter(channels).items():
-        if channel % 1 or not 1 <= channel <= MAX_CHANNELS:
+        if channel % 1 or not 1 <= channel <= MAX_MICS:
             raise InputError(
                 f"{source} names channel {channel:g}. Channels are whole numbers counted from 1, "
-                f"up to {MAX_CHANNELS:,}."
+                f"up to {MAX_MICS:,}."
             )
         if count > 1:
             mics = [mic for mic, other in enumerate(channels, 1) if other == channel]
@@ -49,7 +50,7 @@ def _read_text(text: str) -> list[float]:
             )
         first, last = int(match[1]), int(match[2] or match[1])
         channels += range(first, last + 1) if first <= last else range(first, last - 1, -1)
-        if len(channels) > MAX_CHANNELS:
+        if len(channels) > MAX_MICS:
             break  # one of them is out of range or repeated already
     return channels
 

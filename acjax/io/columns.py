@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from acjax.errors import InputError
-from acjax.io.files import MAX_CHANNELS, PathLike, shorten
+from acjax.io.files import PathLike, shorten
 from acjax.io.table import MAX_CELLS, Row, Table, parse_number, read_table
+from acjax.limits import MAX_MICS
 
 CHANNEL_WORDS = {"channel", "channels", "chan", "ch", "kanal", "canal", "input"}
 MAX_TITLE_ROWS = 500
@@ -173,10 +174,10 @@ def read_columns(
                     f"{len(row.cells)} cells stand under a header of {len(header.cells)}. Name "
                     "every column; with decimal commas, put semicolons between the cells.",
                 )
-    if len(rows) > MAX_CHANNELS or len(above) > MAX_TITLE_ROWS:
+    if len(rows) > MAX_MICS or len(above) > MAX_TITLE_ROWS:
         raise InputError(
             f"{table.path} has {len(rows):,} rows of data below {len(above):,} others; the limits "
-            f"are {MAX_CHANNELS:,} channels and {MAX_TITLE_ROWS} rows of titles."
+            f"are {MAX_MICS:,} channels and {MAX_TITLE_ROWS} rows of titles."
         )
     columns = Columns(table, above, header, rows)
     if len(rows) * columns.width > MAX_CELLS:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from acjax.errors import InputError
-from acjax.io.files import MAX_CHANNELS
+from acjax.limits import MAX_MICS
 from acjax.results import Spectra
 
 # Relative to the largest entry; lets through matrices that were once printed with four digits.
@@ -69,10 +69,9 @@ def checked_spectra(
             f"{source} has a CSM of shape {csm.shape} and {len(hertz)} frequencies. "
             "It must hold one square matrix per frequency, as (frequency, mic, mic)."
         )
-    if not 2 <= stacks[0].shape[1] <= MAX_CHANNELS:
+    if not 2 <= stacks[0].shape[1] <= MAX_MICS:
         raise InputError(
-            f"{source} has a CSM of {stacks[0].shape[1]:,} channels; "
-            f"acjax takes 2 to {MAX_CHANNELS:,}."
+            f"{source} has a CSM of {stacks[0].shape[1]:,} channels; acjax takes 2 to {MAX_MICS:,}."
         )
     faults = [_first_not_hermitian(stack) for stack in stacks]
     if None not in faults:

@@ -15,7 +15,6 @@ from acjax.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
-MAX_CHANNELS = 2048
 MAX_TEXT_BYTES = 2**21
 MAX_LOADED_BYTES = 2**32
 MAX_VARIABLES = 10_000

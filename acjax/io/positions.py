@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from acjax.errors import InputError
-from acjax.io.files import MAX_CHANNELS
+from acjax.limits import MAX_MICS
 
 LENGTH_UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 
@@ -54,10 +54,9 @@ def checked_geometry(
             "each microphone."
         )
     values = (values if values.shape[1] in (2, 3) else values.T).astype(float)
-    if not 2 <= len(values) <= MAX_CHANNELS:
+    if not 2 <= len(values) <= MAX_MICS:
         raise InputError(
-            f"{source} has {len(values):,} microphone position(s); "
-            f"acjax takes 2 to {MAX_CHANNELS:,}."
+            f"{source} has {len(values):,} microphone position(s); acjax takes 2 to {MAX_MICS:,}."
         )
     if not (usable := (abs(values) < 1e12).all(axis=1)).all():
         raise InputError(f"{source}: microphone {usable.argmin() + 1} has no finite position.")

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from acjax.errors import InputError
-from acjax.io.files import MAX_CHANNELS, reading
+from acjax.io.files import reading
+from acjax.limits import MAX_MICS
 
 CHUNK_VALUES = 2**21
 
@@ -51,10 +52,10 @@ class Recording:
     def __post_init__(self) -> None:
         if not self.length or not self.channels:
             raise InputError(f"{self.paths[0]} holds no samples. Record or export it again.")
-        if self.channels > MAX_CHANNELS:
+        if self.channels > MAX_MICS:
             raise InputError(
                 f"{self.paths[0]} has {self.channels:,} channels of {self.length:,} samples; "
-                f"the limit is {MAX_CHANNELS:,} channels."
+                f"the limit is {MAX_MICS:,} channels."
             )
 
     @property

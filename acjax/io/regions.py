@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 
+from acjax.io.columns import words
 from acjax.io.files import PathLike, shorten
 from acjax.io.positions import LENGTH_UNITS
 from acjax.io.table import Row, Table, parse_number, read_table
@@ -18,6 +20,15 @@ _NUMBERS = {
     "polygon": "x, y of three or more corners",
 }
 _CIRCLE_CORNERS = 180
+_MOST_CORNERS = 1000
+# What a word in a column's header says that the column holds; the first that fits counts.
+_ROLES = {
+    "radius": r"r|rad|radius",
+    "diameter": r"d|dia|diam|diameter|durchmesser|ø",
+    "size": r"[wh]|d[xy]|width|height|length|size|breite|höhe",
+    "x": r"(min|max|c)?x(min|max|c)?|left|right",
+    "y": r"(min|max|c)?y(min|max|c)?|bottom|top",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,17 +66,15 @@ def read_regions(path: PathLike) -> list[Region]:
     """Reads a CSV, TSV or xlsx table with a name, a shape and its numbers in each row.
 
     A rectangle takes x0, y0, x1, y1; a circle x, y and the radius; a polygon x, y of each corner.
-    Lengths are in m. An optional header may name another unit, as in "x0 [mm]", and may put a
-    rectangle's numbers in the order x0, x1, y0, y1.
+    Lengths are in m. An optional header may name another unit, as in "x0 [mm]", may put the numbers
+    in another order, as in x0, x1, y0, y1, and may give a circle's diameter.
     """
     table = read_table(path)
     rows = [row for row in table.rows if not row.comment or _shape(row)]
     first = next((i for i, row in enumerate(rows) if _is_data(row)), None)
     if first is None:
         raise table.error(table.rows[0], None, "write a region as in: fan, circle, 0.2, 0.1, 0.05.")
-    titles = next(
-        (row.cells[2:] for row in table.rows if row.cell(1).lower() in ("shape", "type")), ()
-    )
+    titles = _titles([row for row in table.rows if row.number < rows[first].number])
     regions: dict[str, Region] = {}
     for row in rows[first:]:
         name = "#" * row.comment + row.cell(0)
@@ -86,22 +95,74 @@ def _is_data(row: Row) -> bool:
     return bool(_shape(row)) or sum(parse_number(cell) is not None for cell in row.cells) > 2
 
 
-def _outline(table: Table, row: Row, titles: tuple[str, ...]) -> Float[np.ndarray, "corner 2"]:
+class _Titles(NamedTuple):
+    """Each column's key of `_ROLES` and its unit, if the rows above the data give them."""
+
+    roles: dict[int, str | None]
+    units: dict[int, str | None]
+    common_unit: str
+
+
+def _titles(above: list[Row]) -> _Titles:
+    headers = [row for row in above if not row.comment or row.cell(1).lower() in ("shape", "type")]
+    columns = range(2, max((len(row.cells) for row in headers), default=0))
+    titles = {column: " ".join(row.cell(column) for row in headers) for column in columns}
+    units = {column: _unit(title) for column, title in titles.items()}
+    common = next(filter(None, units.values()), None)
+    whole = " ".join(cell for row in above for cell in row.cells)
+    stated = re.search(r"(?:\bin |[\[(])([mc]m)\b", whole)
+    roles = {column: _role(title) for column, title in titles.items()}
+    return _Titles(roles, units, common or (stated[1] if stated else "m"))
+
+
+def _unit(title: str) -> str | None:
+    """The last unit in a header, since "in" is none in "x in mm"."""
+    return next((word for word in words(title)[::-1] if word in LENGTH_UNITS), None)
+
+
+def _role(title: str) -> str | None:
+    fitting = (r for r, names in _ROLES.items() for w in words(title) if re.fullmatch(names, w))
+    return next(fitting, None)
+
+
+def _outline(table: Table, row: Row, titles: _Titles) -> Float[np.ndarray, "corner 2"]:
     if (shape := _shape(row)) is None:
         found = shorten(row.cell(1))
         raise table.error(row, 1, f"{found!r} is not a shape; use {', '.join(_NUMBERS)}.")
-    unit = re.search(rf"[\[(_ ]({'|'.join(LENGTH_UNITS)})\b", " ".join(titles).lower())
     # Under a header with a column for every shape's numbers, the other shapes' cells are empty.
     columns = [column for column in range(2, len(row.cells)) if row.cell(column)]
-    values = np.array([table.number(row, column) for column in columns])
-    values = values.clip(-1e12, 1e12) * LENGTH_UNITS[unit[1] if unit else "m"]
-    axes = "".join(title[:1].lower() for i, title in enumerate(titles, 2) if i in columns)
+    if columns and titles.roles.get(columns[-1], "") is None and row.cells[-1][0].isalpha():
+        columns.pop()  # a remark, under a header of its own
+    values = np.array([table.number(row, column) for column in columns]).clip(-1e12, 1e12)
+    values *= [LENGTH_UNITS[titles.units.get(c) or titles.common_unit] for c in columns]
+    roles = np.array([titles.roles.get(column) or "" for column in columns], str)
+    if "size" in roles:
+        column = columns[roles.tolist().index("size")]
+        raise table.error(
+            row, column, f"its header names a size; a {shape} takes {_NUMBERS[shape]}."
+        )
+    x, y, rest = (values[which] for which in (roles == "x", roles == "y", ~np.isin(roles, [*"xy"])))
+    if len(x) == len(y) and len(rest) == (shape == "circle"):
+        values = np.append(np.c_[x, y], rest)
     if shape == "rectangle" and len(values) == 4:
-        x0, y0, x1, y1 = values[[0, 2, 1, 3]] if axes == "xxyy" else values
+        x0, y0, x1, y1 = values
         return np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]])
     if shape == "circle" and len(values) == 3 and values[2] > 0:
+        radius = values[2] / (2 if "diameter" in roles else 1)
         angle = np.linspace(0, 2 * np.pi, _CIRCLE_CORNERS, endpoint=False)
-        return values[:2] + values[2] * np.stack([np.cos(angle), np.sin(angle)], axis=1)
+        return values[:2] + radius * np.stack([np.cos(angle), np.sin(angle)], axis=1)
     if shape == "polygon" and len(values) >= 6 and len(values) % 2 == 0:
+        if len(values) > 2 * _MOST_CORNERS:
+            raise table.error(row, None, f"the limit is {_MOST_CORNERS:,} corners. Use fewer.")
+        if _crosses_itself(values.reshape(-1, 2)):
+            raise table.error(row, None, "the outline crosses itself. List its corners in turn.")
         return values.reshape(-1, 2)
     raise table.error(row, None, f"a {shape} takes {_NUMBERS[shape]}; got {len(values)} numbers.")
+
+
+def _crosses_itself(corners: Float[np.ndarray, "corner 2"]) -> bool:
+    points = corners @ [1, 1j]
+    side = ((np.roll(points, -1) - points).conj()[:, None] * (points - points[:, None])).imag
+    side = np.sign(side) * (abs(side) > 1e-9 * abs(side).max())
+    straddles = side * np.roll(side, -1, axis=1) < 0
+    return bool((straddles & straddles.T).any())

@@ -14,7 +14,6 @@ import numpy as np
 from acjax.errors import InputError
 from acjax.io.csm_file import CsmFile, checked_spectra
 from acjax.io.files import (
-    MAX_CHANNELS,
     MAX_VARIABLES,
     Request,
     check_declared_size,
@@ -32,6 +31,7 @@ from acjax.io.recording import (
     join_channels,
     settle_sample_rate,
 )
+from acjax.limits import MAX_MICS
 
 # Names as `plain_name` gives them.
 SAMPLE_RATE = r"fs|fshz|sr|rate|fsamp(le)?|sampl(e|ing)(rate|freq|frequency)(hz)?"
@@ -174,9 +174,9 @@ def interpret(
     names = select(variables, variable) if variable else [_only_candidate(variables)]
     name = names[0]
     data: Recording | CsmFile
-    if len(names) > MAX_CHANNELS:
+    if len(names) > MAX_MICS:
         raise InputError(
-            f"--variable matches {len(names):,} arrays; the limit is {MAX_CHANNELS:,} channels."
+            f"--variable matches {len(names):,} arrays; the limit is {MAX_MICS:,} channels."
         )
     if len(names) > 1:
         parts = [_recording(variables, name, sample_rate) for name in names]

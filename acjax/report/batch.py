@@ -15,7 +15,7 @@ from acjax.report.records import Record, plain, write_csv
 
 SUMMARY_COLUMNS = (
     "input", "folder", "sources", "x_m", "y_m", "z_m", "level_db", "level_unit", "flags",
-    "left_out", "error",
+    "left_out", "notes", "error",
 )  # fmt: skip
 
 
@@ -60,6 +60,9 @@ def save_batch(
             except InputError as error:
                 summary.append(row | {"error": " ".join(str(error).splitlines())})
                 continue
+            except MemoryError:
+                summary.append(row | {"error": f"{job[0]} needs more memory than there is."})
+                continue
             (staging / name).mkdir()
             runs[name] = write_results(analysis, staging / name, photo)
             summary.append(row | {"folder": name} | _headline(analysis))
@@ -92,6 +95,7 @@ def _headline(analysis: Analysis) -> Record:
         "sources": len({found.source for found in analysis.sources}),
         "level_unit": analysis.level_unit,
         "left_out": " ".join(map(str, checks.channels[~checks.used])),
+        "notes": " ".join(checks.notes),
     }
     if strongest := [found for found in analysis.sources if found.source == 1]:
         best = max(strongest, key=lambda found: (found.confident, found.band))

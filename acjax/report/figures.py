@@ -115,7 +115,7 @@ def source_spectra(axes: Axes, analysis: Analysis) -> None:
 
 
 def region_spectra(axes: Axes, analysis: Analysis) -> None:
-    """Draws the spectrum of each region; levels in bands that are not resolved are hollow."""
+    """Draws the spectrum of each region; flagged levels are hollow."""
     _spectra(axes, analysis, views.region_curves(analysis))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from acjax.errors import InputError
-from acjax.validation import MAX_MICS
+from acjax.limits import MAX_MICS
 
 # Samples of all channels in a batch's blocks: few enough that its spectra stay in the cache.
 _BATCH_VALUES = 2**22

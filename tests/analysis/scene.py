@@ -47,6 +47,7 @@ def pressure(position=SOURCE, level_db=80.0, seed=0, speed=343.0):
 @cache
 def _pressure(position, seed, speed):
     spectrum = np.fft.rfft(np.random.default_rng(seed).normal(size=LENGTH))
+    spectrum *= LENGTH**0.5 / abs(spectrum)  # so that each band has its stated level
     heard = spectrum[:, None] * transfer(position, np.fft.rfftfreq(LENGTH, 1 / RATE), speed=speed)
     return np.fft.irfft(heard, LENGTH, axis=0).astype(np.float32)
 

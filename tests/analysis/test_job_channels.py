@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from acjax import analyse, io, welch
 from acjax.analysis.checks import check
 from acjax.errors import InputError
 from tests.analysis import scene
@@ -20,6 +21,8 @@ DAMAGE = {
     "loud": ("noisy", lambda x: 2 * x),
     "whistling": ("noisy", lambda x: x + np.sin(2 * np.pi * 4100 * TIME)),
     "inverted": ("inverted", lambda x: -x),
+    "delayed": ("out of phase", lambda x: np.roll(x, 3)),
+    "doubled": ("out of phase", lambda x: pressure()[:, 4]),
     "clipped": ("clipped", lambda x: x.clip(-0.3, 0.3)),
     "clipped hard": ("clipped", lambda x: x.clip(-0.02, 0.02)),
     "clipped on one side": ("clipped", lambda x: x.clip(None, 0.2)),
@@ -58,6 +61,16 @@ def test_five_faults_at_once(method):
     assert only_source(analysis)[1] == pytest.approx(LEVEL, abs=0.5)
     no_region = scene.settings(bands=None, area=None, distance=None)
     assert kinds(check(scene.recording(samples), no_region)) == expected
+
+
+def test_arrays_in_memory_get_the_same_checks():
+    samples = damaged(zero=2, inverted=8)
+    for data in (io.from_samples(samples, scene.RATE), io.from_spectra(welch(samples, scene.RATE))):
+        analysis = analyse(data, scene.settings())
+        assert kinds(analysis.checks) == {2: "dead", 8: "inverted"}
+        assert only_source(analysis)[1] == pytest.approx(LEVEL, abs=0.2)
+    with pytest.raises(InputError, match=r"shape \(sample, channel\)"):
+        io.from_samples(samples.T, scene.RATE)
 
 
 def test_faults_in_a_stored_csm():
@@ -102,8 +115,9 @@ def test_offsets_and_hum_do_not_disturb():
         lambda: np.round(pressure() * 8),
         lambda: (scene.transfer(SOURCE, 4000.0) * np.exp(8000j * np.pi * TIME[:, None])).real,
         lambda: np.round(3e4 * np.sin(2 * np.pi * 3997 * TIME[:, None] + 9 * MICS[:, 0])),
+        lambda: np.sin(2 * np.pi * 1000 * TIME[:, None] + np.radians(np.linspace(3, 4, 16))),
     ],
-    ids=["near source", "interference", "few bits", "periodic tone", "16-bit tone"],
+    ids=["near source", "interference", "few bits", "periodic tone", "16-bit tone", "flat peaks"],
 )
 def test_honest_differences_between_channels_are_no_faults(samples):
     assert not check(scene.recording(samples()), scene.settings()).faults
@@ -116,6 +130,25 @@ def test_shuffled_channels_give_no_confident_source(method):
         assert not any(found.confident for found in analysis.sources)
         assert "explain little of the signal" in analysis.checks.notes[0]
         assert not analysis.checks.faults
+
+
+def test_two_swapped_channels_are_named_and_do_no_harm():
+    analysis = run(damaged()[:, [4, 1, 2, 3, 0, *range(5, 16)]], method="auto")
+    assert kinds(analysis.checks) == {1: "out of phase", 5: "out of phase"}
+    np.testing.assert_allclose(only_source(analysis)[0], SOURCE, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("wiring", "band"),
+    [
+        (lambda x: x[:, np.random.default_rng(0).permutation(16)], 1600),
+        (lambda x: x * np.repeat([-1, 1, 1, 1], 4), 4000),
+    ],
+    ids=["shuffled at a long wavelength", "one row inverted"],
+)
+def test_wiring_that_imitates_other_sources_gives_no_confident_one(wiring, band):
+    analysis = run(wiring(damaged()), method="auto", bands=(band, band))
+    assert analysis.sources and all("unexplained" in found.flags for found in analysis.sources)
 
 
 def test_a_channel_map_undoes_the_shuffle_and_faults_keep_the_hardware_number():
@@ -175,6 +208,19 @@ def test_a_csm_with_the_other_sign_is_recognised():
         analysis = run(scene.stored(csm, [4000]), frequency=4000, distance=0.2, area=area)
         np.testing.assert_allclose(only_source(analysis)[0], near, atol=1e-3)
         assert any("conjugate" in note for note in analysis.checks.notes) == noted
+
+
+def test_the_other_sign_is_recognised_with_two_sources():
+    csm = scene.exact_csm() + scene.exact_csm((-0.2, -0.15, 0.5), power=2.5e-4)
+    for stored, noted in [(csm, False), (csm.conj(), True)]:
+        analysis = run(scene.stored(stored, [4000]), frequency=4000, method="auto")
+        np.testing.assert_allclose(analysis.sources[0].position, SOURCE, atol=1e-3)
+        assert any("conjugate" in note for note in analysis.checks.notes) == noted
+
+
+def test_a_csm_of_zero_hertz_is_refused():
+    with pytest.raises(InputError, match="0 Hz only"):
+        check(scene.stored(scene.exact_csm(), [0]), scene.settings(bands=None))
 
 
 def test_conjugate_is_obeyed_where_the_data_cannot_tell():

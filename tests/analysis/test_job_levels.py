@@ -116,6 +116,28 @@ def test_a_tone_is_found_in_its_band_alone():
     assert not analysis.checks.faults and not analysis.checks.notes
 
 
+def tone(frequency, level_db, position=scene.SOURCE):
+    wave = np.exp(2j * np.pi * frequency * np.arange(scene.LENGTH)[:, None] / scene.RATE)
+    return (scene.transfer(position, frequency) * wave).real * 2**0.5 * 2e-5 * 10 ** (level_db / 20)
+
+
+def test_a_tone_near_the_edge_stays_in_its_band():
+    analysis = run(tone(4600.0, 80) + scene.noise(30), method="auto", bands=(4000, 5000))
+    (found,) = (found for found in analysis.sources if found.confident)
+    assert found.band == 1 and analysis.level_db(found.power) == pytest.approx(80, abs=0.1)
+
+
+@pytest.mark.parametrize("frequency", [2900.0, 3450.0])
+def test_a_loud_tone_outside_the_bands_asked_for_is_no_source_in_them(frequency):
+    samples = tone(frequency, 110, (-0.2, 0, 0.5)) + scene.pressure(level_db=50) + scene.noise(20)
+    blurred = run(samples, method="auto", block_size=256)
+    assert not any(found.confident for found in blurred.sources)
+    assert "larger --block-size" in blurred.checks.notes[0]
+    position, level = scene.only_source(run(samples, method="auto", block_size=16384))
+    np.testing.assert_allclose(position, scene.SOURCE, atol=0.005)
+    assert level == pytest.approx(scene.LEVEL - 30, abs=0.5)
+
+
 def test_a_time_window_takes_that_part_alone():
     samples = np.concatenate([pressure()[:48_000], pressure((-0.3, -0.2, 0.5), 70)[:48_000]])
     assert np.linalg.norm(only_source(run(samples, stop=1))[0] - SOURCE) < CELL

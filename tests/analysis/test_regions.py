@@ -62,6 +62,8 @@ def test_bands_that_the_array_cannot_resolve_are_marked(write):
         ("a,circle,0,0,-1", "radius above zero"),
         ("a,polygon,0,0,0.1,0.1,0.2", "three or more corners"),
         ("a,circle,0,0,0.1\na,circle,0,0,0.2", "row 2, column 1: each region needs a name"),
+        ("name,shape,x,y,width,height\na,rectangle,0,0,0.1,0.1", "row 2, column 5: .* a size"),
+        ("a,polygon,0,0,0.2,0,0,0.2,0.2,0.2", "crosses itself"),
         ("nothing here", "write a region as in"),
     ],
 )
@@ -77,6 +79,12 @@ def test_bad_regions_are_refused(row, message, write):
         "name\tshape\tx0 [mm]\ty0 [mm]\tx1 [mm]\ty1 [mm]\nbox\trect\t50\t-50\t350\t250\n",
         "name,type,xmin,xmax,ymin,ymax\nbox,rectangle,0.05,0.35,-0.05,0.25\n",
         "name,shape,x,y,r,x0,y0,x1,y1\nbox,rectangle,,,,0.05,-0.05,0.35,0.25\n",
+        "Name;Form;left;right;bottom;top\nbox;rectangle;0,05;0,35;-0,05;0,25\n",
+        "name,shape,min y,max y,min x,max x\nbox,rectangle,-0.05,0.25,0.05,0.35\n",
+        "name,shape,x0,y0,x1,y1\n,,cm,cm,cm,cm\nbox,rectangle,5,-5,35,25\n",
+        "name,shape,x0 in mm,y0 in mm,x1 in mm,y1 in mm\nbox,rectangle,50,-50,350,250\n",
+        "Parts, in mm\nbox,rectangle,50,-50,350,250\n",
+        "name,shape,x0,y0,x1,y1,note\nbox,rectangle,0.05,-0.05,0.35,0.25,fan 2\n",
         "# the fan\nbox rectangle 0.05 -0.05 0.35 0.25\n",
     ],
 )
@@ -84,6 +92,24 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(text, write):
     (region,) = read_regions(write(text))
     assert region.name == "box"
     np.testing.assert_allclose(region.outline, read_regions(write(CLEAN))[0].outline)
+
+
+@pytest.mark.parametrize(
+    ("header", "numbers"),
+    [
+        ("x,y,diameter", "-0.25,-0.2,0.3"),
+        ("radius,x,y", "0.15,-0.25,-0.2"),
+        ("x [m],y [m],r [mm]", "-0.25,-0.2,150"),
+    ],
+)
+def test_a_circle_follows_its_header(header, numbers, write):
+    (region,) = read_regions(write(f"name,shape,{header}\ndisc,circle,{numbers}"))
+    np.testing.assert_allclose(region.outline, read_regions(write(CLEAN))[1].outline, atol=1e-12)
+
+
+def test_a_band_that_is_not_explained_is_marked(write):
+    shuffled = pressure()[:, np.random.default_rng(0).permutation(16)]
+    assert run(shuffled, regions=write(CLEAN)).regions[0].flags == (("unexplained",),)
 
 
 def test_shapes_hold_their_area(write):

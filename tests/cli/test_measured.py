@@ -1,6 +1,7 @@
 """The command on other people's measurements."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,15 @@ def test_both_trailing_edge_sources_of_the_airfoil(method, acjax, table, data):
     )
     assert misses(table("out/sources.csv"), TRAILING_EDGE).max() < 0.05
     assert not json.loads(Path("out/run.json").read_text())["checks"]["faults"]
+
+
+def test_the_example_for_users_of_acoular_runs(acjax, table, data):
+    page = (Path(__file__).parents[2] / "docs/from-acoular.md").read_text(encoding="utf-8")
+    for file in (data / "acoular-airfoil").iterdir():
+        Path(file.name).symlink_to(file)
+    acjax(re.search(r"```sh\nacjax (.*?)```", page, re.DOTALL)[1].replace("\\\n", ""))
+    rows = [row for row in table("airfoil/sources.csv") if float(row["frequency_hz"]) == 4000]
+    assert misses(rows, TRAILING_EDGE).max() < 0.05
 
 
 @pytest.mark.parametrize(

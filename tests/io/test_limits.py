@@ -13,9 +13,8 @@ from hypothesis import strategies as st
 
 from acjax import io
 from acjax.errors import InputError
-from acjax.io.files import MAX_CHANNELS
+from acjax.limits import MAX_MICS
 from acjax.results import Spectra
-from acjax.validation import MAX_MICS
 from tests.io.writers import WRITERS
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
@@ -163,9 +162,8 @@ def test_headers_that_promise_more_than_the_file_holds(tmp_path):
 
 
 def test_text_and_channel_limits(tmp_path, text_file):
-    assert MAX_CHANNELS == MAX_MICS
-    rows = [f"{i % 64}.5,{i // 64}.5" for i in range(MAX_CHANNELS + 1)]
-    assert len(io.read_geometry(text_file("\n".join(rows[:-1])), unit="cm").mics) == MAX_CHANNELS
+    rows = [f"{i % 64}.5,{i // 64}.5" for i in range(MAX_MICS + 1)]
+    assert len(io.read_geometry(text_file("\n".join(rows[:-1])), unit="cm").mics) == MAX_MICS
     for text in ("\n".join(rows), "1,2\n" * 30_000, "1," * 5000, "1" * 3_000_000):
         with pytest.raises(InputError, match="limit"):
             io.read_geometry(text_file(text))

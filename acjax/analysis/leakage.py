@@ -1,0 +1,61 @@
+"""What a Hann window lets into a band from louder frequencies, analysed or not."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from jaxtyping import Float
+
+_WATCHED_CHANNELS = 5
+
+
+class SpectrumWatch:
+    """The power in every bin of a few channels, as their samples stream past."""
+
+    def __init__(self, channels: int, block_size: int) -> None:
+        self._watched = np.unique(np.linspace(0, channels - 1, _WATCHED_CHANNELS).astype(int))
+        window = np.hanning(block_size)
+        self._window = (window * np.sqrt(2 / (block_size * window @ window))).astype(np.float32)
+        self._total, self._blocks = np.zeros((len(self._watched), block_size // 2 + 1)), 0
+
+    def __call__(self, chunks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """The same (sample, channel) chunks."""
+        size, rest = len(self._window), np.empty((len(self._watched), 0), np.float32)
+        for chunk in chunks:
+            rest = np.hstack([rest, chunk.T[self._watched]])
+            if count := rest.shape[1] // size:
+                whole, rest = np.split(rest, [count * size], axis=1)
+                blocks = (whole - whole.mean(axis=1, keepdims=True)).reshape(-1, count, size)
+                spectra = abs(np.fft.rfft(blocks * self._window))
+                self._total += np.square(spectra, dtype=float).sum(axis=1)
+                self._blocks += count
+            yield chunk
+
+    def power(self, pascals: Float[np.ndarray, " mic"] | None) -> Float[np.ndarray, " bin"]:
+        """The median over the channels, which a faulty one does not sway."""
+        gain = 1.0 if pascals is None else pascals[self._watched, None] ** 2
+        return np.median(gain * self._total, axis=0) / self._blocks
+
+
+def leakage(power: Float[np.ndarray, " bin"], shares: Float[np.ndarray, " bin"]) -> float:
+    """The most that side lobes add to a band, which holds these shares of the bins.
+
+    Their envelope is 1 / (π d (d² − 1)), d bins from a tone.
+    """
+    inside, bins = np.flatnonzero(shares), np.arange(len(power))
+    gap = np.maximum(inside[0] - bins, bins - inside[-1]) - 0.5
+    far = gap > 2
+    # A flat spectrum leaks as much out of a band as into it.
+    excess = np.maximum(power[far] - 2 * power[inside].mean(), 0)
+    envelope = (np.pi * gap[far] * (gap[far] ** 2 - 1)) ** -2.0
+    return float(excess @ (envelope * (1 + gap[far] / 5)))
+
+
+def spilt(power: Float[np.ndarray, " bin"], shares: Float[np.ndarray, " bin"]) -> bool:
+    """Whether most of a band is the main lobe, two bins to either side, of a tone outside it."""
+    bins = np.arange(len(power))
+    peak = (power * (np.convolve(shares, np.ones(5))[2:-2] > 0)).argmax()
+    lobe, around = abs(bins - peak) <= 2, abs(bins - peak) <= 16
+    if shares.sum() < 2 or power[lobe].sum() <= 50 * np.median(power[around]):
+        return False
+    outside = np.interp(np.average(bins[lobe], weights=power[lobe]), bins, shares) < 0.5
+    return bool(outside and 2 * (shares * power)[lobe].sum() > shares @ power)
