@@ -38,7 +38,7 @@ class Sources(NamedTuple):
             in Pa²; zero for padding.
         valid: False for padding.
         position_std: Standard deviation of each coordinate in m, model error included; zero for
-            a coordinate that was held fixed.
+            the z of a plane, unless the source is clearly not in it.
         level_std_db: Standard deviation of the level, model error included.
         extended: True where the point stands for part of a source wider than the array resolves.
         explained: Share, from 0 to 1, of the signal at the microphones that the sources explain.

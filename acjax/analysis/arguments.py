@@ -54,6 +54,8 @@ def check_request(
         raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}.")
     mics = validation.check_mics(mics)
     csm = validation.check_csm(csm, len(mics))
+    if not csm.size:
+        raise InputError(f"csm has shape {csm.shape}, which holds no matrix.")
     frequency = validation.check_frequencies(frequency, csm.shape[:-2])
     if (frequency == 0).any():
         raise InputError("Sources cannot be located at 0 Hz. Leave that bin out.")

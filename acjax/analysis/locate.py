@@ -15,7 +15,7 @@ from acjax.gridless import solve
 from acjax.gridless.count import open_ended
 from acjax.gridless.fitter import TRUST, Fit, Fitter
 from acjax.gridless.subspace import MAX_SOURCES, decompose
-from acjax.gridless.tuning import retuned
+from acjax.gridless.uncertainty import outliers
 from acjax.grids import Grid
 from acjax.physics.propagation import Flow
 from acjax.results import Sources
@@ -45,8 +45,11 @@ class BandAnalysis:
         self.request, self.shape = request, shape
         csm = request.csm[index].astype(complex)
         self.silent = not csm.any()
-        subspace = decompose(csm, request.inverse_wavelength[index], weights, request.snapshots)
-        self.fitter = Fitter(request.region, retuned(subspace))
+        self._band = csm, request.inverse_wavelength[index], weights, request.snapshots
+        self.fitter = self._fitter(np.zeros(csm.shape[-1], bool))
+
+    def _fitter(self, faulty: np.ndarray) -> Fitter:
+        return Fitter(self.request.region, decompose(*self._band, faulty))
 
     @cached_property
     def _working_grid(self) -> Grid:
@@ -90,7 +93,11 @@ class BandAnalysis:
             return self.fitter.fit(start, TRUST)
         if request.method == "auto":
             start = self._proposals()
-        return solve.find(self.fitter, start, request.width, request.count)
+        found = solve.find(self.fitter, start, request.width, request.count)
+        if 0 < (faulty := outliers(self.fitter, found)).mean() < 0.25:
+            self.fitter = self._fitter(faulty)
+            found = solve.find(self.fitter, found.position, request.width, request.count)
+        return found
 
     def sources(self) -> Sources:
         """The sources by the request's method, strongest first, in its frame, padded."""
@@ -98,7 +105,8 @@ class BandAnalysis:
         if request.method == "network":
             found = network_sources(self.fitter, self.network, 0 if request.count else LIKELY)
         else:
-            found = solve.report(self.fitter, self.fit)
+            counted = self.fit  # first, since it may replace the fitter
+            found = solve.report(self.fitter, counted)
         found = found._replace(position=found.position + request.centroid)
         slots = request.count or MAX_SOURCES
         order = np.argsort(-found.power)[:slots]

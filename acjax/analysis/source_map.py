@@ -8,6 +8,7 @@ from acjax.analysis.arguments import check_request
 from acjax.analysis.locate import BandAnalysis
 from acjax.errors import InputError
 from acjax.gridless.cells import on_grid_power
+from acjax.gridless.fitter import Fit
 from acjax.gridless.solve import settle
 from acjax.grids import Grid
 from acjax.physics.propagation import Flow
@@ -24,13 +25,18 @@ def _proposed_cells(analysis: BandAnalysis, grid: Grid) -> np.ndarray:
     return np.argsort(-analysis.map_on(grid), axis=None)[:count]
 
 
+def _final_fit(analysis: BandAnalysis) -> Fit:
+    counted = analysis.fit
+    return settle(analysis.fitter, counted)
+
+
 def _refined_map(analysis: BandAnalysis, grid: Grid) -> np.ndarray:
     if not analysis.silent:
         exact = on_grid_power(
             analysis.fitter,
             grid.points - analysis.request.centroid,
             lambda: _proposed_cells(analysis, grid),
-            lambda: settle(analysis.fitter, analysis.fit),
+            lambda: _final_fit(analysis),
         )
         if exact is not None:
             return exact.reshape(grid.shape)

@@ -110,37 +110,9 @@ def prune(fitter: Fitter, found: Fit) -> Fit:
     return found
 
 
-def _with_source(fitter: Fitter, found: Fit, scores: Float[np.ndarray, " point"]) -> Fit:
+def with_source(fitter: Fitter, found: Fit, scores: Float[np.ndarray, " point"]) -> Fit:
     """The fit with a source added at the candidate of the highest score."""
     return fitter.fit(np.vstack([found.position, fitter.candidates[scores.argmax()]]), TRUST)
-
-
-def _split(fitter: Fitter, found: Fit, source: int) -> Fit:
-    """The best fit with two close sources in place of one."""
-    step = np.append(fitter.beam_widths(found.position)[source], 0) / 8
-    fits = []
-    for offset in step * np.array([[1, 0, 0], [0, 1, 0], [0.7, 0.7, 0], [0.7, -0.7, 0]]):
-        position = np.vstack([found.position, found.position[source] + offset])
-        position[source] -= offset
-        moved = fitter.fit(position, TRUST)
-        fits.append(
-            moved
-            if undetermined(fitter, moved) is None
-            else fitter.fit(position, TRUST, iterations=0)
-        )
-    return min(fits, key=lambda each: each.cost)
-
-
-def with_forced_source(fitter: Fitter, found: Fit, inside: np.ndarray) -> Fit:
-    """One more source in the region than the data needs, because the caller knows of it.
-
-    A source that cannot be seen is more likely hidden beside another than as weak as the noise.
-    """
-    apart = _with_source(fitter, found, fitter.scan(found)[: fitter.inside_count])
-    splits = [_split(fitter, found, source) for source in np.flatnonzero(inside).tolist()]
-    beside = min(splits, key=lambda each: each.cost, default=apart)
-    clear = apart.cost < beside.cost - np.log(fitter.inside_count) - 2
-    return apart if clear and undetermined(fitter, apart) is None else beside
 
 
 def _improves(fitter: Fitter, found: Fit, more: Fit) -> bool:
@@ -162,13 +134,13 @@ def _grow(fitter: Fitter, found: Fit) -> Fit:
     best, credit = found, 0
     while found.count < fitter.most:
         scores = fitter.scan(found)
-        more = _with_source(fitter, found, scores)
+        more = with_source(fitter, found, scores)
         improves = _improves(fitter, found, more)
         if not improves and _evidence(fitter, more.count, found.misfit, more.misfit).max() > 1:
             # That was the model's error beside a source, which may hide a real one elsewhere.
             for place in found.position:
                 scores = scores * (1 - _nearness(fitter, fitter.candidates, place))
-            elsewhere = _with_source(fitter, found, scores)
+            elsewhere = with_source(fitter, found, scores)
             if improves := _improves(fitter, found, elsewhere):
                 more = elsewhere
         if improves:

@@ -69,14 +69,15 @@ def unsmeared(found: Fit, data: Subspace, width: float | None) -> Subspace:
         return data
     lag = width * (found.extra_path[:, :, None] - found.extra_path[:, None])
     taper, columns = _hann_autocorrelation(lag), slice(found.misfit.shape[1])
+    averages = data.snapshots if np.isfinite(data.snapshots) else 100
     used, scatter = data.used.copy(), data.scatter.copy()
     for index, steering in enumerate(found.steering):
         along, lost = _smear_along(steering, taper, data.vectors[index, :, columns])
         excess, energy = data.excess[index, columns], np.abs(found.amplitude[index]) ** 2
         used[index, 1 : len(excess)] &= (excess > _MARGIN * energy @ excess @ along)[1:]
-        # The smear also tapers the first eigenvector, by about the square of its share.
+        # The smear also tapers each eigenvector, by about the square of its share, and leaks into
+        # it by chance. Both errors lie along few directions, so they are counted many times over.
         share = lost @ energy / (energy.sum(axis=0) + 1e-300)
-        scatter[index, columns] = np.maximum(
-            scatter[index, columns], np.minimum(20 * share**2, 1.2)
-        )
+        error = 20 * share**2 + 100 * (share @ excess) / (averages * excess)
+        scatter[index, columns] = np.maximum(scatter[index, columns], np.minimum(error, 1.2))
     return data if np.array_equal(used, data.used) else data._replace(used=used, scatter=scatter)

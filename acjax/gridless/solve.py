@@ -4,11 +4,13 @@ import numpy as np
 from jaxtyping import Bool
 
 from acjax.gridless.aliases import resolve_aliases
-from acjax.gridless.count import extend, search, undetermined, with_forced_source
+from acjax.gridless.count import extend, search, undetermined
 from acjax.gridless.fitter import SLOTS, TRUST, Fit, Fitter, padded
+from acjax.gridless.forced import with_forced_source
 from acjax.gridless.incoherent import refit_incoherent
 from acjax.gridless.smear import unsmeared
 from acjax.gridless.subspace import Subspace
+from acjax.gridless.tuning import retuned
 from acjax.gridless.uncertainty import bow_std, estimate, explained_share
 from acjax.results import Sources
 
@@ -39,6 +41,17 @@ def _inside(fitter: Fitter, position: np.ndarray, std: np.ndarray) -> Bool[np.nd
     return fitter.region.contains(_on_plane(fitter, position), margin)
 
 
+def _with_tones_retuned(fitter: Fitter, start: np.ndarray) -> Subspace:
+    whole = fitter.subspace
+    if len(whole.csm) == 1:
+        return whole
+    fitter.use(whole.part(np.arange(len(whole.csm)), SLOTS[0]))
+    rough = fitter.fit(start[: min(SLOTS[0], fitter.most)], TRUST, iterations=0)
+    if not rough.count:
+        rough = fitter.fit(fitter.candidates[[fitter.scan(rough).argmax()]], TRUST, iterations=0)
+    return retuned(rough, whole)
+
+
 def _telling_bins(data: Subspace) -> np.ndarray:
     """A few bins to search first: the band's ends and middle, and the loudest."""
     by_frequency = np.argsort(data.inverse_wavelength)
@@ -57,7 +70,7 @@ def _search_unsmeared(fitter: Fitter, start: np.ndarray, width: float | None) ->
 
 def find(fitter: Fitter, start: np.ndarray, width: float | None, count: int | None) -> Fit:
     """The sources in and around the region, with at least `count` in it if that is given."""
-    whole, few = fitter.subspace, SLOTS[0]
+    whole, few = _with_tones_retuned(fitter, start), SLOTS[0]
     bins, every_bin = _telling_bins(whole), np.arange(len(whole.csm))
     # Faint eigenvectors of a real room are many, and cost more time than all the sources.
     crowded = len(start) > few - 3 or np.any(whole.excess[:, few:] > 0.1 * whole.excess[:, :1])

@@ -13,6 +13,7 @@ from jaxtyping import Bool, Complex, Float
 MAX_SOURCES = 32
 # Of the largest eigenvalue. Rounding a CSM to float32 leaves eigenvalues of about 1e-7.
 _ROUNDING = 1e-6
+_MUTED = 1e-5  # not zero, because the fit takes the logarithmic derivative of each gain
 
 
 class Subspace(NamedTuple):
@@ -22,7 +23,7 @@ class Subspace(NamedTuple):
         csm: The CSMs, with each microphone weighted and the trace divided out.
         scale: That trace in Pa², times the bin's share of the band.
         inverse_wavelength: f / c of each bin, in 1/m.
-        mic_weights: 1 for a microphone, or less if it is noisier than the others.
+        mic_weights: 1 for a microphone, or less if it is faulty or noisier than the others.
         vectors: The leading eigenvectors.
         excess: Their eigenvalues less the noise.
         signal: The share of each trace that is not noise.
@@ -70,7 +71,7 @@ def _mic_weights(values: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     relative = np.median(noise / np.median(noise, axis=-1, keepdims=True), axis=0)
     # Where noise dominates it is known well, and the least unevenness would look like a source.
     faint = np.all(values[:, 0] < 8 * np.median(values, axis=-1))
-    return np.where(faint | (relative > 2), relative, 1) ** -0.5
+    return np.where(faint | (relative > 2), np.maximum(relative, 0.1), 1) ** -0.5
 
 
 def _rank(values: np.ndarray, snapshots: float | None) -> tuple[int, float, float]:
@@ -100,11 +101,12 @@ def decompose(
     inverse_wavelength: Float[np.ndarray, " bin"],
     shares: Float[np.ndarray, " bin"],
     snapshots: float | None,
+    faulty: Bool[np.ndarray, " mic"],
 ) -> Subspace:
     """The signal subspace of each bin; it always has at least the leading eigenvector."""
     count = csm.shape[-1]
     unit_csm, scale, values, vectors = _normalised(csm)
-    weights = _mic_weights(values, vectors)
+    weights = np.where(faulty, _MUTED, _mic_weights(values, vectors))
     if (weights != 1).any():
         unit_csm, scale, values, vectors = _normalised(csm * np.outer(weights, weights))
     rank, noise, variance = np.array([_rank(each, snapshots) for each in values]).T[:, :, None]

@@ -10,28 +10,36 @@ from jaxtyping import Float
 from acjax.gridless.fitter import Fit
 from acjax.gridless.subspace import Subspace
 
-_SAME_SOUND = 0.98  # squared correlation of two bins' leading eigenvectors
+_SAME_SOUND = 0.7  # squared correlation of two bins' eigenvectors
+_MOST_TONES = 64
 
 
-def retuned(data: Subspace) -> Subspace:
-    """The band with each bin that a tone dominates moved to the tone's frequency."""
+def retuned(found: Fit, data: Subspace) -> Subspace:
+    """The band with each bin that a tone dominates moved to the tone's frequency.
+
+    A broadband source's eigenvector turns with frequency as its delays say; a tone's is the same
+    in every bin that it leaks into. `found` need only place the strongest sources roughly.
+    """
     wave, power = data.inverse_wavelength, data.scale * data.excess[:, 0]
-    steps = np.diff(np.unique(wave))
-    if len(steps) < 2:
-        return data
     moved, used, taken = wave.copy(), data.used.copy(), np.zeros(len(wave), bool)
-    for peak in np.argsort(-power):
-        distance = np.abs(wave - wave[peak]) / steps.min()
-        # Two bins from its peak a Hann window passes under −13 dB of a tone, and less further out.
-        faded = power < power[peak] * 1.2 / np.maximum(distance, 1) ** 4
-        beside = (distance > 1.5) & (distance < 2.5)
-        if taken[peak] or not beside.any() or not faded[beside].all():
+    conjugates = data.vectors[:, :, : found.misfit.shape[1]].conj()
+    for peak in np.argsort(-power)[:_MOST_TONES]:
+        if taken[peak]:
             continue
-        same = np.abs(data.vectors[:, :, 0] @ data.vectors[peak, :, 0].conj()) ** 2 > _SAME_SOUND
-        tone = same & faded & ~taken
-        moved[tone] = np.average(wave[tone], weights=power[tone])
-        used[tone & (distance > 0), 1:] = False  # any other sound there is at the bin's frequency
-        taken |= tone
+        vector = data.vectors[peak, :, 0]
+        delay = found.extra_path[np.abs(vector.conj() @ found.steering[peak]).argmax()]
+        turned = vector * np.exp(-2j * np.pi * np.outer(wave - wave[peak], delay))
+        same = np.abs(vector @ conjugates) ** 2
+        broadband = np.abs(np.einsum("bm,bmj->bj", turned, conjugates)) ** 2
+        leak = (same > _SAME_SOUND) & (1 - same < (1 - broadband) / 2)
+        leak[taken], leak[peak] = False, False
+        tone = leak[:, 0] & (power <= power[peak])
+        if tone.any():
+            used[:, 1 : leak.shape[1]] &= ~leak[:, 1:]
+            used[tone, 1:] = False  # any other sound there is at the bin's own frequency
+            tone[peak] = True
+            moved[tone] = np.average(wave[tone], weights=power[tone])
+            taken |= tone
     return data._replace(inverse_wavelength=moved, used=used)
 
 

@@ -88,6 +88,16 @@ def estimate(fitter: Fitter, found: Fit) -> Estimate:
     return Estimate(covariance, power, position_std, fit_std, level_std_db)
 
 
+def outliers(fitter: Fitter, found: Fit) -> Bool[np.ndarray, " mic"]:
+    """Microphones that contradict the sources which the others agree on: dead, say, or inverted."""
+    excess = fitter.subspace.excess[:, None, : fitter.columns]
+    left, modelled = (
+        np.sum(excess * np.abs(part) ** 2, axis=(0, 2))
+        for part in (found.residual, found.steering @ found.amplitude)
+    )
+    return (left > 25 * np.median(left)) & (left > 0.2 * np.median(modelled)) & (found.count > 0)
+
+
 def bow_std(
     region: Region, position: Float[np.ndarray, "source 3"]
 ) -> Float[np.ndarray, "source 3"]:

@@ -174,6 +174,61 @@ def test_a_line_source_is_flagged_and_has_its_integrated_level():
     assert found.extended[found.valid].all()
 
 
+@pytest.mark.parametrize(
+    ("mics", "position", "grid"),
+    [
+        (SMALL, [0.2, 0.1, -0.5], Grid(GRID.x, GRID.y, -0.5, (9, 9))),
+        (SMALL, [0.5, 0.5, 0.5], GRID),
+        (SMALL, [0.2, 0.1, 0.5], Grid((0.2, 0.2), (0.1, 0.1), 0.5, (1, 1))),
+        (
+            np.outer(np.linspace(-0.3, 0.3, 16), [1, 0, 0]),
+            [0.2, 0, 0.5],
+            Grid(GRID.x, (0, 0), 0.5, (9, 1)),
+        ),
+        (np.asarray(geometry.ring(16, 1.0), float), [0.2, 0.1, 0], Grid(GRID.x, GRID.y, 0, (9, 9))),
+        (np.random.default_rng(0).normal(size=(16, 3)) / 10, [0.2, 0.1, 0.5], GRID),
+    ],
+    ids=["behind", "in a corner", "a point", "a line array", "inside a ring", "not planar"],
+)
+def test_unusual_arrays_and_regions(mics, position, grid):
+    csm = measure([position], 1.0, 2000, mics=mics, noise=1e-3)
+    assert_found(acjax.locate(csm, 2000, mics, grid), np.array([position]), 1.0, mm=1, db=0.05)
+
+
+@pytest.mark.parametrize("response", [0, -1, 1j, 4], ids=["dead", "inverted", "late", "loud"])
+def test_a_faulty_microphone_is_left_out(response):
+    gain = np.ones(16, complex)
+    gain[5] = response
+    csm = measure(THREE[:1], 1.0, 4000, mics=SMALL) * np.outer(gain, gain.conj())
+    assert_found(acjax.locate(csm, 4000, SMALL, GRID), THREE[:1], 1.0, mm=1, db=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_too_high_a_count_takes_nothing_from_the_real_source(seed):
+    found = acjax.locate(
+        measure(THREE[:1], 1.0, 4000, mics=SMALL, seed=seed), 4000, SMALL, GRID, count=3
+    )
+    assert found.power[0] == pytest.approx(1, rel=0.05)
+    assert found.power[1:].sum() < 0.01
+
+
+def test_two_clean_sources_in_a_recording_are_two_in_a_band_of_many_bins():
+    samples = simulate.record(
+        jax.random.key(0),
+        MICS,
+        THREE[:2],
+        POWERS[:2],
+        sample_rate=48_000,
+        duration=2.0,
+        noise_power=1e-3,
+    )
+    csm, frequencies, snapshots = acjax.welch(samples, 48_000, bins=np.arange(95, 120))
+    found, _ = acjax.locate_band(
+        csm, frequencies, MICS, GRID, snapshots=snapshots, bin_width=48_000 / 1024
+    )
+    assert_found(found, THREE[:2], POWERS[:2] * 25 / 512, mm=1, db=0.3)
+
+
 def test_a_csm_without_its_diagonal_works():
     csm = measure(THREE, POWERS, 2000) * (1 - np.eye(64))
     assert_found(acjax.locate(csm, 2000, MICS, GRID), THREE, POWERS, mm=3, db=0.3)
@@ -210,6 +265,23 @@ def test_a_tone_between_bins_is_one_source_in_its_band(block_size):
     csm, frequencies, _ = acjax.welch(tone / r, 48_000, block_size=block_size, bins=bins)
     found, _ = acjax.locate_band(csm, frequencies, MICS, GRID, bin_width=48_000 / block_size)
     assert_found(found, THREE[:1], 1 / np.sum(THREE[0] ** 2), mm=1, db=0.05)
+
+
+def test_a_loud_tone_and_a_broadband_source_share_a_band():
+    r = np.linalg.norm(MICS - THREE[0], axis=1)
+    tone = np.sqrt(2) * np.sin(2 * np.pi * 2420 * (np.arange(96_000)[:, None] / 48_000 - r / 343))
+    white = simulate.record(
+        jax.random.key(0),
+        MICS,
+        THREE[1:2],
+        np.ones(1),
+        sample_rate=48_000,
+        duration=2.0,
+        noise_power=1e-3,
+    )
+    csm, frequencies, _ = acjax.welch(tone / r + np.asarray(white), 48_000, bins=np.arange(48, 60))
+    found, _ = acjax.locate_band(csm, frequencies, MICS, GRID, bin_width=48_000 / 1024)
+    assert_found(found, THREE[:2], [1 / np.sum(THREE[0] ** 2), 12 / 512], mm=1, db=0.5)
 
 
 def test_a_speed_of_sound_that_is_three_percent_off_adds_no_source():
@@ -266,6 +338,7 @@ def test_maps_hold_the_true_power_on_any_grid(shape, method, tolerance_db):
     [
         ({"csm": np.eye(5)}, "64 microphones"),
         ({"csm": np.full((64, 64), np.nan)}, "non-finite"),
+        ({"csm": np.zeros((0, 64, 64))}, "no matrix"),
         ({"frequency": 0}, "0 Hz"),
         ({"frequency": 2e6}, "beam widths"),
         ({"count": 40}, "at most 32"),
