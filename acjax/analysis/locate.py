@@ -103,7 +103,8 @@ class BandAnalysis:
         """The sources by the request's method, strongest first, in its frame, padded."""
         request = self.request
         if request.method == "network":
-            found = network_sources(self.fitter, self.network, 0 if request.count else LIKELY)
+            least = 0 if request.count else LIKELY
+            found = network_sources(self.fitter, self.network, least, request.width)
         else:
             counted = self.fit  # first, since it may replace the fitter
             found = solve.report(self.fitter, counted)

@@ -255,6 +255,11 @@ def test_one_clean_source_in_a_recording_is_one_source_at_any_block_size(mics):
             )
             found = acjax.locate(spectra.csm[0], spectra.frequencies[0], mics, GRID)
             assert found.valid.sum() == 1, block_size
+            if block_size >= 1024:
+                alone = acjax.locate(
+                    spectra.csm[0], spectra.frequencies[0], mics, GRID, method="network"
+                )
+                assert alone.valid.sum() == 1, block_size
 
 
 @pytest.mark.parametrize("block_size", [128, 512])
