@@ -35,7 +35,7 @@ def densenet(blocks: tuple[int, ...], growth: int = 32, outputs: int = 225) -> n
 
 def make_step(model: nn.Module, batch: int, precision: str, compiled: bool) -> Callable[[], float]:
     """One update by fused Adam on a batch that is already in memory, channels last."""
-    model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = model.to(memory_format=torch.channels_last)
     images = torch.randn(batch, 1, 64, 64).contiguous(memory_format=torch.channels_last)
     truth = (torch.rand(batch, 225) < 6 / 225).float()
     optimizer = torch.optim.Adam(model.parameters(), fused=True)

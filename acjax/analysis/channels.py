@@ -63,11 +63,13 @@ class SampleWatch:
         """Channels that are clipped, constant or not finite."""
         found: Findings = {}
         piled = (self._at_limit > 2.5 * self._near_limit) & (self._near_limit > 0)
-        for i in np.flatnonzero(piled & (self._at_limit > max(CLIPPED_SHARE * self._length, 8))):
+        for i in np.flatnonzero(
+            piled & (self._at_limit > max(CLIPPED_SHARE * self._length, 8))
+        ).tolist():
             found[i] = "clipped", f"{self._at_limit[i] / self._length:.1%} of its samples"
-        for i in np.flatnonzero((self._low == self._high) & (not self.silent)):
+        for i in np.flatnonzero((self._low == self._high) & (not self.silent)).tolist():
             found[i] = "dead", "its value never changes"
-        for i in np.flatnonzero(self._non_finite):
+        for i in np.flatnonzero(self._non_finite).tolist():
             found[i] = "non-finite", f"{self._non_finite[i]:,} of its samples"
         return found
 
@@ -116,9 +118,9 @@ def level_faults(
     stands_out = (abs(excess) > np.maximum(LEVEL_TOLERANCE_DB, 6 * scatter)) & (
         (abs(local) > LEVEL_TOLERANCE_DB) | (abs(excess) > 15)
     )
-    for i in np.flatnonzero((stands_out & (excess < 0)).mean(axis=0) >= 0.5):
+    for i in np.flatnonzero((stands_out & (excess < 0)).mean(axis=0) >= 0.5).tolist():
         found[i] = "dead", f"{-np.median(excess[:, i]):.0f} dB under the other channels"
-    for i in np.flatnonzero((stands_out & (excess > 0)).any(axis=0)):
+    for i in np.flatnonzero((stands_out & (excess > 0)).any(axis=0)).tolist():
         found[i] = "noisy", f"{excess[:, i].max():.0f} dB over the other channels"
     return found
 
@@ -146,7 +148,7 @@ def _deaf(csm: Complex[np.ndarray, "mic mic"], distances: Float[np.ndarray, "mic
     deaf |= (best < 0.1) & (reach[nearest] > 1.5 * distances[np.arange(len(csm)), nearest])
     return {
         i: ("noisy" if excess[i] > 3 else "dead", "it does not hear what the others do")
-        for i in np.flatnonzero(deaf)
+        for i in np.flatnonzero(deaf).tolist()
     }
 
 
@@ -203,5 +205,5 @@ def _out_of_phase(heard: list[np.ndarray], mics: Float[np.ndarray, "mic 3"]) -> 
         i: _INVERTED
         if least[i] > np.pi - PHASE_TOLERANCE / 2
         else ("out of phase", f"by {np.degrees(typical[i]):.0f}°; check its position and cable")
-        for i in np.flatnonzero(typical > PHASE_TOLERANCE)
+        for i in np.flatnonzero(typical > PHASE_TOLERANCE).tolist()
     }

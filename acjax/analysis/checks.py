@@ -127,7 +127,9 @@ def inspect(
         averages = blocks and independent_snapshots(blocks, OVERLAP)
     else:
         assert data is not None
-        csm = data.spectra.csm[np.ix_(plan.bins, measurement.columns, measurement.columns)]
+        csm = np.asarray(data.spectra.csm)[
+            np.ix_(plan.bins, measurement.columns, measurement.columns)
+        ]
         csm = csm.conj() if settings.conjugate else csm
         averages = blocks = data.spectra.snapshots
         found = channels.matrix_faults(csm)
