@@ -77,11 +77,13 @@ class SampleWatch:
 def matrix_faults(csm: Complex[np.ndarray, "freq mic mic"]) -> Findings:
     """Channels whose row of a stored CSM is all zero, or is not finite."""
     empty = ~csm.any(axis=(0, 2))
-    found = dict.fromkeys(np.flatnonzero(empty & ~empty.all()), ("dead", "its spectra are zero"))
+    found = dict.fromkeys(
+        np.flatnonzero(empty & ~empty.all()).tolist(), ("dead", "its spectra are zero")
+    )
     bad = ~np.isfinite(csm).all(axis=0)
     bad |= bad.T
     while bad.any():
-        worst = bad.sum(axis=1).argmax()
+        worst = int(bad.sum(axis=1).argmax())
         found[worst] = "non-finite", "its spectra hold NaN or infinity"
         bad[worst] = bad[:, worst] = False
     return found
