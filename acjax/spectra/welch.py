@@ -19,7 +19,8 @@ from acjax.spectra.folding import folded_outer, unfold
 from acjax.validation import check_positive, is_traced
 
 MAX_CSM_BYTES = 2**32
-_MAX_THREADS = 4
+# From jax 0.11 an FFT waits for XLA's own threads, so concurrent calls can block them all for good.
+_MAX_THREADS = 4 if jax.__version_info__ < (0, 11) else 1
 
 
 def welch(
