@@ -1,5 +1,7 @@
 """A map of absolute source powers, for any array, frequency and grid."""
 
+from functools import cache
+
 import jax
 import numpy as np
 from jaxtyping import ArrayLike, Complex, Float
@@ -36,7 +38,7 @@ def _refined_map(analysis: BandAnalysis, grid: Grid) -> np.ndarray:
             analysis.fitter,
             grid.points - analysis.request.centroid,
             lambda: _proposed_cells(analysis, grid),
-            lambda: _final_fit(analysis),
+            cache(lambda: _final_fit(analysis)),
         )
         if exact is not None:
             return exact.reshape(grid.shape)
