@@ -22,7 +22,13 @@ CONDITIONS = {
     "all-three": ["snr_db=20", "off_grid=True", "range_db=10"],
 }
 # The paper's network never meets these conditions, so a second one is trained on them.
-HARDENED = {"snr_db": 20.0, "snr_spread_db": 40.0, "off_grid": True, "range_db": 10.0}
+HARDENED = {
+    "snr_db": 20.0,
+    "snr_spread_db": 40.0,
+    "off_grid": True,
+    "range_db": 10.0,
+    "whitening_db": 30.0,  # weaker directions hold only noise
+}
 
 
 def panels(model: FixedModel, settings: list[str]) -> list[tuple]:

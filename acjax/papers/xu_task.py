@@ -61,11 +61,11 @@ _PAPER = {
     "checkpoint_epochs": 20,
 }
 # A pixel of Re C means something else in each place, which weight sharing and pooling hide. Within
-# minutes, only a network with few, large patches and an output that sees each of them learns much.
+# minutes, only a network whose first kernel spans the whole matrix learns much.
 _SHALLOW = {
     "blocks": (6,),
     "growth": 64,
-    "stem": (512, 32, 32),
+    "stem": (512, 64, 64),
     "stem_pool": False,
     "global_pool": False,
     "precision": "bfloat16",
@@ -81,7 +81,8 @@ _PRESETS: dict[str, dict[str, Any]] = {
     "smoke": _SHALLOW
     | {"blocks": (2,), "growth": 8, "stem": (64, 32, 32), "precision": "float32"}
     | {"epochs": 4, "batches_per_epoch": 20, "batch_size": 64, "validation_scenes": 64},
-    "cpu": _SHALLOW | {"epochs": 110, "batches_per_epoch": 100},
+    "cpu": _SHALLOW
+    | {"epochs": 70, "batches_per_epoch": 100, "learning_rate": 1e-2, "whitening_db": 60.0},
     "paper": {},
 }
 
