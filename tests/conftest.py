@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import jax
 import pytest
 
 
@@ -10,3 +11,16 @@ def data():
     if "ACJAX_TEST_DATA" not in os.environ:
         pytest.skip("ACJAX_TEST_DATA does not name the folder of measured data")
     return Path(os.environ["ACJAX_TEST_DATA"])
+
+
+@pytest.fixture
+def compiled():
+    """A list that gets the name of each function that JAX traces and lowers."""
+    names = []
+
+    def listen(event, duration, fun_name="", **_):
+        names.extend([fun_name] * event.endswith("jaxpr_to_mlir_module_duration"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield names
+    jax.monitoring.unregister_event_duration_listener(listen)

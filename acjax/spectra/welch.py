@@ -4,21 +4,19 @@ import os
 from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import ArrayLike, Float, Int
 
 from acjax.errors import InputError
 from acjax.results import Spectra
 from acjax.spectra.batches import batches, check_length, check_samples
-from acjax.spectra.folding import folded_outer, unfold
+from acjax.spectra.periodograms import Periodograms
 from acjax.validation import check_positive, is_traced
 
-MAX_CSM_BYTES = 2**32
 # From jax 0.11 an FFT waits for XLA's own threads, so concurrent calls can block them all for good.
 _MAX_THREADS = 4 if jax.__version_info__ < (0, 11) else 1
 
@@ -52,8 +50,9 @@ def welch(
     whole = jnp.float32(check_samples(samples))
     check_length(len(whole), block_size)
     blocks = (len(whole) - block_size) // hop + 1
-    total = _sum_blocks(whole, whole.mean(axis=0), blocks, kept, block_size, hop)
-    return _average(total, blocks, kept, block_size, check_positive("sample_rate", sample_rate))
+    grams = Periodograms(block_size, hop, kept, whole.shape[1])
+    csm = grams.csm(grams.sums(whole, whole.mean(axis=0), blocks), blocks)
+    return Spectra(csm, kept * (check_positive("sample_rate", sample_rate) / block_size), blocks)
 
 
 def welch_stream(
@@ -69,28 +68,35 @@ def welch_stream(
     hop = _hop(block_size, overlap)
     kept = _check_bins(bins, block_size)
 
-    def work(batch: np.ndarray, count: int) -> np.ndarray:
-        return np.asarray(_sum_blocks(batch, offset, count, kept, block_size, hop))
+    def work(batch: np.ndarray, count: int) -> list[np.ndarray]:
+        return jax.device_get(grams.sums(batch, offset, count))
+
+    def collect() -> None:
+        parts = pending.popleft().result()
+        if not total:
+            total.extend(np.zeros_like(part) for part in parts)
+        for whole, part in zip(total, parts, strict=True):
+            whole += part
 
     threads, blocks = min(os.cpu_count() or 1, _MAX_THREADS), 0
-    pending: deque[Future[np.ndarray]] = deque()
+    pending: deque[Future[list[np.ndarray]]] = deque()
+    total: list[np.ndarray] = []
     with ThreadPoolExecutor(threads) as pool:
         for batch, count in batches(chunks, block_size, hop):
             if not blocks:
                 offset = batch[: (count - 1) * hop + block_size].mean(axis=0)
-                total = _empty_sum(len(kept), batch.shape[1])
+                grams = Periodograms(block_size, hop, kept, batch.shape[1])
             pending.append(pool.submit(work, batch, count))
             blocks += count
             # Waiting here keeps a fast reader from queueing the whole recording.
             if len(pending) > threads:
-                total += pending.popleft().result()
+                collect()
         while pending:
-            total += pending.popleft().result()
-    spectra = _average(total, blocks, kept, block_size, sample_rate)
-    return spectra._replace(csm=np.asarray(spectra.csm))
+            collect()
+    return Spectra(grams.csm(total, blocks), kept * (sample_rate / block_size), blocks)
 
 
-def independent_snapshots(blocks: int, overlap: float) -> float:
+def independent_snapshots(blocks: float, overlap: float) -> float:
     """How many independent averages give the variance that `blocks` overlapping Hann blocks do.
 
     This is Welch's (1967) K / (1 + 2 Σⱼ (1 − j / K) ρⱼ²), with ρⱼ the overlap of windows j apart.
@@ -99,51 +105,6 @@ def independent_snapshots(blocks: int, overlap: float) -> float:
     angle = 2 * np.pi * lag * (1 - overlap)
     rho = ((2 * np.pi - angle) * (2 + np.cos(angle)) + 3 * np.sin(angle)) / (6 * np.pi)
     return float(blocks / (1 + 2 * np.sum((1 - lag / blocks) * rho**2)))
-
-
-@partial(jax.jit, static_argnames=("block_size", "hop"))
-def _sum_blocks(
-    batch: Float[Array, "sample mic"],
-    offset: Float[Array, " mic"],
-    count: int,
-    bins: Int[Array, " freq"],
-    block_size: int,
-    hop: int,
-) -> Float[Array, "freq mic mic"]:
-    """The folded Σ p pᴴ of the first `count` blocks in `batch`."""
-    window = np.hanning(block_size)
-    window = (window / np.sqrt(block_size * window @ window)).astype(np.float32)
-
-    def add(i: int, spectra: Array) -> Array:
-        block = jax.lax.dynamic_slice_in_dim(batch, i * hop, block_size) - offset
-        return spectra.at[:, i].set(jnp.fft.rfft(block.T * window).T[bins])
-
-    shape = len(bins), (len(batch) - block_size) // hop + 1, batch.shape[1]
-    spectra = jax.lax.fori_loop(0, count, add, jnp.zeros(shape, jnp.complex64))
-    return jax.lax.map(lambda p: folded_outer(p.real, p.imag), spectra)
-
-
-@jax.jit
-def _scale(total: Array, weight: Array) -> Array:
-    return unfold(total) * weight[:, None, None]
-
-
-def _average(
-    total: Array | np.ndarray, blocks: int, bins: np.ndarray, block_size: int, sample_rate: float
-) -> Spectra:
-    sides = np.where((bins == 0) | (2 * bins == block_size), 1, 2)
-    csm = _scale(total, (sides / blocks).astype(np.float32))
-    return Spectra(csm, bins * (sample_rate / block_size), blocks)
-
-
-def _empty_sum(bins: int, mics: int) -> np.ndarray:
-    if 8 * bins * mics**2 > MAX_CSM_BYTES:
-        raise InputError(
-            f"{bins:,} bins of {mics} channels are past the limit of {MAX_CSM_BYTES // 2**30} GB "
-            f"of spectra. Keep at most {MAX_CSM_BYTES // (8 * mics**2):,} bins, "
-            "or shorten the block."
-        )
-    return np.zeros((bins, mics, mics), np.float32)
 
 
 def _check_overlap(overlap: float) -> float:

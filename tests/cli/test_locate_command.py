@@ -109,22 +109,16 @@ def test_no_run_sees_an_earlier_one(acjax, wav):
     assert "-0.3,0.2,0.5" in Path("used/sources.csv").read_text()
 
 
-def test_many_recordings_compile_once_and_survive_a_bad_one(acjax, wav, table):
+def test_many_recordings_compile_once_and_survive_a_bad_one(acjax, wav, table, compiled):
     wav("a/=take.wav")
     wav("b/=take.wav", pressure((-0.3, 0.2, 0.5), 70)[:70_000])
     Path("broken.wav").write_text("not sound")
     acjax(f"locate a/=take.wav {SEARCH} -o out")
-    compiled = []
-
-    def listen(event, duration, **_):
-        compiled.extend([event] * event.endswith("jaxpr_to_mlir_module_duration"))
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
+    compiled.clear()
     line = f"locate a/=take.wav broken.wav b/=take.wav {SEARCH} --calibration 20 -o out"
     result = acjax(line, status=1)
     assert not compiled
     jax.jit(lambda x: x + 1)(1.0)
-    jax.monitoring.unregister_event_duration_listener(listen)
     assert compiled
 
     assert result.stderr.startswith("acjax: broken.wav cannot be read")

@@ -6,7 +6,6 @@ import pytest
 import scipy.signal
 
 from acjax import InputError
-from acjax.spectra import welch as module
 from acjax.spectra.bands import band_weights, fractional_octave_bands
 from acjax.spectra.welch import independent_snapshots, welch, welch_stream
 
@@ -83,7 +82,7 @@ def test_unsigned_samples_do_not_wrap():
     np.testing.assert_array_equal(found, expected)
 
 
-def test_a_long_recording_needs_no_more_memory_and_no_compiling():
+def test_a_long_recording_needs_no_more_memory_and_no_compiling(compiled):
     def peak(repeats):
         tracemalloc.start()
         welch_stream((NOISE for _ in range(repeats)), RATE, block_size=256)
@@ -92,9 +91,21 @@ def test_a_long_recording_needs_no_more_memory_and_no_compiling():
         return size
 
     welch(NOISE[:300], RATE, block_size=256)
-    compiled = module._sum_blocks._cache_size()
+    compiled.clear()
     assert peak(60) < 3 * NOISE.nbytes
-    assert module._sum_blocks._cache_size() == compiled
+    assert not compiled
+
+
+def test_any_choice_of_bins_compiles_once(compiled):
+    samples = np.random.default_rng(1).normal(size=(3000, 100))
+    whole = welch(samples, RATE, block_size=256).csm
+    welch(samples, RATE, block_size=256, bins=[5])
+    assert compiled
+    compiled.clear()
+    for bins in (np.arange(3, 29), np.arange(1, 129), [128, 7, 7, 0]):
+        part = welch(samples, RATE, block_size=256, bins=bins).csm
+        np.testing.assert_allclose(part, whole[bins], atol=1e-7)
+    assert not compiled
 
 
 @pytest.mark.parametrize("overlap", [0, 0.5, 0.75, 0.9])
