@@ -4,8 +4,6 @@ Each test returns {index: (kind, evidence)}. Levels are judged in the analysed b
 offsets, and hum outside those bins, count for nothing.
 """
 
-from collections.abc import Iterable, Iterator
-
 import numpy as np
 from jaxtyping import Complex, Float
 from scipy.spatial.distance import cdist
@@ -29,19 +27,18 @@ class SampleWatch:
         self._low, self._high = np.full(channels, np.inf), np.full(channels, -np.inf)
         self._non_finite, self._at_limit, self._near_limit = np.zeros((3, channels), int)
 
-    def __call__(self, chunks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        """The same (sample, channel) chunks, with zeros for samples that are not finite."""
-        for chunk in chunks:
+    def add(self, chunk: Float[np.ndarray, "sample channel"]) -> np.ndarray:
+        """Take in the next samples, and return them with zeros for those that are not finite."""
+        low, high = chunk.min(axis=0), chunk.max(axis=0)
+        if not np.isfinite([low, high]).all():
+            finite = np.isfinite(chunk)
+            self._non_finite += (~finite).sum(axis=0)
+            chunk = np.where(finite, chunk, 0)
             low, high = chunk.min(axis=0), chunk.max(axis=0)
-            if not np.isfinite([low, high]).all():
-                finite = np.isfinite(chunk)
-                self._non_finite += (~finite).sum(axis=0)
-                chunk = np.where(finite, chunk, 0)
-                low, high = chunk.min(axis=0), chunk.max(axis=0)
-            self._count_extremes(chunk, low, high)
-            self._low, self._high = np.minimum(self._low, low), np.maximum(self._high, high)
-            self._length += len(chunk)
-            yield chunk
+        self._count_extremes(chunk, low, high)
+        self._low, self._high = np.minimum(self._low, low), np.maximum(self._high, high)
+        self._length += len(chunk)
+        return chunk
 
     def _count_extremes(self, chunk: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
         # Clipping piles samples up at the limit, whatever its value. A tone also returns to its

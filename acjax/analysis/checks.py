@@ -12,7 +12,7 @@ from acjax.analysis.beams import Beams, Site
 from acjax.analysis.fft_sign import conjugate_fits
 from acjax.analysis.leakage import SpectrumWatch
 from acjax.analysis.measurement import Input, Measurement, open_measurement
-from acjax.analysis.outcome import Checks, Fault
+from acjax.analysis.outcome import Checks, Fault, Resolution
 from acjax.analysis.plan import Plan, plan_recording, plan_stored, wanted_bands, wanted_range
 from acjax.analysis.resolution import Sight
 from acjax.analysis.screening import Surroundings
@@ -35,11 +35,23 @@ def no_progress(step: str, done: float) -> None:
     """The `Progress` that shows nothing."""
 
 
-class Inspection(NamedTuple):
-    """The checks, and the calibrated cross-spectra of the microphones that passed them.
+class Reading(NamedTuple):
+    """The planned bins as the input gives them, and the faults that showed on the way.
 
-    `spectrum` is a typical channel's power in every bin, planned or not; None for a stored CSM.
+    `spectrum` is a typical channel's calibrated power in every bin, planned or not. It and the
+    `duration` in s are None for a stored CSM.
     """
+
+    csm: Complex[np.ndarray, "freq mic mic"]
+    faults: channels.Findings
+    blocks: int | None
+    independent_snapshots: float | None
+    spectrum: Float[np.ndarray, " bin"] | None
+    duration: float | None
+
+
+class Inspection(NamedTuple):
+    """The checks, and a calibrated `Reading` of the microphones that passed them."""
 
     checks: Checks
     csm: Complex[np.ndarray, "freq mic mic"]
@@ -82,14 +94,14 @@ def check(source: Input | None, settings: Settings, *, progress: Progress = no_p
     return _describe(measurement, settings, centres, site)
 
 
-def make_plan(measurement: Measurement, settings: Settings) -> Plan:
+def make_plan(measurement: Measurement, settings: Settings, averaged: float | None = None) -> Plan:
     """The bins and bands to analyse; refuses options that are for the other kind of input."""
     data = measurement.data
     assert data is not None
     if isinstance(data, Recording):
         if settings.conjugate:
             raise InputError(f"--conjugate is for stored CSMs, and {data.paths[0]} holds samples.")
-        return plan_recording(data, settings, measurement.site.crossing_time)
+        return plan_recording(data, settings, measurement.site.crossing_time, averaged)
     if (settings.start, settings.stop, settings.block_size) != (None, None, None):
         raise InputError(
             f"--start, --stop and --block-size are for recordings, and {data.paths[0]} holds a CSM."
@@ -115,27 +127,37 @@ def inspect(
     measurement: Measurement, plan: Plan, settings: Settings, progress: Progress
 ) -> Inspection:
     """Form the planned bins in one pass over the input, and leave out the faulty channels."""
-    data, site, notes = measurement.data, measurement.site, []
-    duration, averages, spectrum = None, None, None
+    data, columns = measurement.data, measurement.columns
     if isinstance(data, Recording):
-        start, stop = data.window(settings.start, settings.stop)
-        duration = (stop - start) / data.sample_rate
-        csm, blocks, found, every_bin = _welch(
-            data, measurement.columns, range(start, stop), plan, progress
-        )
-        spectrum = every_bin.power(measurement.pascals)
-        averages = blocks and independent_snapshots(blocks, OVERLAP)
+        samples = range(*data.window(settings.start, settings.stop))
+        reading = _welch(data, measurement, samples, plan, progress)
     else:
         assert data is not None
-        csm = np.asarray(data.spectra.csm)[
-            np.ix_(plan.bins, measurement.columns, measurement.columns)
-        ]
-        csm = csm.conj() if settings.conjugate else csm
-        averages = blocks = data.spectra.snapshots
-        found = channels.matrix_faults(csm)
-    if measurement.pascals is not None:
-        with np.errstate(invalid="ignore"):
-            csm = csm * np.outer(measurement.pascals, measurement.pascals).astype(csm.real.dtype)
+        csm = np.asarray(data.spectra.csm)[np.ix_(plan.bins, columns, columns)]
+        csm, averages = csm.conj() if settings.conjugate else csm, data.spectra.snapshots
+        reading = Reading(csm, channels.matrix_faults(csm), averages, averages, None, None)
+    return examine(measurement, plan, settings, reading)
+
+
+def calibrated(csm: Complex[np.ndarray, "freq mic mic"], measurement: Measurement) -> np.ndarray:
+    """The cross-spectra in Pa², if the measurement has a calibration."""
+    if measurement.pascals is None:
+        return csm
+    with np.errstate(invalid="ignore"):
+        return csm * np.outer(measurement.pascals, measurement.pascals).astype(csm.real.dtype)
+
+
+def examine(
+    measurement: Measurement,
+    plan: Plan,
+    settings: Settings,
+    reading: Reading,
+    earlier: Inspection | None = None,
+) -> Inspection:
+    """Leave out the faulty channels; if they are those of `earlier`, its resolution is reused."""
+    data, site, notes = measurement.data, measurement.site, []
+    csm, found, blocks, averages, spectrum, duration = reading
+    csm = calibrated(csm, measurement)
     labels, used = measurement.columns + 1, np.ones(len(site.mics), bool)
     faults: list[Fault] = []
 
@@ -170,7 +192,10 @@ def inspect(
         leave_out(channels.phase_faults(csm[probes], frequencies, site.mics, field))
     if averages is not None and averages < FEW_AVERAGES:
         notes.append(f"With only {blocks} average(s), weak sources stay hidden and levels scatter.")
-    checks = _describe(measurement, settings, plan.centres, site)
+    resolution = None
+    if earlier and np.array_equal(earlier.checks.used, used):
+        site, resolution = earlier.site, earlier.checks.resolution
+    checks = _describe(measurement, settings, plan.centres, site, resolution)
     checks = replace(
         checks,
         used=used,
@@ -184,29 +209,33 @@ def inspect(
 
 
 def _welch(
-    recording: Recording, columns: np.ndarray, samples: range, plan: Plan, progress: Progress
-) -> tuple[np.ndarray, int | None, channels.Findings, SpectrumWatch]:
+    recording: Recording, measurement: Measurement, samples: range, plan: Plan, progress: Progress
+) -> Reading:
+    columns = measurement.columns
     whole = np.array_equal(columns, np.arange(recording.channels))
+    assert plan.block_size is not None
+    watch = channels.SampleWatch(len(columns))
+    every_bin = SpectrumWatch(len(columns), plan.block_size)
 
     def chunks() -> Iterator[np.ndarray]:
         done = 0
         for chunk in recording.chunks(samples.start, samples.stop):
             progress("Reading", done / len(samples))
             done += len(chunk)
-            yield chunk if whole else chunk.take(columns, axis=1)
+            yield every_bin.add(watch.add(chunk if whole else chunk.take(columns, axis=1)))
 
-    watch = channels.SampleWatch(len(columns))
-    assert plan.block_size is not None
-    every_bin = SpectrumWatch(len(columns), plan.block_size)
     csm, _, blocks = welch_stream(
-        every_bin(watch(chunks())),
-        recording.sample_rate,
-        block_size=plan.block_size,
-        overlap=OVERLAP,
-        bins=plan.bins,
+        chunks(), recording.sample_rate, block_size=plan.block_size, overlap=OVERLAP, bins=plan.bins
     )
     csm = np.zeros_like(csm) if watch.silent else np.asarray(csm)
-    return csm, blocks, channels.matrix_faults(csm) | watch.faults(), every_bin
+    return Reading(
+        csm=csm,
+        faults=channels.matrix_faults(csm) | watch.faults(),
+        blocks=blocks,
+        independent_snapshots=blocks and independent_snapshots(blocks, OVERLAP),
+        spectrum=every_bin.power(measurement.pascals),
+        duration=len(samples) / recording.sample_rate,
+    )
 
 
 def _require_enough(used: np.ndarray, faults: list[Fault]) -> None:
@@ -236,9 +265,15 @@ def _field(site: Site, settings: Settings, frequency: float, *, mirrored: bool) 
 
 
 def _describe(
-    measurement: Measurement, settings: Settings, centres: np.ndarray, site: Site
+    measurement: Measurement,
+    settings: Settings,
+    centres: np.ndarray,
+    site: Site,
+    resolution: Resolution | None = None,
 ) -> Checks:
     data = measurement.data
+    if resolution is None and settings.area is not None:
+        resolution = sight(site, settings).resolution(centres)
     return Checks(
         settings=settings,
         inputs=() if data is None else tuple(map(str, data.paths)),
@@ -254,6 +289,6 @@ def _describe(
         duration=None,
         block_size=None,
         snapshots=None,
-        resolution=None if settings.area is None else sight(site, settings).resolution(centres),
+        resolution=resolution,
         notes=measurement.notes,
     )

@@ -1,4 +1,4 @@
-"""The whole job: checks, spectra, bands, a method, and regions."""
+"""One input's job: its spectra in bands, a method, the screening of its sources, and regions."""
 
 import math
 from dataclasses import replace
@@ -8,129 +8,145 @@ import numpy as np
 
 from acjax.analysis.band_spectra import band_spectra
 from acjax.analysis.beams import Site
-from acjax.analysis.checks import Progress, inspect, make_plan, no_progress, sight
+from acjax.analysis.checks import Inspection, Progress, make_plan, no_progress, sight
 from acjax.analysis.corrections import Correction, check_block
 from acjax.analysis.measurement import Input, open_measurement
 from acjax.analysis.methods import CLASSICAL, run_method, select
+from acjax.analysis.numbering import number_sources
 from acjax.analysis.outcome import Analysis, Detection, Resolution
 from acjax.analysis.plan import Plan
+from acjax.analysis.polish import polished
 from acjax.analysis.regions import RegionMeter
 from acjax.analysis.screening import Surroundings, Verdict, screen
 from acjax.analysis.settings import Settings
-from acjax.analysis.tracking import number_sources
 from acjax.beamforming.memory import max_points
 from acjax.errors import InputError
 from acjax.grids import MAX_POINTS, Grid
 from acjax.io.regions import read_regions
 from acjax.results import Sources
-from acjax.threads import serial_blas
 
 MAX_MAP_VALUES = 2**27
 MAX_DEFAULT_POINTS = 1_200_000
 
 
-def analyse(source: Input, settings: Settings, *, progress: Progress = no_progress) -> Analysis:
-    """Find the sources in one recording or CSM, as `acjax locate` does.
+class Job:
+    """What follows from the settings and an input's header; making one refuses all that it can.
 
-    Args:
-        source: A file, one mono file per channel, or what `acjax.io.read_input` returned.
-        settings: They must give a region and frequencies, or a model.
-        progress: Called as the work advances.
-
-    Raises:
-        InputError: For input that cannot give a right result. All that can be refused without the
-            samples is refused before they are read.
+    Attributes:
+        settings: Those given, completed by the model if there is one. In a plane, a running job's
+            "auto" is CLEAN-SC with `polished` positions, which takes a tenth of the time.
+        measurement: The open input.
+        plan: Its bins and bands, for a running average over `averaged` s, or else for all of it.
+        grid: The points of the maps.
     """
-    settings.require_search()
-    with serial_blas():
-        return _analyse(source, settings, progress)
 
-
-def _analyse(source: Input, settings: Settings, progress: Progress) -> Analysis:
-    trained = None
-    if settings.model is None:
-        measurement = open_measurement(source, settings)
-        plan = make_plan(measurement, settings)
-    else:
-        from acjax.analysis.trained import Trained
-
-        trained = Trained(source, settings)
-        settings, measurement, plan = trained.settings, trained.measurement, trained.plan
-    view = sight(measurement.site, settings)
-    narrowest = view.beam_widths(plan.centres.max()).min()
-    grid = trained.grid if trained else _grid(measurement.site, settings, plan, narrowest)
-    meter = RegionMeter(read_regions(settings.regions) if settings.regions else [], grid)
-    models_bin_width = settings.method not in CLASSICAL and not trained
-    short_block = check_block(measurement.site, grid, plan) and not models_bin_width
-    checks, csm, site, snapshots, spectrum = inspect(measurement, plan, settings, progress)
-    assert checks.resolution is not None
-    if trained:
-        trained.require_all_channels(checks)
-
-    around = Surroundings(site, grid, plan.frequencies.max())
-    correction = partial(Correction, used=site, whole=measurement.site, short_block=short_block)
-    map_gain = correction(grid.points)
-    maps = np.zeros((len(plan.centres), *grid.shape), np.float32)
-    detections: list[Detection] = []
-    verdicts: list[Verdict] = []
-    bands = band_spectra(
-        csm,
-        plan,
-        snapshots=snapshots,
-        spectrum=spectrum,
-        crossing_time=site.crossing_time,
-        a_weighting=settings.a_weighting,
-    )
-    for index, band in enumerate(bands):
-        progress("Locating", index / len(maps))
-        beam_width = view.beam_widths(plan.centres[index]).min()
-        if trained:
-            power_map, found = trained.run(band, site)
+    def __init__(self, source: Input, settings: Settings, averaged: float | None = None) -> None:
+        self._trained = None
+        in_plane = settings.model is None and not np.ptp(settings.distance or 0)
+        self._polish = bool(averaged) and settings.method == "auto" and in_plane
+        settings = replace(settings, method="clean-sc") if self._polish else settings
+        if settings.model is None:
+            measurement = open_measurement(source, settings)
+            plan = make_plan(measurement, settings, averaged)
         else:
-            power_map, found = run_method(
-                settings.method, band, site, grid, beam_width=beam_width, count=settings.count
+            from acjax.analysis.trained import Trained
+
+            self._trained = trained = Trained(source, settings, averaged)
+            settings, measurement, plan = trained.settings, trained.measurement, trained.plan
+        self.settings, self.measurement, self.plan = settings, measurement, plan
+        view, site = sight(measurement.site, settings), measurement.site
+        self._beams = [view.beam_widths(centre).min() for centre in plan.centres]
+        steps = 2 if settings.method == "damas" else 3 if self._polish else 4
+        beam = self._beams[-1]
+        self.grid = trained.grid if self._trained else _grid(site, settings, plan, beam, steps)
+        self._meter = RegionMeter(
+            read_regions(settings.regions) if settings.regions else [], self.grid
+        )
+        models_bin_width = settings.method not in CLASSICAL and not self._trained
+        self._short_block = check_block(site, self.grid, plan) and not models_bin_width
+        self._site: Site | None = None
+
+    def _face(self, site: Site) -> None:
+        """Prepare what depends on the microphones in use, unless they are those of the last run."""
+        if site is not self._site:
+            self._site, whole = site, self.measurement.site
+            self._around = Surroundings(site, self.grid, self.plan.frequencies.max())
+            self._correction = partial(
+                Correction, used=site, whole=whole, short_block=self._short_block
             )
-        gain = map_gain(band.bin_width).reshape(grid.shape)
-        maps[index] = power_map * gain
-        verdict = screen(found, band, around, fitted=settings.method == "auto")
-        verdicts.append(verdict)
-        listed = np.flatnonzero(verdict.real)[: settings.count]
-        found = found._replace(
-            power=found.power * correction(np.asarray(found.position))(band.bin_width)
+            self._map_gain = self._correction(self.grid.points)
+
+    def run(self, inspection: Inspection, progress: Progress = no_progress) -> Analysis:
+        """The sources, maps and region spectra of these cross-spectra."""
+        checks, csm, site, snapshots, spectrum = inspection
+        settings, plan, grid, trained = self.settings, self.plan, self.grid, self._trained
+        assert checks.resolution is not None
+        if trained:
+            trained.require_all_channels(checks)
+        self._face(site)
+        maps = np.zeros((len(plan.centres), *grid.shape), np.float32)
+        detections: list[Detection] = []
+        verdicts: list[Verdict] = []
+        powers: list[list[float]] = []
+        bands = band_spectra(
+            csm,
+            plan,
+            snapshots=snapshots,
+            spectrum=spectrum,
+            crossing_time=site.crossing_time,
+            a_weighting=settings.a_weighting,
         )
-        detections += [
-            _detection(found, i, index, grid, verdict, checks.resolution) for i in listed
-        ]
-        if settings.method == "auto":
-            meter.add_sources(select(found, listed))
-        elif settings.method == "conventional":
-            meter.add_integral(band, site, verdict.model, gain)
-        else:
-            meter.add_sum(maps[index])
-    progress("Locating", 1.0)
-    widths = checks.resolution.beam_width
-    notes = _notes(verdicts, plan.centres, max((each.power for each in detections), default=0))
-    if settings.method in CLASSICAL and max(grid.spacing) > widths.min() / 1.5:
-        notes.append(
-            f"The grid is coarse for a beam {widths.min():.2g} m wide, so a source between its "
-            "points reads low or is missed. Leave out --spacing, or make it smaller."
+        for index, (band, beam) in enumerate(zip(bands, self._beams, strict=True)):
+            progress("Locating", index / len(maps))
+            if trained:
+                power_map, found = trained.run(band, site)
+            else:
+                power_map, found = run_method(
+                    settings.method, band, site, grid, beam_width=beam, count=settings.count
+                )
+            gain = self._map_gain(band.bin_width).reshape(grid.shape)
+            maps[index] = power_map * gain
+            verdict = screen(found, band, self._around, fitted=settings.method == "auto")
+            verdicts.append(verdict)
+            listed = np.flatnonzero(verdict.real)[: settings.count]
+            if self._polish:
+                position = np.array(found.position)
+                position[listed] = polished(select(found, listed), band, site, grid, beam)
+                found = found._replace(position=position)
+            found = found._replace(
+                power=found.power * self._correction(np.asarray(found.position))(band.bin_width)
+            )
+            detections += [
+                _detection(found, i, index, grid, verdict, checks.resolution) for i in listed
+            ]
+            if settings.method == "auto":
+                powers.append(self._meter.of_sources(select(found, listed)))
+            elif settings.method == "conventional":
+                powers.append(self._meter.integrated(band, site, verdict.model, gain))
+            else:
+                powers.append(self._meter.summed(maps[index]))
+        progress("Locating", 1.0)
+        widths = checks.resolution.beam_width
+        notes = _notes(verdicts, plan.centres, max((each.power for each in detections), default=0))
+        if settings.method in CLASSICAL and max(grid.spacing) > widths.min() / 1.5:
+            notes.append(
+                f"The grid is coarse for a beam {widths.min():.2g} m wide, so a source between its "
+                "points reads low or is missed. Leave out --spacing, or make it smaller."
+            )
+        return Analysis(
+            checks=replace(checks, notes=(*checks.notes, *notes)),
+            grid=grid,
+            maps=maps,
+            sources=number_sources(detections, widths, site.centroid, max(grid.spacing)),
+            explained=np.array([verdict.explained for verdict in verdicts]),
+            regions=self._meter.spectra(np.array(powers), checks.resolution, verdicts),
         )
-    return Analysis(
-        checks=replace(checks, notes=(*checks.notes, *notes)),
-        grid=grid,
-        maps=maps,
-        sources=number_sources(detections, widths, site.centroid, max(grid.spacing)),
-        explained=np.array([verdict.explained for verdict in verdicts]),
-        regions=meter.spectra(checks.resolution, verdicts),
-    )
 
 
-def _grid(site: Site, settings: Settings, plan: Plan, beam: float) -> Grid:
-    """Four steps to the narrowest beam, and at least 40 a side, unless the user chose."""
+def _grid(site: Site, settings: Settings, plan: Plan, beam: float, steps: int) -> Grid:
+    """So many `steps` to the narrowest beam, and at least 40 a side, unless the user chose."""
     spans = np.ptp(np.array(settings.area, float), axis=1)
-    spacing = settings.spacing or min(
-        beam / (2 if settings.method == "damas" else 4), spans.max() / 40
-    )
+    spacing = settings.spacing or min(beam / steps, spans.max() / 40)
     points = math.prod(np.ceil(spans / spacing - 1e-6) + 1)
     limits = {
         f"--method {settings.method} has memory for": max_points(settings.method, len(site.mics)),

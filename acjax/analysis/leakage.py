@@ -1,6 +1,6 @@
 """What a Hann window lets into a band from louder frequencies, analysed or not."""
 
-from collections.abc import Iterable, Iterator
+import math
 
 import numpy as np
 from jaxtyping import Float
@@ -9,26 +9,30 @@ _WATCHED_CHANNELS = 5
 
 
 class SpectrumWatch:
-    """The power in every bin of a few channels, as their samples stream past."""
+    """The power in every bin of a few channels, as their samples stream past.
 
-    def __init__(self, channels: int, block_size: int) -> None:
+    A block's weight falls by 1/e in `memory` samples.
+    """
+
+    def __init__(self, channels: int, block_size: int, memory: float = math.inf) -> None:
         self._watched = np.unique(np.linspace(0, channels - 1, _WATCHED_CHANNELS).astype(int))
         window = np.hanning(block_size)
         self._window = (window * np.sqrt(2 / (block_size * window @ window))).astype(np.float32)
-        self._total, self._blocks = np.zeros((len(self._watched), block_size // 2 + 1)), 0
+        self._total, self._blocks = np.zeros((len(self._watched), block_size // 2 + 1)), 0.0
+        self._rest = np.empty((len(self._watched), 0), np.float32)
+        self._fade = math.exp(-block_size / memory)
 
-    def __call__(self, chunks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        """The same (sample, channel) chunks."""
-        size, rest = len(self._window), np.empty((len(self._watched), 0), np.float32)
-        for chunk in chunks:
-            rest = np.hstack([rest, chunk.T[self._watched]])
-            if count := rest.shape[1] // size:
-                whole, rest = np.split(rest, [count * size], axis=1)
-                blocks = (whole - whole.mean(axis=1, keepdims=True)).reshape(-1, count, size)
-                spectra = abs(np.fft.rfft(blocks * self._window))
-                self._total += np.square(spectra, dtype=float).sum(axis=1)
-                self._blocks += count
-            yield chunk
+    def add(self, chunk: Float[np.ndarray, "sample channel"]) -> np.ndarray:
+        """Take in the next samples, and return them."""
+        size, self._rest = len(self._window), np.hstack([self._rest, chunk.T[self._watched]])
+        if count := self._rest.shape[1] // size:
+            whole, self._rest = np.split(self._rest, [count * size], axis=1)
+            blocks = (whole - whole.mean(axis=1, keepdims=True)).reshape(-1, count, size)
+            spectra = np.square(abs(np.fft.rfft(blocks * self._window)), dtype=float)
+            weights, kept = self._fade ** np.arange(count)[::-1], self._fade**count
+            self._total = kept * self._total + weights @ spectra
+            self._blocks = kept * self._blocks + weights.sum()
+        return chunk
 
     def power(self, pascals: Float[np.ndarray, " mic"] | None) -> Float[np.ndarray, " bin"]:
         """The median over the channels, which a faulty one does not sway."""

@@ -1,5 +1,6 @@
 """What the whole job returns. Everything here is NumPy or plain Python."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -138,6 +139,41 @@ class RegionSpectrum(NamedTuple):
     flags: tuple[tuple[str, ...], ...]
 
 
+class Moment(NamedTuple):
+    """One update in the course of a recording.
+
+    Attributes:
+        time: The mean time in s of the sound that was averaged, from the start of the recording.
+        sources: As in `Analysis`; a source keeps its number from one moment to the next.
+        frame: The sum of the bands' maps, made `coarser`; None where the animation skips it.
+    """
+
+    time: float
+    sources: tuple[Detection, ...]
+    frame: Float[np.ndarray, "nx ny"] | None
+
+
+class Timeline(NamedTuple):
+    """The moments of a recording, and the centre in Hz of each band that their sources name."""
+
+    frequencies: Float[np.ndarray, " band"]
+    moments: tuple[Moment, ...]
+
+
+def coarser(power: Float[np.ndarray, "nx ny"], most: int) -> Float[np.ndarray, "mx my"]:
+    """A map with at most `most` points a side, reduced by maxima so that no peak is lost."""
+    for axis, count in enumerate(power.shape):
+        if count > most:
+            power = np.maximum.reduceat(power, np.arange(most) * count // most, axis=axis)
+    return power
+
+
+def best_placed(sources: Iterable[Detection]) -> list[Detection]:
+    """Each source once, by number, from the band that places it best."""
+    ranked = sorted(sources, key=lambda found: (found.confident, found.band))
+    return sorted({found.source: found for found in ranked}.values(), key=lambda f: f.source)
+
+
 @dataclass(frozen=True, eq=False)
 class Analysis:
     """The sources, maps and region spectra of one recording or CSM.
@@ -149,6 +185,8 @@ class Analysis:
         sources: By band, and strongest first within a band.
         explained: Share of each band's signal that its sources explain; NaN for mere noise.
         regions: One spectrum for each region asked for.
+        time: From a `Stream`: the mean time in s of the sound that was averaged.
+        timeline: With the setting `every`: the sources over time.
     """
 
     checks: Checks
@@ -157,6 +195,8 @@ class Analysis:
     sources: tuple[Detection, ...]
     explained: Float[np.ndarray, " band"]
     regions: tuple[RegionSpectrum, ...]
+    time: float | None = None
+    timeline: Timeline | None = None
 
     @property
     def frequencies(self) -> Float[np.ndarray, " band"]:

@@ -14,6 +14,8 @@ from acjax.spectra.bands import Band, band_weights, fractional_octave_bands
 MAX_BANDS = 2048
 # A block this many times longer than sound takes to cross the array loses under 0.1 dB.
 CROSSINGS_PER_BLOCK = 6
+# A running average, which must be quick, takes the fewest whose loss can still be made up.
+_RUNNING_CROSSINGS = 3.5
 BINS_PER_BAND = 4
 SHORTEST_DEFAULT_BLOCK = 256
 _SHARP_BINS = 16
@@ -55,8 +57,13 @@ def wanted_range(settings: Settings) -> tuple[float, float]:
     return settings.frequency, settings.frequency
 
 
-def plan_recording(recording: Recording, settings: Settings, crossing_time: float) -> Plan:
-    """The plan for a recording, from an array that sound crosses in `crossing_time` s."""
+def plan_recording(
+    recording: Recording, settings: Settings, crossing_time: float, averaged: float | None
+) -> Plan:
+    """The plan for a recording, from an array that sound crosses in `crossing_time` s.
+
+    Spectra are averaged over `averaged` s, or else over the whole time window.
+    """
     rate, name, bands = recording.sample_rate, recording.paths[0], wanted_bands(settings)
     low, high = wanted_range(settings)
     if (bands[-1].high if bands else high) > rate / 2:
@@ -67,14 +74,18 @@ def plan_recording(recording: Recording, settings: Settings, crossing_time: floa
             f"Ask for frequencies below {math.floor(top)} Hz."
         )
     start, stop = recording.window(settings.start, settings.stop)
+    length = min(stop - start, averaged * rate if averaged else math.inf)
     room = bands[0].high - bands[0].low if bands else low / 16
     fewest = max(_power_of_two(rate / room), SHORTEST_DEFAULT_BLOCK)
-    ideal = _power_of_two(rate * max(BINS_PER_BAND / room, CROSSINGS_PER_BLOCK * crossing_time))
+    crossings = _RUNNING_CROSSINGS if averaged else CROSSINGS_PER_BLOCK
+    ideal = _power_of_two(rate * max(BINS_PER_BAND / room, crossings * crossing_time))
     # A short recording gives up bins for averages.
-    block_size = settings.block_size or max(min(ideal, _power_of_two((stop - start) / 8)), fewest)
-    if bands and not settings.block_size:
+    block_size = settings.block_size or max(min(ideal, _power_of_two(length / 8)), fewest)
+    if averaged and not settings.block_size:
+        block_size = max(block_size, _power_of_two(rate * crossings * crossing_time))
+    elif bands and not settings.block_size:
         # Finer bins keep a tone in its own band. They are taken where averages and memory allow.
-        affordable = min(4096, (stop - start) / 64, 2**26 / recording.channels**2)
+        affordable = min(4096, length / 64, 2**26 / recording.channels**2)
         block_size = max(block_size, _power_of_two(min(_SHARP_BINS * rate / room, affordable)))
     if block_size > MAX_BLOCK_SIZE:
         raise InputError(

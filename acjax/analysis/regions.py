@@ -20,11 +20,10 @@ _MOST_CELLS = 20_000
 
 
 class RegionMeter:
-    """Collects the spectra of regions on one grid, band by band."""
+    """The power of each region of one grid in a band, by the rule that suits the method."""
 
     def __init__(self, regions: list[Region], grid: Grid) -> None:
         self._regions, self._grid = regions, grid
-        self._powers: list[list[float]] = []
         points = grid.points if regions else np.zeros((0, 3))
         # Points on the grid's upper edges move inwards, to belong to a region that ends there.
         points[:, :2] = np.minimum(points[:, :2], grid.bounds[:2, 1] - 1e-8)
@@ -48,29 +47,26 @@ class RegionMeter:
             )
         return cells
 
-    def add_sources(self, sources: Sources) -> None:
-        """A band in which a region's power is that of the fitted sources inside it."""
+    def of_sources(self, sources: Sources) -> list[float]:
+        """The power of the fitted sources inside each region."""
         position = np.asarray(sources.position)[:, :2]
         position = position.clip(self._grid.bounds[:2, 0], self._grid.bounds[:2, 1] - 1e-8)
-        self._powers.append(
-            [float(sources.power[r.contains(position)].sum()) for r in self._regions]
-        )
+        return [float(sources.power[r.contains(position)].sum()) for r in self._regions]
 
-    def add_sum(self, power_map: Float[np.ndarray, "nx ny"]) -> None:
-        """A band whose map is deconvolved, so that a region's power is the sum of its cells."""
-        self._powers.append([float(power_map.flat[cells].sum()) for cells in self._cells])
+    def summed(self, power_map: Float[np.ndarray, "nx ny"]) -> list[float]:
+        """The sum of each region's cells in a deconvolved map."""
+        return [float(power_map.flat[cells].sum()) for cells in self._cells]
 
-    def add_integral(
+    def integrated(
         self, band: BandSpectra, site: Site, model: Model | None, gain: Float[np.ndarray, "nx ny"]
-    ) -> None:
-        """A band by source power integration, the way to read a level off a conventional map.
+    ) -> list[float]:
+        """Source power integration, the way to read a level off a conventional map.
 
         The map's sum over the region is divided by that of a unit source at the region's peak. The
         side lobes of the sources in `model` that lie outside the region are taken off first.
         """
         if model is None or not self._regions:
-            self._powers.append([0.0] * len(self._regions))
-            return
+            return [0.0] * len(self._regions)
         points, sources, powers = self._grid.points, Beams(site, model.points), []
         for region, every in zip(self._regions, self._cells, strict=True):
             cells = np.random.default_rng(0).permutation(every)[:_MOST_CELLS]
@@ -81,12 +77,15 @@ class RegionMeter:
             unit = np.full((len(band.csm), 1), peak.gain / band.weights.sum())
             spread = _beamform(beams, band, _matrices(peak, band, unit))
             powers.append(_top_sum(values * gain.flat[cells]) / _top_sum(spread))
-        self._powers.append(powers)
+        return powers
 
     def spectra(
-        self, resolution: Resolution, verdicts: list[Verdict]
+        self,
+        powers: Float[np.ndarray, "band region"],
+        resolution: Resolution,
+        verdicts: list[Verdict],
     ) -> tuple[RegionSpectrum, ...]:
-        """The spectra so far. A region is unresolved while another is within one beam width."""
+        """Each region's spectrum. It is unresolved while another is within one beam width."""
         spectra = []
         for index, region in enumerate(self._regions):
             gaps = [
@@ -102,7 +101,7 @@ class RegionMeter:
                 + resolution._replace(unresolved=blurred).flags(band)
                 for band, verdict in enumerate(verdicts)
             )
-            spectra.append(RegionSpectrum(region, np.array(self._powers)[:, index], flags))
+            spectra.append(RegionSpectrum(region, powers[:, index], flags))
         return tuple(spectra)
 
 

@@ -34,6 +34,9 @@ class Settings:
             supplies the array, the region and the frequency where they are not given.
         count: Number of sources in each band, if it is known.
         spacing: Largest step of the grid; by default a quarter of the narrowest beam width.
+        every: Also follow the sources over time, with an update every so many seconds.
+        time_constant: Of the exponential average behind each update, in s. By default half of
+            `every`, or for a `Stream` without that 0.125 s.
         regions: File of regions, each of which gets a spectrum.
         a_weighting: Whether levels are A-weighted.
         calibration: File with a value per channel, or one value for all.
@@ -64,6 +67,8 @@ class Settings:
     model: FilePath | None = None
     count: int | None = None
     spacing: float | None = None
+    every: float | None = None
+    time_constant: float | None = None
     regions: FilePath | None = None
     a_weighting: bool = False
     calibration: FilePath | float | None = None
@@ -102,6 +107,8 @@ class Settings:
             ("shear_layer", -1e6, 1e6, " m"),
             ("start", 0, 1e9, " s"),
             ("stop", 0, 1e9, " s"),
+            ("every", 1e-3, 1e6, " s"),
+            ("time_constant", 1e-4, 1e6, " s"),
             ("count", 1, 25, ""),
             ("block_size", MIN_BLOCK_SIZE, MAX_BLOCK_SIZE, " samples"),
             ("speed_of_sound", 50, 10_000, " m/s"),
@@ -159,6 +166,17 @@ class Settings:
             raise InputError("Give the region to search: --distance Z and --area X0:X1,Y0:Y1.")
         if self.frequency is None and self.bands is None:
             raise InputError("Give the frequencies to analyse: --frequency F or --bands F0:F1.")
+
+    def require_job(self) -> None:
+        """As `require_search`, for an input that is analysed as a whole."""
+        self.require_search()
+        if self.time_constant is not None and self.every is None:
+            raise InputError("--time-constant needs --every as well.")
+
+    @property
+    def averaging_time(self) -> float:
+        """The time constant in s, given or not."""
+        return self.time_constant or (self.every / 2 if self.every else 0.125)
 
     def grid(self, spacing: float) -> Grid:
         """The region, with steps of at most `spacing`; a span always keeps both of its ends."""

@@ -74,7 +74,6 @@ def source_map(
         mics,
         grid,
         snapshots=snapshots,
-        count=None,
         method=method,
         bin_width=bin_width,
         speed_of_sound=speed_of_sound,

@@ -29,7 +29,7 @@ class Trained:
         grid: The model's.
     """
 
-    def __init__(self, source: Input, settings: Settings) -> None:
+    def __init__(self, source: Input, settings: Settings, averaged: float | None) -> None:
         assert settings.model is not None
         self._model, data = load_model(settings.model), open_input(source, settings)
         own = self._model.setup
@@ -45,7 +45,7 @@ class Trained:
             ),
         )
         self.measurement: Measurement = open_measurement(data, self.settings)
-        self.plan: Plan = make_plan(self.measurement, self.settings)
+        self.plan: Plan = make_plan(self.measurement, self.settings, averaged)
         if isinstance(data, Recording) and not settings.block_size:
             assert self.plan.block_size and self.settings.frequency
             # A whole number of periods puts a bin on the frequency.

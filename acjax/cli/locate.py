@@ -35,6 +35,18 @@ Extent = tuple[tuple[float, float], tuple[float, float]]
     metavar="D",
     help="Largest step of the grid in m. By default it follows from the beam width.",
 )
+@click.option(
+    "--every",
+    type=float,
+    metavar="SECONDS",
+    help="Also follow the sources over time, into tracks.csv and animation.gif.",
+)
+@click.option(
+    "--time-constant",
+    type=float,
+    metavar="SECONDS",
+    help="Of the exponential average behind each update; half of --every by default.",
+)
 @click.option("--regions", metavar="FILE", help="Table of regions; each gets a spectrum.")
 @click.option("--a-weighting", is_flag=True, help="Give A-weighted levels.")
 @click.option("--photo", metavar="FILE", help="A picture to put under the maps.")
@@ -63,7 +75,7 @@ def command(
         --area -0.5:0.5,-0.5:0.5 --bands 1000:8000 -o results
     """
     settings = Settings(**given)
-    settings.require_search()
+    settings.require_job()
     if (photo is None) != (photo_extent is None):
         raise InputError("--photo and --photo-extent go together; give both.")
     return run(inputs, settings, output, photo=photo, photo_extent=photo_extent, as_json=as_json)
@@ -81,7 +93,7 @@ def run(
     """Does the work, and returns the exit status: 1 if some inputs of several were refused."""
     from acjax import io, report
     from acjax.cli import terminal
-    from acjax.report.outputs import check_output
+    from acjax.report.outputs import TIMELINE_NAMES, check_output
     from acjax.report.words import Listing
 
     picture = report.read_photo(photo, photo_extent) if photo and photo_extent else None
@@ -91,7 +103,7 @@ def run(
     with terminal.progress() as progress:
         keep_compiled_code()
         if len(jobs) == 1:
-            from acjax.analysis.job import analyse
+            from acjax.analysis.whole import analyse
 
             analysis = analyse(jobs[0], settings, progress=progress)
             progress("Writing", 1.0)
@@ -104,6 +116,9 @@ def run(
     elif len(jobs) == 1:
         terminal.show_analysis(analysis)
         terminal.say()
+        if analysis.timeline:
+            tracks, animation = (Path(output, name) for name in TIMELINE_NAMES)
+            terminal.say(f"That is the whole recording's average. Over time: {tracks}, {animation}")
         terminal.say(f"The report is {Path(output, 'report.html')}")
     else:
         titles = (

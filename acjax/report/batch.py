@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from acjax.analysis.outcome import Analysis
+from acjax.analysis.outcome import Analysis, best_placed
 from acjax.analysis.settings import Settings
 from acjax.errors import InputError
 from acjax.io.files import PathLike
@@ -42,7 +42,7 @@ def save_batch(
     Raises:
         InputError: If every job is refused.
     """
-    from acjax.analysis.job import analyse
+    from acjax.analysis.whole import analyse
 
     names = _folder_names(jobs)
     files = [Path(name, file) for name in names for file in [RUN_MANIFEST, *result_names(settings)]]
@@ -98,7 +98,7 @@ def _headline(analysis: Analysis) -> Record:
         "notes": " ".join(checks.notes),
     }
     if strongest := [found for found in analysis.sources if found.source == 1]:
-        best = max(strongest, key=lambda found: (found.confident, found.band))
+        (best,) = best_placed(strongest)
         row |= dict(zip(("x_m", "y_m", "z_m"), best.position.round(5), strict=True))
         row["level_db"] = analysis.level_db(math.fsum(f.power for f in strongest)).round(3)
         row["flags"] = " ".join(best.flags)

@@ -1,20 +1,34 @@
 """Maps, spectra and the array, on matplotlib axes."""
 
+import contextlib
+import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Ellipse, Polygon
 from matplotlib.ticker import NullFormatter
 
-from acjax.analysis.outcome import Analysis, Checks
+from acjax.analysis.outcome import Analysis, Checks, Detection
 from acjax.report import views, words
 from acjax.report.photo import Photo
 
+MARKER = "#ff5a5a"
 _LABEL: dict[str, Any] = {"textcoords": "offset points", "parse_math": False}
 _PLATE = {"boxstyle": "round,pad=0.15", "facecolor": "black", "alpha": 0.55, "linewidth": 0}
+
+
+@contextlib.contextmanager
+def any_glyphs() -> Iterator[None]:
+    """Draw users' names without a warning for each letter that the font lacks."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
 
 
 def source_map(
@@ -71,18 +85,7 @@ def source_map(
             bbox=_PLATE,
             **_LABEL,
         )
-    sources = views.markers(analysis, band)
-    for confident, marker in ((True, "D"), (False, "x")):
-        x, y = np.reshape([s.position[:2] for s in sources if s.confident == confident], (-1, 2)).T
-        axes.plot(
-            x, y, marker, color="#ff5a5a", fillstyle="none", markersize=10 if confident else 7
-        )
-    for found in sources[: 2 * views.MOST_CURVES]:
-        at = found.position[0], found.position[1]
-        axes.annotate(str(found.source), at, (8, 8), color="white", bbox=_PLATE, **_LABEL)
-        if found.position_std is not None:
-            width, height = 2 * views.ELLIPSE_95 * found.position_std[:2]
-            axes.add_patch(Ellipse(at, width, height, fill=False, edgecolor="#ff5a5a"))
+    mark(axes, views.markers(analysis, band))
     across, up = views.directions(photo)
     axes.set(xlim=extent[:2][::across], ylim=extent[2:][::up], xlabel="x [m]", ylabel="y [m]")
     heading = f"{words.band_name(analysis, band)}, {analysis.checks.settings.method}"
@@ -91,6 +94,36 @@ def source_map(
         f"{heading}, {plane}\n{words.viewpoint(analysis, (across, up))}", fontsize=10, y=1.0
     )
     return image
+
+
+def mark(axes: Axes, sources: list[Detection]) -> list[Artist]:
+    """Draws sources with their numbers and ellipses, and returns what it drew."""
+    drawn: list[Artist] = []
+    for confident, marker in ((True, "D"), (False, "x")):
+        x, y = np.reshape([s.position[:2] for s in sources if s.confident == confident], (-1, 2)).T
+        size = 10 if confident else 7
+        drawn += axes.plot(x, y, marker, color=MARKER, fillstyle="none", markersize=size)
+    for found in sources[: 2 * views.MOST_CURVES]:
+        at, label = (found.position[0], found.position[1]), str(found.source)
+        drawn.append(axes.annotate(label, at, (8, 8), color="white", bbox=_PLATE, **_LABEL))
+        if found.position_std is not None:
+            width, height = 2 * views.ELLIPSE_95 * found.position_std[:2]
+            drawn.append(axes.add_patch(Ellipse(at, width, height, fill=False, edgecolor=MARKER)))
+    return drawn
+
+
+def map_page(analysis: Analysis, photo: Photo | None) -> tuple[Figure, AxesImage]:
+    """A figure of the `source_map` of all bands with a colour bar, and the map's image."""
+    # A layout engine would draw everything twice, so the margins are set in inches.
+    spans = np.ptp(analysis.grid.bounds[:2], axis=1)
+    height = 5.2 * float(np.clip(spans[1] / max(spans[0], 1e-9), 0.3, 1.0))
+    figure = Figure(figsize=(7.2, height + 1.2))
+    bottom, tall = 0.6 / (height + 1.2), height / (height + 1.2)
+    axes = figure.add_axes((0.85 / 7.2, bottom, 5.2 / 7.2, tall))
+    image = source_map(axes, analysis, photo=photo)
+    bar = figure.add_axes((6.2 / 7.2, bottom, 0.2 / 7.2, tall))
+    figure.colorbar(image, bar, label=f"Level at each grid point [{analysis.level_unit}]")
+    return figure, image
 
 
 def array(axes: Axes, checks: Checks) -> None:

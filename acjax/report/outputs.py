@@ -1,9 +1,7 @@
 """The files of one run."""
 
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,17 +13,15 @@ from acjax.report.folder import check_folder, publishing, write_manifest
 from acjax.report.photo import Photo
 from acjax.report.records import Record
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 RUN_MANIFEST, CHECK_MANIFEST = "run.json", "check.json"
+TIMELINE_NAMES = ["tracks.csv", "animation.gif"]
+_DPI = 120
 
 
 def result_names(settings: Settings) -> list[str]:
     """The files that `save` writes beside run.json."""
-    return ["sources.csv", "map.png", "maps.npz", "report.html"] + ["regions.csv"] * bool(
-        settings.regions
-    )
+    optional = ["regions.csv"] * bool(settings.regions) + TIMELINE_NAMES * bool(settings.every)
+    return ["sources.csv", "map.png", "maps.npz", "report.html", *optional]
 
 
 def check_output(folder: PathLike, settings: Settings) -> None:
@@ -52,7 +48,7 @@ def save_checks(checks: Checks, folder: PathLike) -> Record:
     figure = Figure(figsize=(7, 7))
     figures.array(figure.add_axes((0.12, 0.08, 0.84, 0.84)), checks)
     with publishing(folder, CHECK_MANIFEST) as staging:
-        _write_png(figure, staging / "array.png")
+        figure.savefig(staging / "array.png", dpi=_DPI)
         return write_manifest(staging, CHECK_MANIFEST, records.checks_record(checks))
 
 
@@ -61,6 +57,8 @@ def write_results(analysis: Analysis, staging: Path, photo: Photo | None) -> Rec
     with ThreadPoolExecutor(1) as pool:
         # Hashing a long recording runs while the figures are drawn.
         checks = pool.submit(records.checks_record, analysis.checks)
+        from acjax.report import figures
+        from acjax.report.animation import write_animation
         from acjax.report.page import render
 
         results = records.results_record(analysis)
@@ -78,30 +76,12 @@ def write_results(analysis: Analysis, staging: Path, photo: Photo | None) -> Rec
             z=z,
             unit="Pa^2" if analysis.checks.calibrated else "FS^2",
         )
-        _write_png(_map_figure(analysis, photo), staging / "map.png")
+        with figures.any_glyphs():
+            figures.map_page(analysis, photo)[0].savefig(staging / "map.png", dpi=_DPI)
+        if timeline := analysis.timeline:
+            tracks, animation = (staging / name for name in TIMELINE_NAMES)
+            records.write_csv(tracks, records.TRACK_COLUMNS, records.track_rows(analysis, timeline))
+            write_animation(animation, analysis, timeline, photo)
         page = render(analysis, photo)
         (staging / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
         return write_manifest(staging, RUN_MANIFEST, checks.result() | results)
-
-
-def _map_figure(analysis: Analysis, photo: Photo | None) -> "Figure":
-    from matplotlib.figure import Figure
-
-    from acjax.report import figures
-
-    # A layout engine would draw everything twice, so the margins are set in inches.
-    spans = np.ptp(analysis.grid.bounds[:2], axis=1)
-    height = 5.2 * float(np.clip(spans[1] / max(spans[0], 1e-9), 0.3, 1.0))
-    figure = Figure(figsize=(7.2, height + 1.2))
-    bottom, tall = 0.6 / (height + 1.2), height / (height + 1.2)
-    axes = figure.add_axes((0.85 / 7.2, bottom, 5.2 / 7.2, tall))
-    image = figures.source_map(axes, analysis, photo=photo)
-    bar = figure.add_axes((6.2 / 7.2, bottom, 0.2 / 7.2, tall))
-    figure.colorbar(image, bar, label=f"Level at each grid point [{analysis.level_unit}]")
-    return figure
-
-
-def _write_png(figure: "Figure", path: Path) -> None:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(path, dpi=120)

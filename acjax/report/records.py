@@ -6,7 +6,7 @@ import hashlib
 import math
 import os
 import platform
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 import acjax
-from acjax.analysis.outcome import Analysis, Checks
+from acjax.analysis.outcome import Analysis, Checks, Detection, Timeline
 from acjax.io.files import PathLike
 
 FORMAT_VERSION = 1
@@ -22,6 +22,7 @@ SOURCE_COLUMNS = (
     "source", "frequency_hz", "x_m", "y_m", "z_m", "level_db", "level_unit",
     "x_std_m", "y_std_m", "z_std_m", "level_std_db", "flags",
 )  # fmt: skip
+TRACK_COLUMNS = ("time_s", *SOURCE_COLUMNS)
 REGION_COLUMNS = ("region", "frequency_hz", "level_db", "level_unit", "flags")
 
 Record = dict[str, Any]
@@ -29,10 +30,21 @@ Record = dict[str, Any]
 
 def source_rows(analysis: Analysis) -> list[Record]:
     """One row per source and band, strongest first within a band."""
+    return _rows(analysis, analysis.sources, analysis.frequencies)
+
+
+def track_rows(analysis: Analysis, timeline: Timeline) -> Iterator[Record]:
+    """The `source_rows` of each moment, with its time."""
+    for time, sources, _ in timeline.moments:
+        for row in _rows(analysis, sources, timeline.frequencies):
+            yield {"time_s": round(float(time), 5)} | row
+
+
+def _rows(analysis: Analysis, sources: Iterable[Detection], bands: np.ndarray) -> list[Record]:
     rows = [
         (
             found.source,
-            analysis.frequencies[found.band],
+            bands[found.band],
             *found.position.round(5) + 0.0,
             analysis.level_db(found.power).round(3),
             analysis.level_unit,
@@ -40,7 +52,7 @@ def source_rows(analysis: Analysis) -> list[Record]:
             _three_digits(found.level_std_db),
             " ".join(found.flags),
         )
-        for found in analysis.sources
+        for found in sources
     ]
     return [dict(zip(SOURCE_COLUMNS, plain(row), strict=True)) for row in rows]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from acjax.analysis.outcome import Analysis, Detection
+from acjax.analysis.outcome import Analysis, Detection, best_placed, coarser
 from acjax.report.photo import Photo
 
 COLOUR_MAP = "viridis"
@@ -27,8 +27,7 @@ def markers(analysis: Analysis, band: int | None) -> list[Detection]:
     """The sources of one band; for all bands, each source from the band that places it best."""
     if band is not None:
         return [found for found in analysis.sources if found.band == band]
-    ranked = sorted(analysis.sources, key=lambda found: (found.confident, found.band))
-    return sorted({found.source: found for found in ranked}.values(), key=lambda f: f.source)
+    return best_placed(analysis.sources)
 
 
 def map_extent(analysis: Analysis) -> tuple[float, float, float, float]:
@@ -45,15 +44,9 @@ def directions(photo: Photo | None) -> tuple[int, int]:
 
 
 def map_levels(analysis: Analysis, band: int | None, most: int) -> Float[np.ndarray, "ny nx"]:
-    """The map in dB as an image, bottom row first; `band` None sums the bands.
-
-    A map with more than `most` points a side is reduced by maxima, so that no peak is lost.
-    """
+    """The `coarser` map in dB as an image, bottom row first; `band` None sums the bands."""
     power = analysis.maps.sum(axis=0) if band is None else analysis.maps[band]
-    for axis, count in enumerate(power.shape):
-        if count > most:
-            power = np.maximum.reduceat(power, np.arange(most) * count // most, axis=axis)
-    return analysis.level_db(power.T)
+    return analysis.level_db(coarser(power, most).T)
 
 
 def source_curves(analysis: Analysis) -> list[Curve]:

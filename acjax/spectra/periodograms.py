@@ -22,7 +22,9 @@ _GROUP_VALUES = 2**18
 class Periodograms:
     """The chosen `bins` of blocks that start `hop` samples apart, for `mics` channels."""
 
-    def __init__(self, block_size: int, hop: int, bins: Int[np.ndarray, " freq"], mics: int) -> None:
+    def __init__(
+        self, block_size: int, hop: int, bins: Int[np.ndarray, " freq"], mics: int
+    ) -> None:
         if 8 * len(bins) * mics**2 > MAX_CSM_BYTES:
             raise InputError(
                 f"{len(bins):,} bins of {mics} channels are past the limit of "

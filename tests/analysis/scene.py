@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from acjax import io
-from acjax.analysis.job import analyse
 from acjax.analysis.settings import Settings
+from acjax.analysis.whole import analyse
 from acjax.io.recording import array_decoder
 from acjax.results import Spectra
 
@@ -94,3 +94,21 @@ def only_source(analysis):
     (found,) = analysis.sources
     assert found.flags == ()
     return found.position, float(analysis.level_db(found.power))
+
+
+def moving(path, seconds, mics=MICS, level_db=80.0, seed=0):
+    """Samples in Pa of a source of noise up to Nyquist that is at `path(t)` when it emits."""
+    length, fine = round(seconds * RATE), 8
+    white = np.random.default_rng(seed).normal(size=length + RATE // 10)
+    emitted = fine * np.fft.irfft(np.fft.rfft(white), fine * len(white))
+    t = np.arange(-RATE // 20, length + RATE // 20) / RATE
+    position = path(t[:, None])
+    r0, ticks = np.linalg.norm(position - mics.mean(axis=0), axis=1), np.arange(len(emitted))
+    samples = np.empty((length, len(mics)), np.float32)
+    for i, mic in enumerate(mics):
+        r = np.linalg.norm(position - mic, axis=1)
+        left = np.interp(np.arange(length) / RATE, t + r / 343, t)
+        samples[:, i] = np.interp(left, t, r0 / r) * np.interp(
+            (left - t[0]) * RATE * fine, ticks, emitted
+        )
+    return samples * np.float32(20e-6 * 10 ** (level_db / 20))

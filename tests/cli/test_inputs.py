@@ -26,14 +26,14 @@ def test_a_matlab_file_that_needs_every_option(acjax, table):
 
 
 def test_a_summary_has_the_notes_and_survives_a_lack_of_memory(acjax, wav, table, monkeypatch):
-    from acjax.analysis import job
+    from acjax.analysis import whole
 
-    def analyse(files, *arguments, original=job.analyse, **options):
+    def analyse(files, *arguments, original=whole.analyse, **options):
         if files[0].name == "huge.wav":
             raise MemoryError
         return original(files, *arguments, **options)
 
-    monkeypatch.setattr(job, "analyse", analyse)
+    monkeypatch.setattr(whole, "analyse", analyse)
     wav("huge.wav")
     wav("shuffled.wav", scene.pressure()[:, np.random.default_rng(0).permutation(16)])
     np.savetxt("mics.csv", scene.MICS, delimiter=",")

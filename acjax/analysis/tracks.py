@@ -1,0 +1,121 @@
+"""Following sources from one update of a running average to the next."""
+
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from scipy.optimize import linear_sum_assignment
+
+from acjax.analysis.numbering import number_sources
+from acjax.analysis.outcome import Analysis, Detection, best_placed
+
+_REMEMBERED = 64
+_TOO_FAR = 1e6
+
+
+class _Track(NamedTuple):
+    time: float
+    position: Float[np.ndarray, "3"]
+    velocity: Float[np.ndarray, "3"]
+    level_db: float
+
+
+def overshadowed(beams_apart: Any, power_ratio: Any) -> Any:
+    """Whether a peak is part of a stronger one, as motion leaves them ahead of it and behind."""
+    return (power_ratio < 1) & (beams_apart < 1 / 3) | (power_ratio < 0.1) & (beams_apart < 1)
+
+
+def _joined(parts: list[Detection]) -> Detection:
+    """The first, with the power of all, at their centre of power."""
+    power = np.array([part.power for part in parts])
+    centre = power @ [part.position for part in parts] / power.sum()
+    return parts[0]._replace(position=centre, power=float(power.sum()))
+
+
+class Tracker:
+    """Numbers the sources of successive analyses, from 1 in the order of their appearance."""
+
+    def __init__(self, time_constant: float) -> None:
+        self._time_constant = time_constant
+        self._tracks: dict[int, _Track] = {}  # the most recently seen last
+        self._time, self._count = -np.inf, 0
+
+    def follow(self, analysis: Analysis, time: float) -> tuple[Detection, ...]:
+        """The analysis' sources, each joined with its trail and numbered by its track."""
+        checks, spacing = analysis.checks, max(analysis.grid.spacing)
+        assert checks.resolution is not None
+        widths, sources = checks.resolution.beam_width, []
+        for band, width in enumerate(widths):
+            here = [found for found in analysis.sources if found.band == band]
+            sources += self._without_trails(here, max(width, 2 * spacing), time)
+        numbered = number_sources(sources, widths, checks.mics.mean(axis=0), spacing)
+        placed = best_placed(numbered)
+        beam = max(min((widths[found.band] for found in placed), default=0), 2 * spacing)
+        numbers = self._continued(placed, beam, time)
+        for found in placed:
+            if found.source not in numbers:
+                numbers[found.source] = self._count = self._count + 1
+            self._extend(numbers[found.source], found, time)
+        self._tracks = dict(list(self._tracks.items())[-max(_REMEMBERED, len(placed)) :])
+        self._time = time
+        return tuple(found._replace(source=numbers[found.source]) for found in numbered)
+
+    def _without_trails(
+        self, sources: list[Detection], beam: float, time: float
+    ) -> list[Detection]:
+        """An average holds a moving source also where it has been, the fainter the longer ago."""
+        earlier = [track for track in self._tracks.values() if track.time == self._time < time]
+        kept = []
+        while sources:
+            head, *others = sources
+            last = min(earlier, key=lambda t: _gap(t.position, head.position), default=None)
+            # The way back to where it was one time constant ago.
+            back = np.zeros(3)
+            if last and _gap(last.position, head.position) < 2 * beam:
+                back = (last.position - head.position) * self._time_constant / (time - last.time)
+            parts, sources = [head], []
+            for other in others:
+                age = max((other.position - head.position) @ back / (back @ back + 1e-30), 0)
+                on_trail = _gap(other.position, head.position + age * back) < beam / 3
+                near = overshadowed(
+                    _gap(other.position, head.position) / beam, other.power / head.power
+                )
+                faded = other.power < 4 * head.power * np.exp(-age)
+                (parts if near or (on_trail and faded) else sources).append(other)
+            kept.append(_joined(parts))
+        return kept
+
+    def _continued(self, sources: list[Detection], beam: float, time: float) -> dict[int, int]:
+        """The track of each source that has one.
+
+        A source continues a track of the last update if it lies within two beam widths of where
+        that was heading, or else an older one that ended within one width of it. Among several,
+        10 dB of difference in level count as much as a beam width.
+        """
+        numbers: dict[int, int] = {}
+        for alive in (True, False):
+            old = {n: t for n, t in self._tracks.items() if (t.time == self._time) == alive}
+            new = [found for found in sources if found.source not in numbers]
+            cost = np.full((len(old), len(new)), _TOO_FAR)
+            for (i, track), (j, found) in product(enumerate(old.values()), enumerate(new)):
+                expected = track.position + alive * (time - track.time) * track.velocity
+                if (gap := _gap(expected, found.position) / beam) < 1 + alive:
+                    cost[i, j] = gap + abs(track.level_db / 10 - np.log10(found.power))
+            for i, j in zip(*linear_sum_assignment(cost), strict=True):
+                if cost[i, j] < _TOO_FAR:
+                    numbers[new[j].source] = list(old)[i]
+        return numbers
+
+    def _extend(self, number: int, found: Detection, time: float) -> None:
+        position = found.position
+        last, velocity = self._tracks.pop(number, None), np.zeros(3)
+        if last and last.time == self._time:
+            velocity = last.velocity
+            if time > last.time:
+                velocity = (velocity + (position - last.position) / (time - last.time)) / 2
+        self._tracks[number] = _Track(time, position, velocity, 10 * np.log10(found.power))
+
+
+def _gap(a: np.ndarray, b: np.ndarray) -> float:
+    return float(np.linalg.norm(a - b))

@@ -1,0 +1,34 @@
+"""The whole of `acjax locate` for one input."""
+
+from dataclasses import replace
+
+from acjax.analysis.checks import Progress, inspect, no_progress
+from acjax.analysis.job import Job
+from acjax.analysis.measurement import Input, open_input
+from acjax.analysis.outcome import Analysis
+from acjax.analysis.settings import Settings
+from acjax.analysis.timeline import follow, timeline_job
+from acjax.threads import serial_blas
+
+
+def analyse(source: Input, settings: Settings, *, progress: Progress = no_progress) -> Analysis:
+    """Find the sources in one recording or CSM, as `acjax locate` does.
+
+    Args:
+        source: A file, one mono file per channel, or what `acjax.io.read_input` returned.
+        settings: They must give a region and frequencies, or a model.
+        progress: Called as the work advances.
+
+    Raises:
+        InputError: For input that cannot give a right result. All that can be refused without the
+            samples is refused before they are read.
+    """
+    settings.require_job()
+    with serial_blas():
+        data = open_input(source, settings)
+        job = Job(data, settings)
+        over_time = timeline_job(data, settings) if settings.every else None
+        analysis = job.run(inspect(job.measurement, job.plan, job.settings, progress), progress)
+        if over_time is None:
+            return analysis
+        return replace(analysis, timeline=follow(over_time, analysis.checks.faults, progress))
