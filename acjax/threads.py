@@ -1,10 +1,18 @@
-"""Keeping the BLAS library's threads from competing with XLA's."""
+"""Sharing the cores between BLAS and XLA, and the work between the local devices."""
 
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
+from queue import SimpleQueue
+from typing import TypeVar
 
+import jax
 import scipy.linalg  # noqa: F401  (loads the LAPACK that JAX calls on CPU, so that it is found)
 from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _controller = cache(ThreadpoolController)
 
@@ -16,3 +24,37 @@ def serial_blas() -> AbstractContextManager:
     XLA needs next, which halves the speed of the general network.
     """
     return _controller().limit(limits=1, user_api="blas")
+
+
+def chosen_device() -> jax.Device | None:
+    """The device that `jax.default_device` names in this thread, if any."""
+    chosen = jax.config.jax_default_device
+    return jax.local_devices(backend=chosen)[0] if isinstance(chosen, str) else chosen
+
+
+def usable_devices() -> list[jax.Device]:
+    """All local devices, unless the caller has chosen one."""
+    return [chosen] if (chosen := chosen_device()) else jax.local_devices()
+
+
+def over_devices(
+    work: Callable[[Item], Result], items: Sequence[Item]
+) -> Generator[Result, None, None]:
+    """`map(work, items)`, with each call on the next of the `usable_devices` to be free."""
+    devices, free = usable_devices(), SimpleQueue[jax.Device]()
+    if min(len(devices), len(items)) < 2:
+        yield from map(work, items)
+        return
+    for device in devices:
+        free.put(device)
+
+    def placed(item: Item) -> Result:
+        device = free.get()
+        try:
+            with jax.default_device(device):
+                return work(item)
+        finally:
+            free.put(device)
+
+    with serial_blas(), ThreadPoolExecutor(len(devices)) as pool:
+        yield from pool.map(placed, items)

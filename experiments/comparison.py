@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from acjax.cli import study_options
-from acjax.cli.runtime import keep_compiled_code
 from acjax.papers.fixed_model import FixedModel
 from acjax.papers.sweep import comparison, figures
 from acjax.papers.sweep.frequencies import model_name, trained, xu_study
@@ -48,7 +47,7 @@ def panels(model: FixedModel, settings: list[str]) -> list[tuple]:
 @study_options.study(default_preset="cpu")
 @study_options.scenes
 def main(preset: str, settings: tuple[str, ...], output: Path, scenes: int | None) -> None:
-    keep_compiled_code()
+    study_options.start_jax()
     study, size = xu_study(output, preset, settings), scenes or comparison.TEST_SCENES[preset]
     rows, maps, count = [], [], [f"count={study.config.count}"]
     for frequency in (800.0, 2000.0):

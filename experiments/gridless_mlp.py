@@ -94,6 +94,7 @@ def table(found: Ranked, truth: Ranked, others: dict[str, tuple[Ranked, Ranked]]
 @click.command(help=__doc__, cls=study_options.Experiment)
 @study_options.study(default_preset="paper")
 def main(preset: str, settings: tuple[str, ...], output: Path) -> None:
+    study_options.start_jax()
     study = Study(output, override(task.preset(preset), settings))
     model = study.model("mlp")
     examine = examiner(model)

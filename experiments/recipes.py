@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from acjax.cli import study_options
-from acjax.cli.runtime import keep_compiled_code
 from acjax.papers import xu_task
 from acjax.papers.sweep import figures
 from acjax.papers.sweep.frequencies import model_name, xu_study
@@ -22,7 +21,7 @@ ESCAPED = 0.9
     "--recipe", "recipes", type=click.Choice(list(RECIPES)), multiple=True, help="Only this."
 )
 def main(preset: str, settings: tuple[str, ...], output: Path, recipes: tuple[str, ...]) -> None:
-    keep_compiled_code()
+    study_options.start_jax()
     study, histories, rows = xu_study(output, preset, settings), {}, []
     config, empty = study.config, xu_task.empty_map_error(study.config)
     for recipe in recipes or RECIPES:

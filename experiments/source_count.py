@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from acjax.cli import study_options
-from acjax.cli.runtime import keep_compiled_code
 from acjax.papers.sweep import comparison, figures
 from acjax.papers.sweep.frequencies import first_map, trained, xu_study
 from acjax.papers.xu_scenes import RANDOM_COUNT
@@ -19,7 +18,7 @@ COUNTS = {"smoke": (6,), "cpu": MAP_COUNTS, "paper": tuple(range(1, 26))}
 @study_options.study(default_preset="cpu")
 @study_options.scenes
 def main(preset: str, settings: tuple[str, ...], output: Path, scenes: int | None) -> None:
-    keep_compiled_code()
+    study_options.start_jax()
     study, size = xu_study(output, preset, settings), scenes or comparison.TEST_SCENES[preset]
     any_count, rows = trained(study, 800, RANDOM_COUNT), []
     for count in COUNTS[preset]:

@@ -1,4 +1,5 @@
 import os
+import socket
 from pathlib import Path
 
 import jax
@@ -24,3 +25,14 @@ def compiled():
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield names
     jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture
+def free_address():
+    """Gives a loopback address on which nothing listens."""
+
+    def address():
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            return f"127.0.0.1:{server.getsockname()[1]}"
+
+    return address

@@ -1,5 +1,6 @@
 """Sources of a CSM: the network proposes them, the fit places them, the count rule keeps them."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from acjax.gridless.uncertainty import outliers
 from acjax.grids import Grid
 from acjax.physics.propagation import Flow
 from acjax.results import Sources
-from acjax.threads import serial_blas
+from acjax.threads import Result, over_devices, serial_blas
 
 _QUICK_STEPS = 3
 
@@ -86,18 +87,18 @@ class BandAnalysis:
         return self.network.peaks(POSSIBLE)[0]
 
     @cached_property
-    def fit(self) -> Fit:
-        """The sources that the count rule keeps, those outside the region included."""
+    def counted(self) -> tuple[Fitter, Fit]:
+        """The sources that the count rule keeps, those outside the region too, and their fitter."""
         request, start = self.request, np.empty((0, 3))
         if self.silent:
-            return self.fitter.fit(start, TRUST)
+            return self.fitter, self.fitter.fit(start, TRUST)
         if request.method == "auto":
             start = self._proposals()
         found = solve.find(self.fitter, start, request.width, request.count)
         if 0 < (faulty := outliers(self.fitter, found)).mean() < 0.25:
             self.fitter = self._fitter(faulty)
             found = solve.find(self.fitter, found.position, request.width, request.count)
-        return found
+        return self.fitter, found
 
     def sources(self) -> Sources:
         """The sources by the request's method, strongest first, in its frame, padded."""
@@ -106,8 +107,7 @@ class BandAnalysis:
             least = 0 if request.count else LIKELY
             found = network_sources(self.fitter, self.network, least, request.width)
         else:
-            counted = self.fit  # first, since it may replace the fitter
-            found = solve.report(self.fitter, counted)
+            found = solve.report(*self.counted)
         found = found._replace(position=found.position + request.centroid)
         slots = request.count or MAX_SOURCES
         order = np.argsort(-found.power)[:slots]
@@ -123,6 +123,19 @@ class BandAnalysis:
         """The network's map on the x and y of the caller's grid."""
         x, y, _ = (axis - at for axis, at in zip(grid.axes, self.request.centroid, strict=True))
         return self.network.on((x, y))
+
+
+def each_scene(
+    request: Request, read: Callable[[BandAnalysis], Result], shape: tuple[int, ...] | None = None
+) -> list[Result]:
+    """What `read` takes from the analysis of each CSM of a batch, on all local devices."""
+
+    def one(index: tuple[int, ...]) -> Result:
+        with jax.enable_x64(True):
+            return read(BandAnalysis(request, (*index, None), np.ones(1), shape))
+
+    with serial_blas():
+        return list(over_devices(one, list(np.ndindex(request.inverse_wavelength.shape))))
 
 
 def locate(
@@ -170,8 +183,7 @@ def locate(
         flow=flow,
     )
     batch = request.inverse_wavelength.shape
-    with serial_blas(), jax.enable_x64(True):
-        found = [BandAnalysis(request, (*i, None), np.ones(1)).sources() for i in np.ndindex(batch)]
+    found = each_scene(request, BandAnalysis.sources)
     return jax.tree.map(lambda *each: np.reshape(each, batch + each[0].shape), *found)
 
 

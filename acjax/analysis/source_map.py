@@ -2,19 +2,16 @@
 
 from functools import cache
 
-import jax
 import numpy as np
 from jaxtyping import ArrayLike, Complex, Float
 
 from acjax.analysis.arguments import check_request
-from acjax.analysis.locate import BandAnalysis
+from acjax.analysis.locate import BandAnalysis, each_scene
 from acjax.errors import InputError
 from acjax.gridless.cells import on_grid_power
-from acjax.gridless.fitter import Fit
 from acjax.gridless.solve import settle
 from acjax.grids import Grid
 from acjax.physics.propagation import Flow
-from acjax.threads import serial_blas
 
 
 def _proposed_cells(analysis: BandAnalysis, grid: Grid) -> np.ndarray:
@@ -27,18 +24,13 @@ def _proposed_cells(analysis: BandAnalysis, grid: Grid) -> np.ndarray:
     return np.argsort(-analysis.map_on(grid), axis=None)[:count]
 
 
-def _final_fit(analysis: BandAnalysis) -> Fit:
-    counted = analysis.fit
-    return settle(analysis.fitter, counted)
-
-
 def _refined_map(analysis: BandAnalysis, grid: Grid) -> np.ndarray:
     if not analysis.silent:
         exact = on_grid_power(
             analysis.fitter,
             grid.points - analysis.request.centroid,
             lambda: _proposed_cells(analysis, grid),
-            cache(lambda: _final_fit(analysis)),
+            cache(lambda: settle(*analysis.counted)),
         )
         if exact is not None:
             return exact.reshape(grid.shape)
@@ -81,11 +73,6 @@ def source_map(
     )
     if method == "network" and len(grid.shape) == 3:
         raise InputError('The network alone maps one plane. Use method="auto" for a volume.')
-    maps = np.zeros(request.inverse_wavelength.shape + grid.shape)
-    with serial_blas(), jax.enable_x64(True):
-        for index in np.ndindex(request.inverse_wavelength.shape):
-            analysis = BandAnalysis(request, (*index, None), np.ones(1), grid.shape)
-            maps[index] = (
-                analysis.map_on(grid) if method == "network" else _refined_map(analysis, grid)
-            )
-    return maps
+    read = BandAnalysis.map_on if method == "network" else _refined_map
+    maps = each_scene(request, lambda analysis: read(analysis, grid), grid.shape)
+    return np.reshape(maps, request.inverse_wavelength.shape + grid.shape)

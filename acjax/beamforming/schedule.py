@@ -13,6 +13,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jaxtyping import Array, Float
 
 from acjax.beamforming.memory import thread_count
+from acjax.threads import chosen_device, usable_devices
 from acjax.validation import is_traced
 
 _GROUP_BYTES = 2**26
@@ -36,9 +37,11 @@ def map_bins(
     if is_traced(folded, waves, shared):
         return jax.lax.map(lambda one: kernel(*one, *shared, **options), (folded, waves))
 
-    devices = jax.local_devices()
-    copies = [shared] if len(devices) == 1 else [jax.device_put(shared, d) for d in devices]
+    devices, chosen = usable_devices(), chosen_device()
+    copies = [jax.device_put(shared, d) for d in devices] if chosen or devices[1:] else [shared]
     workers = thread_count(bytes_per_bin)
+    if devices[0].platform != "cpu":
+        workers = max(workers, len(devices))
     size = int(np.clip(_GROUP_BYTES // (bytes_per_bin + 16 * folded[0].nbytes), 1, 32))
     step = math.ceil(len(waves) / (workers * math.ceil(len(waves) / (workers * size))))
     maps = np.empty((len(waves), point_count), np.float32)

@@ -1,12 +1,15 @@
 """The options that `acjax train`, `sweep` and `simulate` and the experiments share."""
 
 import math
+import os
+import re
 from pathlib import Path
 from typing import Any
 
 import click
 
 from acjax.cli import options
+from acjax.cli.runtime import keep_compiled_code
 from acjax.errors import InputError
 
 PRESETS = ("smoke", "cpu", "paper")
@@ -48,8 +51,45 @@ scenes = click.option(
 )
 
 
+def _cluster(text: str) -> dict[str, Any]:
+    """The arguments of `jax.distributed.initialize`."""
+    if text == "slurm":
+        if "SLURM_STEP_NODELIST" not in os.environ:
+            raise click.BadParameter("slurm is for a command that srun has started.")
+        return {"cluster_detection_method": "slurm"}
+    parts = re.fullmatch(r"(\d+)/(\d+)@(.+:(\d+))", text)
+    if not parts or int(parts[1]) >= int(parts[2]) or not 0 < int(parts[4]) < 2**16:
+        raise ValueError
+    return {
+        "process_id": int(parts[1]),
+        "num_processes": int(parts[2]),
+        "coordinator_address": parts[3],
+        # JAX's own default listens on every network of the host.
+        "coordinator_bind_address": parts[3],
+        "cluster_detection_method": "deactivate",
+    }
+
+
+cluster = click.option(
+    "--cluster",
+    type=options.Parsed("slurm|RANK/COUNT@HOST:PORT", "0/2@10.0.0.1:7000, ranks from 0", _cluster),
+    expose_value=False,
+    callback=lambda context, _, value: context.meta.update(cluster=value),
+    help="Share each batch with other processes that run the same command. HOST is that of rank 0.",
+)
+
+
+def start_jax() -> None:
+    """Once the options are checked: keep compiled code, and join the --cluster if one is named."""
+    import jax
+
+    keep_compiled_code()
+    if arguments := click.get_current_context().meta.get("cluster"):
+        jax.distributed.initialize(**arguments)
+
+
 def study(default_preset: str) -> options.Decorator:
-    """--preset, --set and --output."""
+    """--preset, --set, --cluster and --output."""
     return options.together(
         click.option(
             "--preset",
@@ -65,6 +105,7 @@ def study(default_preset: str) -> options.Decorator:
             metavar="KEY=VALUE",
             help="Change a setting of the preset, as in --set epochs=20.",
         ),
+        cluster,
         options.output(required=True, type=click.Path(path_type=Path)),
     )
 

@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from acjax.cli import study_options
-from acjax.cli.runtime import keep_compiled_code
 
 
 @click.command("sweep", cls=study_options.Experiment)
@@ -30,7 +29,7 @@ def command(
 
     Writes results.csv and the paper's Figs. 4, 5 and 6. Run again, it goes on where it stopped.
     """
-    keep_compiled_code()
+    study_options.start_jax()
     from acjax.papers.sweep.comparison import TEST_SCENES
     from acjax.papers.sweep.frequencies import SMOKE_FREQUENCIES, sweep, xu_study
     from acjax.papers.xu_scenes import FREQUENCIES

@@ -7,7 +7,6 @@ import click
 
 from acjax.analysis.settings import Settings
 from acjax.cli import study_options
-from acjax.cli.runtime import keep_compiled_code
 
 CELLS_A_SIDE = 15
 
@@ -46,7 +45,7 @@ def command(
     asked = Settings(**given)
     longest = max(high - low for low, high in given["area"])
     grid = asked.grid(asked.spacing or longest / (CELLS_A_SIDE - 1))
-    keep_compiled_code()
+    study_options.start_jax()
     from acjax.analysis.measurement import open_measurement
     from acjax.cli import terminal
     from acjax.papers.fixed_model import train_model

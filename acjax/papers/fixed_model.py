@@ -20,6 +20,7 @@ from acjax.results import Sources
 from acjax.simulate import exact_csm
 from acjax.training import train
 from acjax.training.checkpoint import claim_folder
+from acjax.training.processes import agreed, for_all
 
 TASKS: dict[str, ModuleType] = {"densenet": xu_task, "mlp": castellini_task}
 MODEL_FILE = "model.npz"
@@ -148,12 +149,13 @@ def train_model(config: ConfigDict, folder: str | PathLike[str]) -> FixedModel:
     """
     folder, paper = Path(folder), TASKS[config.model]
     schedule = in_steps(config, paper.steps_per_epoch(config))
-    if (folder / MODEL_FILE).exists():
+    if agreed((folder / MODEL_FILE).exists()):
         claim_folder(folder, schedule)
     else:
         state = train(paper.make_task(config), schedule, folder)
         variables = {"params": state.params, "batch_stats": state.statistics}
-        save_weights(folder / MODEL_FILE, variables, {"fixed_model": config.to_dict()})
+        metadata = {"fixed_model": config.to_dict()}
+        for_all(lambda: save_weights(folder / MODEL_FILE, variables, metadata))
     return load_model(folder)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from acjax.analysis.outcome import Analysis, best_placed
@@ -29,6 +30,8 @@ def save_batch(
 ) -> Record:
     """Analyses each job, and saves it in a subfolder; one that is refused does not stop the rest.
 
+    Each local device takes a job at a time.
+
     Args:
         jobs: The files of each recording, as `acjax.io.group_inputs` gives them.
         settings: For all of them.
@@ -43,25 +46,31 @@ def save_batch(
         InputError: If every job is refused.
     """
     from acjax.analysis.whole import analyse
+    from acjax.threads import over_devices
+
+    def attempt(index: int) -> Analysis | str:
+        def report(step: str, done: float) -> None:
+            progress(f"{step} {index + 1} of {len(jobs)}", done)
+
+        try:
+            return analyse(jobs[index], settings, progress=report)
+        except InputError as error:
+            return " ".join(str(error).splitlines())
+        except MemoryError:
+            return f"{jobs[index][0]} needs more memory than there is."
 
     names = _folder_names(jobs)
     files = [Path(name, file) for name in names for file in [RUN_MANIFEST, *result_names(settings)]]
     check_folder(folder, RUN_MANIFEST, ["summary.csv", *files])
     summary, runs = [], {}
-    with publishing(folder, RUN_MANIFEST) as staging:
-        for number, (job, name) in enumerate(zip(jobs, names, strict=True), 1):
+    with (
+        publishing(folder, RUN_MANIFEST) as staging,
+        closing(over_devices(attempt, range(len(jobs)))) as outcomes,
+    ):
+        for job, name, analysis in zip(jobs, names, outcomes, strict=True):
             row: Record = dict.fromkeys(SUMMARY_COLUMNS) | {"input": str(job[0])}
-
-            def report(step: str, done: float, number: int = number) -> None:
-                progress(f"{step} {number} of {len(jobs)}", done)
-
-            try:
-                analysis = analyse(job, settings, progress=report)
-            except InputError as error:
-                summary.append(row | {"error": " ".join(str(error).splitlines())})
-                continue
-            except MemoryError:
-                summary.append(row | {"error": f"{job[0]} needs more memory than there is."})
+            if isinstance(analysis, str):
+                summary.append(row | {"error": analysis})
                 continue
             (staging / name).mkdir()
             runs[name] = write_results(analysis, staging / name, photo)

@@ -3,6 +3,8 @@
 Bins pass through the kernels in groups of one size, so that any choice of them compiles once.
 """
 
+import contextlib
+import threading
 from functools import partial
 from typing import Any
 
@@ -17,6 +19,9 @@ from acjax.validation import is_traced
 
 MAX_CSM_BYTES = 2**32
 _GROUP_VALUES = 2**18
+# From jax 0.11 an FFT waits for XLA's own threads, so concurrent calls can block them all for good.
+_ONE_FFT_AT_A_TIME = jax.__version_info__ >= (0, 11)
+_fft_turn = threading.Lock() if _ONE_FFT_AT_A_TIME else contextlib.nullcontext()
 
 
 class Periodograms:
@@ -51,9 +56,12 @@ class Periodograms:
         The last block has weight one, and each other one `fade` times the weight of the next.
         """
         blocks = batch, offset, count, fade, self.block_size, self.hop
+        if self._whole and not _ONE_FFT_AT_A_TIME:
+            return [_fused(*blocks)]
+        with _fft_turn:
+            spectra = jax.block_until_ready(_transform(*blocks))
         if self._whole:
-            return [_all_products(*blocks)]
-        spectra = _transform(*blocks)
+            return [_all_products(spectra)]
         if is_traced(spectra):
             return [_products(spectra, self.bins, len(self.bins))]
         return [_products(spectra, *each) for each in zip(self._groups, self._counts, strict=True)]
@@ -106,9 +114,14 @@ def _products(
     return jax.lax.fori_loop(0, count, add, jnp.zeros((len(bins), mics, mics), jnp.float32))
 
 
+@jax.jit
+def _all_products(spectra: Complex[Array, "bin block mic"]) -> Float[Array, "bin mic mic"]:
+    return jax.lax.map(lambda p: folded_outer(p.real, p.imag), spectra)
+
+
 @partial(jax.jit, static_argnums=(4, 5))
-def _all_products(*blocks: Any) -> Float[Array, "bin mic mic"]:
-    return jax.lax.map(lambda p: folded_outer(p.real, p.imag), _transform(*blocks))
+def _fused(*blocks: Any) -> Float[Array, "bin mic mic"]:
+    return _all_products(_transform(*blocks))
 
 
 @jax.jit

@@ -15,10 +15,10 @@ from acjax.errors import InputError
 from acjax.results import Spectra
 from acjax.spectra.batches import batches, check_length, check_samples
 from acjax.spectra.periodograms import Periodograms
+from acjax.threads import chosen_device
 from acjax.validation import check_positive, is_traced
 
-# From jax 0.11 an FFT waits for XLA's own threads, so concurrent calls can block them all for good.
-_MAX_THREADS = 4 if jax.__version_info__ < (0, 11) else 1
+_MAX_THREADS = 4
 
 
 def welch(
@@ -69,7 +69,8 @@ def welch_stream(
     kept = _check_bins(bins, block_size)
 
     def work(batch: np.ndarray, count: int) -> list[np.ndarray]:
-        return jax.device_get(grams.sums(batch, offset, count))
+        with jax.default_device(device):
+            return jax.device_get(grams.sums(batch, offset, count))
 
     def collect() -> None:
         parts = pending.popleft().result()
@@ -78,7 +79,7 @@ def welch_stream(
         for whole, part in zip(total, parts, strict=True):
             whole += part
 
-    threads, blocks = min(os.cpu_count() or 1, _MAX_THREADS), 0
+    threads, blocks, device = min(os.cpu_count() or 1, _MAX_THREADS), 0, chosen_device()
     pending: deque[Future[list[np.ndarray]]] = deque()
     total: list[np.ndarray] = []
     with ThreadPoolExecutor(threads) as pool:

@@ -9,6 +9,7 @@ import orbax.checkpoint as ocp
 from ml_collections import ConfigDict
 
 from acjax.errors import InputError
+from acjax.training.processes import for_all
 from acjax.training.step import State
 
 FORMAT_VERSION = 1
@@ -16,6 +17,10 @@ FORMAT_VERSION = 1
 
 def claim_folder(folder: Path, config: ConfigDict) -> None:
     """Start a run in `folder`, or confirm that the run already there has these settings."""
+    for_all(lambda: _claim(folder, config))
+
+
+def _claim(folder: Path, config: ConfigDict) -> None:
     record = folder / "config.json"
     settings = json.loads(config.to_json())
     if not record.exists():

@@ -17,6 +17,7 @@ from acjax.errors import InputError
 from acjax.threads import serial_blas
 from acjax.training import checkpoint
 from acjax.training.config import make_optimizer
+from acjax.training.processes import agreed, for_all, is_first
 from acjax.training.step import State, Task, make_update, replicate
 
 METRICS_FILE = "metrics.jsonl"
@@ -36,8 +37,8 @@ def _write_metrics(folder: Path, history: list[dict[str, float]]) -> None:
 
 
 def check_config(config: ConfigDict, device_count: int | None = None) -> None:
-    """Refuse settings that the loop cannot run on so many devices, by default the local ones."""
-    device_count = device_count or jax.local_device_count()
+    """Refuse settings that the loop cannot run on so many devices, by default all there are."""
+    device_count = device_count or jax.device_count()
     for key in ("steps", "batch_size", "log_every", "checkpoint_every", "learning_rate"):
         if not config[key] > 0:
             raise InputError(f"The setting {key} must be above zero, not {config[key]}.")
@@ -60,7 +61,8 @@ def train(
         task: The network, its data and its loss.
         config: `default_config()` with the task's settings added.
         folder: Receives `config.json`, `metrics.jsonl` and `checkpoints/`.
-        devices: The devices that share each batch; all local ones by default.
+        devices: The devices that share each batch; by default all, those of the other processes
+            of `jax.distributed` included. Every process then makes this same call.
 
     Returns:
         The last state, as host arrays.
@@ -69,14 +71,15 @@ def train(
         InputError: The folder holds another run, or the run diverged; its last good checkpoint
             is kept.
     """
-    folder, devices = Path(folder), devices or jax.local_devices()
+    folder, devices = Path(folder), devices or jax.devices()
     check_config(config, len(devices))
     checkpoint.claim_folder(folder, config)
     init_key, data_key = jax.random.split(jax.random.key(config.seed))
     optimizer = make_optimizer(config)
     stride = math.gcd(task.steps_per_call, config.log_every, config.steps)
     update = make_update(task._replace(steps_per_call=stride), optimizer, data_key, devices)
-    indices = np.arange(config.batch_size).reshape(len(devices), -1)
+    own = [i for i, device in enumerate(devices) if device.process_index == jax.process_index()]
+    indices = np.arange(config.batch_size).reshape(len(devices), -1)[own]
 
     def initial_state() -> State:
         params, statistics = task.init(init_key)
@@ -86,19 +89,19 @@ def train(
     with (
         serial_blas(),
         checkpoint.open_checkpoints(folder) as checkpoints,
-        Progress(*columns, console=Console(stderr=True)) as progress,
+        Progress(*columns, console=Console(stderr=True), disable=not is_first()) as progress,
     ):
         if checkpoints.latest_step() is None:
             state = jax.jit(initial_state)()
         else:
             state = checkpoint.restore(checkpoints, jax.eval_shape(initial_state))
-        state = replicate(state, devices)
+        state = replicate(state, [devices[i] for i in own])
         step = int(state.step)
         history = [row for row in read_metrics(folder) if row["step"] <= step]
         before = history[-1] if history else {}
         started = {name: clock() - before.get(name, 0) for name, clock in _CLOCKS.items()}
         bar = progress.add_task("Training", total=config.steps, completed=step)
-        finished = step >= config.steps or task.converged(history)
+        finished = agreed(step >= config.steps or task.converged(history))
         while not finished:
             recent = []
             for _ in range(min(config.log_every, config.steps - step) // stride):
@@ -115,9 +118,9 @@ def train(
             row |= task.evaluate(state)
             times = {name: round(clock() - started[name], 1) for name, clock in _CLOCKS.items()}
             history.append({"step": step, **times, **row})
-            _write_metrics(folder, history)
+            for_all(lambda: _write_metrics(folder, history))
             progress.update(bar, description=f"Loss {row['loss']:.4g}")
-            finished = step >= config.steps or task.converged(history)
+            finished = agreed(step >= config.steps or task.converged(history))
             if finished or step % config.checkpoint_every == 0:
                 checkpoint.save(checkpoints, state)
     return jax.device_get(state)

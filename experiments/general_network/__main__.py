@@ -9,9 +9,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
+from acjax.cli import study_options
 from acjax.models.general import Belief, GeneralNetwork
 from acjax.models.weights import save_weights
 from acjax.training import Task, default_config, fresh_key, override, train
+from acjax.training.processes import for_all
 from experiments.general_network.scenes import Example, example
 
 
@@ -79,12 +81,15 @@ def make_task(config: ConfigDict) -> Task:
 @click.command(help=__doc__)
 @click.option("--output", type=click.Path(path_type=Path), required=True, help="The run's folder.")
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a setting.")
+@study_options.cluster
 def main(output: Path, settings: tuple[str, ...]) -> None:
     config = override(get_config(), settings)
     # One device per core: XLA spreads products this small poorly over threads.
     jax.config.update("jax_num_cpu_devices", 2)
+    study_options.start_jax()
     state = train(make_task(config), config, output)
-    save_weights(output / "general.npz", {"params": state.params}, {"config": config.to_dict()})
+    contents = {"params": state.params}, {"config": config.to_dict()}
+    for_all(lambda: save_weights(output / "general.npz", *contents))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,15 @@
 import csv
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from acjax.papers import xu_task
 from acjax.papers.sweep import figures
+from acjax.training.loop import read_metrics
 from experiments.freq_sweep import command as sweep
 
 METHODS = ["densenet", "conventional", "damas", "clean-sc", "nnls", "network", "auto", "empty"]
@@ -22,23 +27,58 @@ def contents(folder):
     return {file: file.stat().st_mtime_ns for file in folder.rglob("*") if file.is_file()}
 
 
-def test_the_smoke_sweep_scores_every_method_and_does_nothing_twice(run, tmp_path):
-    run(sweep, "--preset smoke --output", tmp_path)
-    errors = results(tmp_path)
+@pytest.fixture(scope="module")
+def smoke(run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("smoke")
+    run(sweep, "--preset smoke --output", folder)
+    return folder
+
+
+def test_two_processes_make_the_sweep_of_one(smoke, tmp_path, free_address):
+    def statuses(line):
+        address, cache = free_address(), {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+        command = [sys.executable, "-m", "acjax", *line.split(), "-o", tmp_path / "out"]
+        programs = [
+            subprocess.Popen([*command, f"--cluster={rank}/2@{address}"], env=os.environ | cache)
+            for rank in (0, 1)
+        ]
+        try:
+            return [program.wait(400) for program in programs]
+        finally:
+            for program in programs:
+                program.kill()
+
+    assert statuses("sweep --preset smoke --frequency 2000") == [0, 0]
+    one, two = (read_metrics(folder / "2000Hz-6") for folder in (smoke, tmp_path / "out"))
+    np.testing.assert_allclose([r["loss"] for r in two], [r["loss"] for r in one], rtol=1e-3)
+    expected = {key: error for key, error in results(smoke).items() if key[0] == 2000}
+    assert results(tmp_path / "out") == pytest.approx(expected, abs=2e-3)
+    assert statuses("sweep --preset smoke --set seed=1") == [2, 2]
+
+
+@pytest.mark.parametrize("value", ["2/2@localhost:7000", "0/2@localhost", "two", "slurm"])
+def test_a_bad_cluster_is_refused(value, tmp_path, monkeypatch):
+    monkeypatch.delenv("SLURM_STEP_NODELIST", raising=False)
+    result = CliRunner().invoke(sweep, ["--cluster", value, "-o", str(tmp_path / "new")])
+    assert result.exit_code == 2 and "--cluster" in result.stderr
+
+
+def test_the_smoke_sweep_scores_every_method_and_does_nothing_twice(run, smoke):
+    errors = results(smoke)
     assert list(errors) == [(hertz, method) for hertz in (800, 2000) for method in METHODS]
     for hertz in (800, 2000):
         assert errors[hertz, "empty"] == pytest.approx(6 / 225)
         assert errors[hertz, "nnls"] < 1e-4
         assert errors[hertz, "conventional"] > 0.1
-    assert len(list(tmp_path.glob("fig[456]_*.png"))) == 3
+    assert len(list(smoke.glob("fig[456]_*.png"))) == 3
 
-    models = contents(tmp_path / "800Hz-6")
-    table = (tmp_path / "results.csv").read_bytes()
-    run(sweep, "--preset smoke --output", tmp_path, "--frequency", 800)
-    assert contents(tmp_path / "800Hz-6") == models
-    assert (tmp_path / "results.csv").read_bytes() == table  # with its timings, and with 2 kHz
+    models = contents(smoke / "800Hz-6")
+    table = (smoke / "results.csv").read_bytes()
+    run(sweep, "--preset smoke --output", smoke, "--frequency", 800)
+    assert contents(smoke / "800Hz-6") == models
+    assert (smoke / "results.csv").read_bytes() == table  # with its timings, and with 2 kHz
 
-    refusal = run(sweep, "--preset smoke --output", tmp_path, "--set", "seed=1", status=2)
+    refusal = run(sweep, "--preset smoke --output", smoke, "--set", "seed=1", status=2)
     assert "holds a run with seed = 0, not 1" in refusal.stderr
 
 

@@ -1,3 +1,4 @@
+import contextlib
 import signal
 import subprocess
 import sys
@@ -20,6 +21,21 @@ def in_process(folder, task=toy.TASK, **changes):
 def as_program(folder, devices, killed_at=-1):
     command = [sys.executable, toy.__file__, folder, str(devices), str(killed_at)]
     return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+@contextlib.contextmanager
+def two_programs(folder, address, second_killed_at=-1):
+    lines = [
+        [sys.executable, toy.__file__, folder, "1", str(killed_at), address, str(rank)]
+        for rank, killed_at in enumerate([-1, second_killed_at])
+    ]
+    programs = [subprocess.Popen(line) for line in lines]
+    try:
+        yield programs
+    finally:
+        for program in programs:
+            program.kill()
+            program.wait()
 
 
 def assert_same_run(folder, reference):
@@ -58,6 +74,18 @@ def test_a_killed_run_continues_on_another_number_of_devices(reference, tmp_path
     assert read_metrics(tmp_path)[-1]["step"] == 30  # past the checkpoint at 20
     assert_same_run(tmp_path, reference)
     assert ["devices" in row for row in read_metrics(tmp_path)] == [True] * 2 + [False] * 4
+
+
+def test_two_processes_match_one_and_resume_after_one_is_killed(reference, tmp_path, free_address):
+    with two_programs(tmp_path, free_address(), second_killed_at=40) as (_, second):
+        assert second.wait() == -signal.SIGKILL
+    before = read_metrics(tmp_path)
+    assert before[-1]["step"] in (30, 40)  # past the checkpoint at 20, and without one at 40
+    with two_programs(tmp_path, free_address()) as programs:
+        assert [program.wait() for program in programs] == [0, 0]
+    after = read_metrics(tmp_path)
+    assert after[:2] == before[:2] and [row["devices"] for row in after] == [2] * 6
+    assert_same_run(tmp_path, reference)
 
 
 def test_a_diverging_run_stops_and_keeps_its_last_good_checkpoint(tmp_path):

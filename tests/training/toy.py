@@ -1,4 +1,7 @@
-"""A small regression with BatchNorm. As a program: train in a folder, and be killed at a step."""
+"""A small regression with BatchNorm. As a program: train in a folder, and be killed at a step.
+
+Arguments: FOLDER DEVICES STEP, and for one of two processes also ADDRESS RANK.
+"""
 
 import os
 import signal
@@ -50,10 +53,15 @@ if __name__ == "__main__":
     folder, devices, last = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_num_cpu_devices", devices)
+    if sys.argv[4:]:
+        address, rank = sys.argv[4], int(sys.argv[5])
+        jax.distributed.initialize(
+            address, 2, rank, None, "deactivate", coordinator_bind_address=address
+        )
 
     def kill(state):
         if state.step == last:
             os.kill(os.getpid(), signal.SIGKILL)
-        return {"devices": jax.local_device_count()}
+        return {"devices": jax.device_count()}
 
     train(TASK._replace(evaluate=kill), config(), folder)

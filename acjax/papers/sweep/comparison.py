@@ -24,6 +24,7 @@ from acjax.papers.sweep.study import Study
 from acjax.papers.task_config import setup_of, sound_of
 from acjax.papers.xu_scenes import Example, mae, strength_map
 from acjax.report.records import Record
+from acjax.training.processes import is_first
 
 FORMAT_VERSION = 1
 TEST_SCENES = {"smoke": 4, "cpu": 200, "paper": 1000}
@@ -101,7 +102,8 @@ def compare(
     for label, settings in (methods | rivals(setup_of(config), sound_of(config))).items():
         scores = (_score(each, scenes, label in ("nnls", "network", "auto")) for each in settings)
         rows.append({"method": label, **min(scores, key=lambda score: score["mae_av"])})
-    file.parent.mkdir(exist_ok=True)
-    with writing(file) as scratch:
-        scratch.write_text(json.dumps({"format_version": FORMAT_VERSION, "rows": rows}))
+    if is_first():
+        file.parent.mkdir(exist_ok=True)
+        with writing(file) as scratch:
+            scratch.write_text(json.dumps({"format_version": FORMAT_VERSION, "rows": rows}))
     return rows

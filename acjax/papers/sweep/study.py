@@ -14,6 +14,7 @@ from acjax.papers.task_config import in_steps
 from acjax.report.records import Record, write_csv
 from acjax.training.checkpoint import claim_folder
 from acjax.training.loop import check_config
+from acjax.training.processes import is_first
 
 
 class Study:
@@ -31,16 +32,20 @@ class Study:
         """The model in the subfolder `name`, trained with `changes` to the settings if need be."""
         config = self.config.copy_and_resolve_references()
         config.update(changes)
-        Console(stderr=True).print(f"Model {self.folder / name}", markup=False, highlight=False)
+        console = Console(stderr=True, quiet=not is_first())
+        console.print(f"Model {self.folder / name}", markup=False, highlight=False)
         return train_model(config, self.folder / name)
 
     def save_figure(self, name: str, figure: Figure) -> None:
         """Write NAME.png."""
-        with writing(self.folder / f"{name}.png") as scratch:
-            figure.savefig(scratch, dpi=100)
+        if is_first():
+            with writing(self.folder / f"{name}.png") as scratch:
+                figure.savefig(scratch, dpi=100)
 
     def save_table(self, name: str, rows: list[Record], *, show: bool = True) -> None:
         """Write NAME.csv, and print it."""
+        if not is_first():
+            return
         with writing(self.folder / f"{name}.csv") as scratch:
             write_csv(scratch, list(rows[0]), rows)
         if show:
