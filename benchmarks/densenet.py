@@ -69,9 +69,9 @@ def time_acjax(batch: int, precision: str, steps: int, devices: int) -> Result:
 
 def time_torch(batch: int, precision: str, steps: int, compiled: bool) -> Result:
     """The fastest of `steps` updates, after a first that is not timed."""
-    from benchmarks.densenet_torch import densenet, make_step
+    from benchmarks.torch_peer import densenet, make_step
 
-    model = densenet((6, 12, 48, 32))
+    model = densenet()
     assert sum(weights.numel() for weights in model.parameters()) == 18_518_881
     step = make_step(model, batch, precision, compiled)
     return _measure(step, batch, steps, once(step)[0])

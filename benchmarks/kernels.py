@@ -15,7 +15,16 @@ import numpy as np
 
 import acjax
 from benchmarks.scenes import measured_csm, sunflower
-from benchmarks.timing import fastest, machine, once, other_cpu_seconds, publish, table_row
+from benchmarks.timing import (
+    fastest,
+    machine,
+    matmul_rate,
+    once,
+    other_cpu_seconds,
+    ratio,
+    show,
+    write_option,
+)
 
 PROGRESS = Path(__file__).parents[1] / "build" / "kernels.json"
 SIZES = [(mics, (side, side)) for side in (15, 51, 101) for mics in (16, 64, 128)]
@@ -76,13 +85,6 @@ def welch_case(mic_count: int, block_size: int, seconds: float) -> Case:
     )
 
 
-def matmul_rate() -> float:
-    """Float32 operations per second in a 2048 × 2048 matrix product."""
-    matrix, square = jax.numpy.ones((2048, 2048)), jax.jit(lambda a: a @ a)
-    square(matrix).block_until_ready()
-    return 2 * 2048**3 / fastest(lambda: square(matrix).block_until_ready())[0]
-
-
 def measure(case: Case, rate: float) -> dict[str, object]:
     peer_time, expected = fastest(case.theirs)
     jax.clear_caches()
@@ -92,7 +94,7 @@ def measure(case: Case, rate: float) -> dict[str, object]:
     return case.labels | {
         "Acoular (ms)": f"{1e3 * peer_time:,.1f}",
         "acjax (ms)": f"{1e3 * warm:,.1f}",
-        "Speed-up": f"**{peer_time / warm:.1f}×**",
+        "Speed-up": ratio(peer_time, warm),
         "First call (ms)": f"{1e3 * cold:,.0f}",
         "Difference": f"{error:.0e}",
         **({"Matmul rate": f"{case.flops / warm / rate:.0%}"} if case.flops else {}),
@@ -108,19 +110,15 @@ def undisturbed(measurement: Callable[[], Any]) -> Any:
     return result
 
 
-def table(kernel: str, done: dict[str, Any]) -> Iterator[str]:
-    """The lines of one table, from the measurements in `done` and new ones, which it adds."""
+def rows(kernel: str, done: dict[str, Any]) -> Iterator[dict[str, object]]:
+    """The rows of one table, from the measurements in `done` and new ones, which it adds."""
     make: Callable[..., Case] = welch_case if kernel == "welch" else partial(map_case, kernel)
     (make(4, 128, 0.1) if kernel == "welch" else make(8, (5, 5), 1)).theirs()
-    if "rate" not in done:
-        done["rate"] = undisturbed(matmul_rate)
-    for index, size in enumerate(WELCH_CASES if kernel == "welch" else MAP_CASES[kernel]):
+    for size in WELCH_CASES if kernel == "welch" else MAP_CASES[kernel]:
         if (key := f"{kernel} {size}") not in done:
             done[key] = undisturbed(partial(measure, make(*size), done["rate"]))
-        if not index:
-            yield from (table_row(list(done[key])), table_row(["---:"] * len(done[key])))
-        yield table_row(list(done[key].values()))
-    yield f"\n{machine('jax', 'acoular')} Matmul rate: {done['rate'] / 1e9:.0f} GFLOP/s."
+            PROGRESS.write_text(json.dumps(done))
+        yield done[key]
 
 
 KERNELS = ("welch", *MAP_CASES)
@@ -128,20 +126,17 @@ KERNELS = ("welch", *MAP_CASES)
 
 @click.command(help=__doc__)
 @click.option("--only", multiple=True, type=click.Choice(KERNELS), help="Time only this kernel.")
-@click.option("--write", is_flag=True, help="Put the tables into docs/benchmarks.md.")
+@write_option
 @click.option("--resume", is_flag=True, help="Keep the rows that the last run measured.")
 def main(only: tuple[str, ...], write: bool, resume: bool) -> None:
     done = json.loads(PROGRESS.read_text()) if resume and PROGRESS.exists() else {}
     PROGRESS.parent.mkdir(exist_ok=True)
+    if "rate" not in done:
+        done["rate"] = undisturbed(matmul_rate)
+    caption = f"{machine('jax', 'acoular')} Matmul rate: {done['rate'] / 1e9:.0f} GFLOP/s."
     for kernel in only or KERNELS:
         click.echo(f"\n{kernel}")
-        lines = []
-        for line in table(kernel, done):
-            PROGRESS.write_text(json.dumps(done))
-            click.echo(line)
-            lines.append(line)
-        if write:
-            publish(kernel, lines)
+        show(kernel, rows(kernel, done), caption, write)
 
 
 if __name__ == "__main__":

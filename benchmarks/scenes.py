@@ -1,6 +1,10 @@
-"""Seeded inputs for the kernel benchmarks, from NumPy alone."""
+"""Seeded inputs for the benchmarks, from NumPy alone."""
+
+from collections.abc import Iterator
 
 import numpy as np
+
+RATE = 48_000
 
 
 def sunflower(count: int) -> np.ndarray:
@@ -28,3 +32,14 @@ def measured_csm(mics: np.ndarray, frequencies: np.ndarray, seed: int = 0) -> np
     amplitudes = 10 ** (-3 * np.arange(5) / 20)
     p = monopoles(sources, mics, frequencies) * amplitudes @ gaussian(5) + 0.1 * gaussian(len(mics))
     return p @ p.conj().mT / 200
+
+
+def recording(mics: np.ndarray, seconds: int) -> Iterator[np.ndarray]:
+    """Three white sources at z = 1 m, 0 to −8 dB, and noise at −20 dB, a second at a time."""
+    rng, sources = np.random.default_rng(0), np.array([[-3, 1, 10], [2, 2, 10], [1, -3, 10]]) / 10
+    paths = monopoles(sources, mics, np.fft.rfftfreq(RATE, 1 / RATE)) * [1, 0.63, 0.4]
+    paths = paths.transpose(2, 1, 0).astype(np.complex64, order="C")
+    for _ in range(seconds):
+        emitted = np.fft.rfft(rng.standard_normal((3, 1, RATE), np.float32))
+        heard = np.fft.irfft((paths * emitted).sum(axis=0)).T
+        yield 0.05 * (heard + 0.1 * rng.standard_normal(heard.shape, np.float32))

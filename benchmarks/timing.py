@@ -3,12 +3,15 @@
 import os
 import platform
 import re
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import click
 import psutil
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
@@ -30,6 +33,30 @@ def fastest(call: Callable[[], Any], seconds: float = 0.4) -> tuple[float, Any]:
     return min(times), result
 
 
+class Usage(NamedTuple):
+    """Wall time and peak memory of a process."""
+
+    seconds: float
+    megabytes: float
+
+
+# A child starts with its parent's peak memory, so a small process stands between the two.
+_METER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def process(*arguments: object, **environment: str) -> Usage:
+    """Run Python with these arguments, from the checkout, and measure it."""
+    command = [sys.executable, "-S", "-c", _METER, sys.executable, *map(str, arguments)]
+    printed = subprocess.check_output(command, env=os.environ | environment, cwd=PAGE.parents[1])
+    seconds, peak = map(float, printed.split())
+    return Usage(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
+
+
 def other_cpu_seconds() -> float:
     """CPU time that all other processes have used, from an arbitrary start."""
     times = psutil.cpu_times()
@@ -41,7 +68,31 @@ def machine(*packages: str) -> str:
     info = Path("/proc/cpuinfo")
     names = re.findall(r"model name\s*: (.*)", info.read_text()) if info.exists() else []
     versions = ", ".join(f"{name} {version(name)}" for name in packages)
-    return f"{(names or [platform.processor()])[0]}, {os.cpu_count()} cores; {versions}."
+    return f"{(names or [platform.processor()])[0]}, {os.cpu_count()} cores{_card()}; {versions}."
+
+
+def _card() -> str:
+    import jax
+
+    devices = jax.local_devices()
+    return f"; acjax on {len(devices)} × {devices[0].device_kind}" * (devices[0].platform != "cpu")
+
+
+def matmul_rate() -> float:
+    """Float32 operations per second in a 2048 × 2048 matrix product."""
+    import jax
+
+    matrix, square = (
+        jax.numpy.ones((2048, 2048)),
+        jax.jit(lambda a: jax.numpy.matmul(a, a, precision="highest")),
+    )
+    square(matrix).block_until_ready()
+    return 2 * 2048**3 / fastest(lambda: square(matrix).block_until_ready())[0]
+
+
+def ratio(theirs: float, ours: float) -> str:
+    """A speed-up, from two times."""
+    return f"**{theirs / ours:.1f}×**"
 
 
 def table_row(cells: Sequence[object]) -> str:
@@ -56,3 +107,26 @@ def publish(name: str, lines: Sequence[str], page: Path = PAGE) -> None:
         "\n".join([before + marker + lines[0], *lines[1:], rest[rest.index("<!-- end -->") :]]),
         "utf-8",
     )
+
+
+def show(
+    name: str, rows: Iterable[dict[str, object]], caption: str, write: bool, page: Path = PAGE
+) -> None:
+    """Print a table while its rows are measured, and with `write` also `publish` it."""
+    lines: list[str] = []
+
+    def add(line: str) -> None:
+        click.echo(line)
+        lines.append(line)
+
+    for row in rows:
+        if not lines:
+            add(table_row(list(row)))
+            add(table_row(["---" if str(x)[:1].isalpha() else "---:" for x in row.values()]))
+        add(table_row(list(row.values())))
+    add(f"\n{caption}")
+    if write:
+        publish(name, lines, page)
+
+
+write_option = click.option("--write", is_flag=True, help="Replace the tables in the docs.")

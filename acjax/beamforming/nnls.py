@@ -13,6 +13,7 @@ import numpy as np
 import scipy.linalg
 import scipy.optimize
 from jaxtyping import Array, ArrayLike, Complex, Float
+from scipy.linalg import lapack
 
 from acjax.beamforming.memory import check_memory, thread_count
 from acjax.beamforming.problem import Layout, check_bins, check_layout
@@ -21,7 +22,7 @@ from acjax.physics.steering import mappable
 from acjax.threads import serial_blas
 from acjax.validation import is_traced
 
-_NEW_POINTS = 32
+_NEW_POINTS = 48
 # Of the amplitudes that fit equally well, a penalty this slight picks those with the least sum.
 _TIE_BREAK = 1e-6
 
@@ -85,9 +86,36 @@ def _lawson_hanson(matrix: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, 
     return scipy.optimize.nnls(matrix, target, maxiter=100 * max(matrix.shape))
 
 
+def _descend(gram: np.ndarray, target: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """From powers `start` ≥ 0 to a better optimum on some of the points, with none negative.
+
+    Points that start at zero and would turn negative leave together, and the others one by one, as
+    in Lawson and Hanson's inner loop. One factorisation serves for those: holding a point at zero
+    is a rank-one change to the inverse.
+    """
+    kept, power = np.arange(len(start)), start
+    while True:
+        factor, free, _ = lapack.dposv(gram.take(kept, 0).take(kept, 1).T, target[kept], True, True)
+        if not (leaving := (free <= 0) & (power == 0)).any():
+            break
+        kept, power = kept[~leaving], power[~leaving]
+    changes, count = np.empty((len(kept), len(kept))), 0
+    while (negative := np.flatnonzero(free < 0)).size:
+        share = power[negative] / (power[negative] - free[negative])
+        first = negative[share.argmin()]
+        power = np.maximum(power + share.min() * (free - power), 0)
+        column, _ = lapack.dpotrs(factor, np.arange(len(kept)) == first, True)
+        column -= changes[:count, first] @ changes[:count]
+        column[(free == 0) & (power == 0)] = 0
+        changes[count], count = column / np.sqrt(abs(column[first])), count + 1
+        free -= column * (free[first] / column[first])
+        free[first] = power[first] = 0
+    return np.bincount(kept, free, len(start))
+
+
 def _fit_powers(atoms: np.ndarray, csm: np.ndarray, remove_diagonal: bool) -> np.ndarray:
     """Solve on a working set, add the points that would lower the misfit most, and repeat."""
-    used = 1 - remove_diagonal * np.eye(len(csm))
+    used, squares = 1 - remove_diagonal * np.eye(len(csm)), abs(atoms) ** 2
 
     def response(matrix: np.ndarray) -> np.ndarray:
         return np.vecdot(atoms, atoms @ (matrix * used).T).real
@@ -95,21 +123,26 @@ def _fit_powers(atoms: np.ndarray, csm: np.ndarray, remove_diagonal: bool) -> np
     dirty = slope = response(csm)
     support, power, explained = np.zeros(0, int), np.zeros(0), 0.0
     while True:
-        steepest = np.argsort(slope)[-max(_NEW_POINTS, len(support)) :]
-        trial = np.union1d(support, steepest[slope[steepest] > 1e-12 * abs(dirty).max()])
+        slope[support] = 0
+        # More points than equations would be dependent.
+        room = min(max(_NEW_POINTS, len(support)), max(int(used.sum()) - len(support), 16))
+        steepest = np.argsort(slope)[-room:]
+        trial = np.concatenate([support, steepest[slope[steepest] > 1e-12 * abs(dirty).max()]])
         if len(trial) == len(support):
             break
-        chosen = atoms[trial]
-        own = abs(chosen) ** 2
-        gram = abs(chosen @ chosen.conj().T) ** 2 - remove_diagonal * own @ own.T
+        chosen, own, target = atoms[trial], squares[trial], dirty[trial]
+        overlap = chosen @ chosen.conj().T
+        gram = overlap.real**2 + overlap.imag**2 - remove_diagonal * own @ own.T
         # The ridge is at the level of rounding; it lets dependent points be factorised.
-        root = np.linalg.cholesky(gram + 1e-14 * len(trial) * np.eye(len(trial)))
-        found, _ = _lawson_hanson(
-            root.T, scipy.linalg.solve_triangular(root, dirty[trial], lower=True)
-        )
-        if found @ dirty[trial] <= explained:
+        gram.flat[:: len(trial) + 1] += 1e-14 * len(trial)
+        found = _descend(gram, target, np.pad(power, (0, len(trial) - len(power))))
+        if not found @ (2 * target - gram @ found) > explained:
+            root = np.linalg.cholesky(gram)
+            rotated = scipy.linalg.solve_triangular(root, target, lower=True)
+            found, _ = _lawson_hanson(root.T, rotated)
+        if (gain := found @ (2 * target - gram @ found)) <= explained:
             break
-        support, power, explained = trial[found > 0], found[found > 0], found @ dirty[trial]
+        support, power, explained = trial[found > 0], found[found > 0], gain
         slope = response(csm - (atoms[support].T * power) @ atoms[support].conj())
     return np.bincount(support, power, len(atoms))
 

@@ -1,0 +1,59 @@
+"""The papers' networks in use, beside PyTorch: python -m benchmarks.inference."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+import jax
+import numpy as np
+
+from acjax.models import DenseNet201, MLPEnsemble
+from acjax.models.mlp_ensemble import NETWORKS
+from benchmarks.timing import fastest, machine, once, ratio, show, write_option
+
+CASES = [("DenseNet-201", 1), ("DenseNet-201", 64), ("MLP ensemble", 1), ("MLP ensemble", 1000)]
+
+
+def with_acjax(name: str, inputs: np.ndarray) -> Callable[[], Any]:
+    model: Any = DenseNet201() if name == "DenseNet-201" else MLPEnsemble()
+    example = inputs if name == "DenseNet-201" else np.zeros((64**2, 1), np.float32)
+    random = np.random.default_rng(0)
+    variables = jax.tree.map(
+        lambda x: jax.device_put(0.01 * abs(random.standard_normal(x.shape, np.float32))),
+        jax.eval_shape(model.init, jax.random.key(0), example),
+    )
+    predict = jax.jit(model.apply if name == "DenseNet-201" else model.predict)
+    return lambda: jax.device_get(predict(variables, inputs))
+
+
+def rows(peer: bool) -> Iterator[dict[str, object]]:
+    for name, batch in CASES:
+        inputs: np.ndarray = np.random.default_rng(0).standard_normal((batch, 64, 128), np.float32)
+        inputs = inputs[..., :64].copy() if name == "DenseNet-201" else inputs.view(np.complex64)
+        cold, _ = once(ours := with_acjax(name, inputs))
+        warm, _ = fastest(ours, 1.0)
+        row: dict[str, object] = {
+            "Network": name,
+            "Scenes": batch,
+            "acjax (ms)": f"{1e3 * warm:.2f}",
+            "First call (s)": f"{cold:.1f}",
+        }
+        if peer:
+            from benchmarks.torch_peer import predictors
+
+            widths = MLPEnsemble.first_widths, MLPEnsemble.widths, list(NETWORKS.values())
+            calls = predictors(inputs, *(() if name == "DenseNet-201" else widths))
+            theirs = min(fastest(call, 0.6)[0] for call in calls)
+            row |= {"PyTorch (ms)": f"{1e3 * theirs:.2f}", "Speed-up": ratio(theirs, warm)}
+        yield row
+
+
+@click.command(help=__doc__)
+@click.option("--peer/--no-peer", default=True, help="Whether to run PyTorch too.")
+@write_option
+def main(peer: bool, write: bool) -> None:
+    show("inference", rows(peer), machine("jax", *["torch"] * peer), write)
+
+
+if __name__ == "__main__":
+    main()
