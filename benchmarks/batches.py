@@ -27,12 +27,18 @@ def with_acjax(mics: np.ndarray, grid: acjax.Grid, frequencies: np.ndarray) -> C
         paths = transfer(scene.position, jax.numpy.asarray(mics), frequency)
         return simulate.exact_csm(scene, paths, noise_power=NOISE), scene
 
-    draw = jax.jit(lambda key, f: jax.vmap(one)(jax.random.split(key, len(f)), f))
+    @jax.jit
+    def draw(seed: int, part: jax.Array) -> tuple[jax.Array, simulate.Scene]:
+        return jax.vmap(one)(jax.random.split(jax.random.key(seed), len(part)), part)
 
-    def run() -> tuple[np.ndarray, ...]:
-        csm, scene = draw(jax.random.key(0), frequencies)
-        maps = acjax.conventional(csm, frequencies, mics, grid.points)
-        return jax.device_get((maps, scene.position, scene.power))
+    def maps(seed: int, part: np.ndarray) -> tuple[jax.Array, ...]:
+        csm, scene = draw(seed, part)
+        return acjax.conventional(csm, part, mics, grid.points), scene.position, scene.power
+
+    def run() -> list[np.ndarray]:
+        # In parts whose CSMs stay in the cache, as on NumPy's side.
+        parts = np.split(frequencies, 5 if len(frequencies) * len(mics) ** 2 > 2**20 else 1)
+        return [np.concatenate(each) for each in zip(*map(maps, range(5), parts), strict=True)]
 
     return run
 

@@ -5,7 +5,6 @@ so it also simulates its scenes; PyTorch is given its batch.
 """
 
 import multiprocessing
-import resource
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from benchmarks.timing import machine, once, other_cpu_seconds, table_row
+from benchmarks.timing import machine, once, other_cpu_seconds, own_peak, show, write_option
 
 
 class Result(NamedTuple):
@@ -28,7 +27,7 @@ def _measure(call: Callable[[], Any], scenes: int, calls: int, compile_seconds: 
     seconds, load = min(times), (other_cpu_seconds() - before) / sum(times)
     if load > 0.1:
         click.echo(f"Other processes took {load:.1f} cores; repeat the next row.", err=True)
-    return Result(scenes / seconds, compile_seconds, resource.getrusage(0).ru_maxrss / 1e6)
+    return Result(scenes / seconds, compile_seconds, own_peak() / 1e3)
 
 
 def time_acjax(batch: int, precision: str, steps: int, devices: int) -> Result:
@@ -54,7 +53,7 @@ def time_acjax(batch: int, precision: str, steps: int, devices: int) -> Result:
         lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(optimizer.init, params)
     )
     state = replicate(State(jax.numpy.int32(0), params, statistics, moments), jax.local_devices())
-    indices = np.arange(batch).reshape(devices, -1)
+    indices = np.arange(batch).reshape(jax.local_device_count(), -1)
     update: Any = make_update(task, optimizer, key, jax.local_devices())
     compile_seconds, update = once(lambda: update.lower(state, indices).compile())
 
@@ -82,34 +81,36 @@ def _apart(case: Callable[[], Result]) -> Result:
         return pool.submit(case).result()
 
 
+def row(batch: int, precision: str, devices: int, peer: bool, compiled: bool) -> dict[str, object]:
+    case = batch, precision, min(max(1024 // batch, 2), 10)
+    ours = _apart(partial(time_acjax, *case, devices))
+    cells: dict[str, object] = {
+        "Products": precision,
+        "Batch": batch,
+        "acjax (scenes/s)": f"{ours.scenes_per_second:.0f}",
+        "Compiling (s)": f"{ours.compile_seconds:.0f}",
+        "Peak (GB)": f"{ours.peak_gb:.1f}",
+    }
+    if not peer:
+        return cells
+    theirs = _apart(partial(time_torch, *case, compiled))
+    return cells | {
+        "PyTorch (scenes/s)": f"{theirs.scenes_per_second:.0f}",
+        "Its peak (GB)": f"{theirs.peak_gb:.1f}",
+        "Speed-up": f"**{ours.scenes_per_second / theirs.scenes_per_second:.2f}×**",
+    }
+
+
 @click.command(help=__doc__)
 @click.option("--batch", "batches", type=int, multiple=True, default=(64, 512))
 @click.option("--precision", "precisions", multiple=True, default=("float32", "bfloat16"))
 @click.option("--devices", type=int, default=1, help="CPU devices that share each batch.")
-@click.option("--torch-compile", is_flag=True, help="Needs a C++ compiler and many minutes.")
-def main(
-    batches: tuple[int, ...], precisions: tuple[str, ...], devices: int, torch_compile: bool
-) -> None:
-    click.echo(machine("jax", "torch"))
-    titles = [
-        "Batch",
-        "Products",
-        "acjax, scenes/s",
-        "PyTorch, scenes/s",
-        "Ratio",
-        "acjax compiles",
-    ]
-    click.echo(table_row([*titles, "acjax peak", "PyTorch peak"]) + "\n" + table_row(["---"] * 8))
-    for batch in batches:
-        for precision in precisions:
-            case = batch, precision, max(256 // batch, 2)
-            ours = _apart(partial(time_acjax, *case, devices))
-            theirs = _apart(partial(time_torch, *case, torch_compile))
-            rates = [f"{each.scenes_per_second:.0f}" for each in (ours, theirs)]
-            ratio = f"{ours.scenes_per_second / theirs.scenes_per_second:.2f}"
-            peaks = [f"{each.peak_gb:.1f} GB" for each in (ours, theirs)]
-            compiling = f"{ours.compile_seconds:.0f} s"
-            click.echo(table_row([batch, precision, *rates, ratio, compiling, *peaks]))
+@click.option("--peer/--no-peer", default=True, help="Whether to run PyTorch too.")
+@click.option("--torch-compile", "compiled", is_flag=True, help="Takes many minutes, and g++.")
+@write_option
+def main(batches: tuple[int, ...], precisions: tuple[str, ...], write: bool, **how: Any) -> None:
+    rows = (row(batch, precision, **how) for batch in batches for precision in precisions)
+    show("training", rows, machine("jax", *["torch"] * how["peer"]), write)
 
 
 if __name__ == "__main__":

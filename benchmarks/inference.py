@@ -22,6 +22,7 @@ def with_acjax(name: str, inputs: np.ndarray) -> Callable[[], Any]:
         lambda x: jax.device_put(0.01 * abs(random.standard_normal(x.shape, np.float32))),
         jax.eval_shape(model.init, jax.random.key(0), example),
     )
+    variables = model.fold(variables) if name == "DenseNet-201" else variables
     predict = jax.jit(model.apply if name == "DenseNet-201" else model.predict)
     return lambda: jax.device_get(predict(variables, inputs))
 

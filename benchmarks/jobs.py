@@ -53,7 +53,7 @@ def command(folder: Path, source: str, mics: int, *options: object) -> partial:
     )
 
 
-def compare(case: Case, folder: Path, peer: bool) -> dict[str, object]:
+def compare(case: Case, folder: Path) -> dict[str, object]:
     (low, high), mics, file = case.bands, sunflower(case.mics), folder / "take.h5"
     with h5py.File(file, "w") as stored:
         stored["time_data"] = np.concatenate(list(recording(mics, case.seconds)))
@@ -78,12 +78,10 @@ def compare(case: Case, folder: Path, peer: bool) -> dict[str, object]:
         "Command, first and warm (s)": f"{first.seconds:.1f}, {second.seconds:.1f}",
         "Peak (MB)": f"{second.megabytes:.0f}",
     }
-    if not peer:
-        return row
     centres = [low] if low == high else [b.centre for b in fractional_octave_bands(low, high, 3)]
     script = partial(process, "-m", "benchmarks.acoular_script", file, folder / "mics.csv")
     method, fraction = case.method.replace("auto", "clean-sc"), 3 * (low < high)
-    script(method, 3, 3, 0, low) if case.mics < 100 else None  # Numba compiles and keeps its code.
+    script(method, 3, 3, 0, low)  # Numba compiles, and keeps its code on disk.
     theirs = script(method, case.side, case.side, fraction, *centres)
     return row | {
         "Acoular (s)": f"{theirs.seconds:.1f}",
@@ -138,14 +136,13 @@ def streams() -> Iterator[dict[str, object]]:
 
 @click.command(help=__doc__)
 @click.option("--only", type=click.Choice(["jobs", "long", "stream"]), help="Make only this table.")
-@click.option("--peer/--no-peer", default=True, help="Whether to run Acoular too.")
 @write_option
-def main(only: str | None, peer: bool, write: bool) -> None:
+def main(only: str | None, write: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        jobs = (compare(case, Path(scratch), peer) for case in CASES)
+        jobs = (compare(case, Path(scratch)) for case in CASES)
         tables = {"jobs": jobs, "long": long_recordings(Path(scratch)), "stream": streams()}
         for name in [only] if only else tables:
-            packages = ["jax"] + ["acoular"] * (peer and name == "jobs")
+            packages = ["jax"] + ["acoular"] * (name == "jobs")
             show(name, tables[name], machine(*packages), write)
 
 

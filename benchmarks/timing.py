@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import resource
 import subprocess
 import sys
 import time
@@ -15,6 +16,7 @@ import click
 import psutil
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+_MEGABYTES = (1 if sys.platform == "darwin" else 1024) / 1e6  # in a unit of ru_maxrss
 
 
 def once(call: Callable[[], Any]) -> tuple[float, Any]:
@@ -54,7 +56,12 @@ def process(*arguments: object, **environment: str) -> Usage:
     command = [sys.executable, "-S", "-c", _METER, sys.executable, *map(str, arguments)]
     printed = subprocess.check_output(command, env=os.environ | environment, cwd=PAGE.parents[1])
     seconds, peak = map(float, printed.split())
-    return Usage(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
+    return Usage(seconds, peak * _MEGABYTES)
+
+
+def own_peak() -> float:
+    """The most memory that this process has held, in MB."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _MEGABYTES
 
 
 def other_cpu_seconds() -> float:

@@ -1,6 +1,7 @@
 """DenseNet-BC (Huang et al. 2017) with one input channel, as Xu et al. use it on Re C."""
 
-from functools import reduce
+from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import flax.linen as nn
@@ -19,6 +20,8 @@ from acjax.models.products import product
 DENSENET_201 = (6, 12, 48, 32)
 # Table 1 of Xu et al. lists these blocks under the name DenseNet-201; they are DenseNet-264's.
 TABLE_1 = (6, 12, 64, 48)
+# Of the stem's output, in inference on a CPU: the maps of so many stay in its cache.
+_PIXELS_AT_ONCE = 2**15
 
 
 def _patches(images: Float[Array, "batch side side"], size: int, stride: int) -> tuple[Array, int]:
@@ -29,18 +32,29 @@ def _patches(images: Float[Array, "batch side side"], size: int, stride: int) ->
     inside = (along >= 0) & (along < side)
     row, column = np.s_[:, None, :, None], np.s_[None, :, None, :]
     pixel = np.where(inside[row] & inside[column], side * along[row] + along[column], side**2)
-    rows = jnp.pad(images.reshape(len(images), -1).T, ((0, 1), (0, 0)))
-    return rows.at[pixel.ravel()].get(mode="promise_in_bounds").reshape(size**2, -1), count
+    # Between the barriers, XLA copies whole rows instead of finding each value by itself.
+    rows = jax.lax.optimization_barrier(
+        jnp.pad(images.reshape(len(images), -1).T, ((0, 1), (0, 0)))
+    )
+    taken = jax.lax.optimization_barrier(rows.at[pixel.ravel()].get(mode="promise_in_bounds"))
+    return taken.reshape(size**2, -1), count
 
 
 def _max_pool(maps: Float[Array, "channel side side batch"]) -> Array:
     """3 × 3 with stride 2, of values that are not negative."""
     side, count = maps.shape[1], (maps.shape[1] + 1) // 2
     for axis in (1, 2):
-        edges = [(1, side % 2) if each == axis else (0, 0) for each in range(4)]
-        padded = jnp.pad(maps, edges)
-        taps = [jax.lax.slice_in_dim(padded, i, i + 2 * count - 1, 2, axis) for i in range(3)]
-        maps = reduce(lambda a, b: jnp.where(a >= b, a, b), taps)
+
+        def pad(x: Array, edges: tuple[int, int], axis: int = axis) -> Array:
+            return jnp.pad(x, [edges if each == axis else (0, 0) for each in range(4)])
+
+        pairs = pad(maps, (0, side % 2)).reshape(
+            *maps.shape[:axis], count, 2, *maps.shape[axis + 1 :]
+        )
+        even, odd = jnp.unstack(pairs, axis=axis + 1)
+        before = pad(jax.lax.slice_in_dim(odd, 0, count - 1, axis=axis), (1, 0))
+        maps = reduce(lambda a, b: jnp.where(a >= b, a, b), (before, even, odd))
+        maps = jax.lax.optimization_barrier(maps)
     return maps
 
 
@@ -52,6 +66,13 @@ def _mean_pool(x: Channels, side: int, size: int) -> tuple[Channels, int]:
     windows = jax.lax.optimization_barrier(maps.reshape(len(x), count, size, count, size, -1))
     total = jax.lax.optimization_barrier(windows.sum(axis=(2, 4)))
     return total.reshape(len(x), -1) / size**2, count
+
+
+def _in_parts(run: Callable[[Array], Array], images: Array, most: int) -> Array:
+    """`run` on equal parts of at most `most` images, in turn."""
+    count = -(-len(images) // most)
+    rows = np.arange(count * -(-len(images) // count)).reshape(count, -1) % len(images)
+    return jax.lax.map(run, jnp.asarray(images)[rows]).reshape(rows.size, -1)[: len(images)]
 
 
 class DenseNet201(nn.Module):
@@ -129,7 +150,23 @@ class DenseNet201(nn.Module):
             self._running(f"{name}_inner", (layers, inner), batch[0]),
             self._running(f"{name}_new", (layers, self.growth), batch[1]),
         )
-        return x if train else densenet_block.infer(block, weights, x, running)
+        if train:
+            return x
+        ready = self.get_variable("folded", name) or densenet_block.folded(weights, running)
+        return densenet_block.infer(block, ready, x)
+
+    @nn.nowrap
+    def fold(self, variables: Any) -> Any:
+        """`variables` with the blocks' weights laid out for inference, which a call then skips."""
+        params, statistics = jax.device_get((variables["params"], variables["batch_stats"]))
+
+        def block(name: str) -> Any:
+            weights = Weights(*(params[f"{name}_{part}"] for part in Weights._fields))
+            running = (Moments(*statistics[f"{name}_{part}"]) for part in Statistics._fields)
+            return densenet_block.folded(weights, Statistics(*running))
+
+        names = (f"block{number + 1}" for number in range(len(self.blocks)))
+        return jax.device_put({**variables, "folded": {name: block(name) for name in names}})
 
     @nn.compact
     def __call__(
@@ -138,6 +175,12 @@ class DenseNet201(nn.Module):
         """The outputs for square images, with or without a last axis of length one."""
         train = train and not self.is_initializing()
         channels, size, stride = self.stem
+        at_once = max(_PIXELS_AT_ONCE // (-(-images.shape[1] // stride)) ** 2, 1)
+        inferring = not (train or self.is_initializing())
+        if inferring and len(images) > at_once and jax.default_backend() == "cpu":
+            return _in_parts(
+                partial(self.clone(parent=None).apply, self.variables), images, at_once
+            )
         x, side = _patches(jnp.reshape(images, images.shape[:3]), size, stride)
         x = product(self._kernel("stem", (channels, size**2), size**2), x, self.dtype)
         maps = self._standardise("stem_output", x, train).reshape(channels, side, side, -1)

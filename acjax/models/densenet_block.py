@@ -100,18 +100,15 @@ def _spread_taps(slope: Channels, block: Block) -> Channels:
     return jnp.concatenate(parts)
 
 
-def _run(
-    block: Block, weights: Weights, x: Channels, running: Statistics | None
-) -> tuple[Channels, Statistics, list[Array]]:
+def _run(block: Block, weights: Weights, x: Channels) -> tuple[Channels, Statistics, list[Array]]:
     def layer(padded: int, features: Channels, place: Any) -> Any:
         own = _layer_weights(weights, place, padded)
-        known = jax.tree.map(lambda each: jnp.asarray(each)[place[0]], running)
         read = norm.activate(features[:padded], own.scale, own.bias)
         inner = products.forward(products.turned(own.squeeze), read, block.dtype)
-        first = known.inner if known else norm.moments(inner, block.axis_name)
+        first = norm.moments(inner, block.axis_name)
         active = norm.activate(first.standardise(inner), own.inner_scale, own.inner_bias)
         new = _gather_taps(products.forward(own.spatial, active, block.dtype), block)
-        second = known.new if known else norm.moments(new, block.axis_name)
+        second = norm.moments(new, block.axis_name)
         new = second.standardise(new)
         features = jax.lax.dynamic_update_slice_in_dim(features, new, place[1], 0)
         return features, (Statistics(first, second), inner)
@@ -125,19 +122,40 @@ def _run(
     return features, jax.tree.map(lambda *parts: jnp.concatenate(parts), *found), bottlenecks
 
 
-def infer(block: Block, weights: Weights, x: Channels, running: Statistics) -> Channels:
-    """The standardised input `x`, and below it the new channels, standardised by `running`."""
-    return _run(block, weights, x, running)[0]
+def folded(weights: Weights, running: Statistics) -> list[tuple[Array, ...]]:
+    """Each layer's weights as `infer` takes them, with the running averages multiplied in."""
+    count, growth = running.new.mean.shape[:2]
+    inner, new = ((each.variance + norm.EPSILON) ** -0.5 for each in running)
+    gain = weights.inner_scale * inner
+    shift, centre = weights.inner_bias - gain * running.inner.mean, new * running.new.mean
+    spatial = weights.spatial * new[:, np.arange(9 * growth) % growth]
+    first = (len(weights.scale) - growth * count * (count - 1) // 2) // count
+    widths, layers = first + growth * np.arange(count), []
+    for i, end in enumerate(np.cumsum(widths)):
+        scale, bias, squeeze = (each[end - widths[i] : end] for each in weights[:3])
+        layers.append((scale, bias, squeeze.T * gain[i], shift[i], spatial[i], centre[i]))
+    return layers
+
+
+def infer(block: Block, layers: list[tuple[Array, ...]], x: Channels) -> Channels:
+    """The standardised input `x`, and below it the new channels, standardised too."""
+    features = jnp.pad(x, ((0, block.layers * block.growth), (0, 0)))
+    for scale, bias, squeeze, shift, spatial, centre in layers:
+        read = norm.activate(features[: len(scale)], scale, bias)
+        active = jax.nn.relu(products.forward(squeeze, read, block.dtype) + shift)
+        new = _gather_taps(products.forward(spatial, active, block.dtype), block) - centre
+        features = jax.lax.dynamic_update_slice_in_dim(features, new, len(scale), 0)
+    return features
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
 def train(block: Block, weights: Weights, x: Channels) -> tuple[Channels, Statistics]:
-    """As `infer` with the batch's own statistics, and those, which carry no gradient."""
-    return _run(block, weights, x, None)[:2]
+    """As `infer`, with the batch's own statistics, and those, which carry no gradient."""
+    return _run(block, weights, x)[:2]
 
 
 def _forward(block: Block, weights: Weights, x: Channels) -> Any:
-    features, statistics, bottlenecks = _run(block, weights, x, None)
+    features, statistics, bottlenecks = _run(block, weights, x)
     return (features, statistics), (weights, features, statistics, bottlenecks)
 
 

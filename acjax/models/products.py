@@ -34,8 +34,8 @@ def outer(a: Float[Array, "i n"], b: Float[Array, "j n"], dtype: DTypeLike) -> F
 
 
 def turned(kernel: Float[Array, "i j"]) -> Float[Array, "j i"]:
-    """The transpose, which XLA will not fold back into a product."""
-    return jax.lax.optimization_barrier(kernel.T)
+    """The transpose, laid out anew. As a mere view, it would make XLA's product one in float32."""
+    return jax.lax.optimization_barrier(kernel.T.ravel()).reshape(kernel.shape[::-1])
 
 
 def backward(

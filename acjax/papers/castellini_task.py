@@ -80,11 +80,11 @@ def decode(outputs: Outputs, config: ConfigDict) -> Ranked:
     return Ranked(position, np.pad(level, ((0, 0), (1, 0))))
 
 
-def finder(config: ConfigDict) -> Callable[[Any, np.ndarray], list[tuple[np.ndarray, ...]]]:
-    """(variables, CSMs) -> for each CSM, the positions and relative strengths of three sources."""
+def finder(config: ConfigDict, variables: Any) -> Callable[[np.ndarray], list[tuple]]:
+    """CSMs -> for each CSM, the positions and relative strengths of three sources."""
     predict = jax.jit(network(config).clone(dtype=jnp.float32).predict)
 
-    def find(variables: Any, csm: np.ndarray) -> list[tuple[np.ndarray, ...]]:
+    def find(csm: np.ndarray) -> list[tuple[np.ndarray, ...]]:
         found: Any = decode(in_batches(partial(predict, variables), csm), config)
         inside = found.position.clip(*setup_of(config).grid.bounds.T)
         return list(zip(inside, found.strength, strict=True))

@@ -40,7 +40,8 @@ class FixedModel:
 
     def __init__(self, config: ConfigDict, variables: Any) -> None:
         self.config, self.variables = config, jax.device_put(variables)
-        self.setup, self._find = setup_of(config), TASKS[config.model].finder(config)
+        self.setup = setup_of(config)
+        self._find = TASKS[config.model].finder(config, self.variables)
 
     def check(
         self, frequency: ArrayLike, mics: ArrayLike, grid: Grid | None, speed_of_sound: float
@@ -92,7 +93,7 @@ class FixedModel:
         size = np.linalg.norm(cross, axis=(1, 2))
         heard = np.flatnonzero(size)
         scaled = (csm[heard] / size[heard, None, None]).astype(np.complex64)
-        found = self._find(self.variables, scaled) if len(heard) else []
+        found = self._find(scaled) if len(heard) else []
         slots = max((len(strength) for _, strength in found), default=0)
         position, power = np.zeros((len(csm), slots, 3)), np.zeros((len(csm), slots))
         explained = np.zeros(len(csm))
@@ -169,7 +170,7 @@ def load_model(folder: str | PathLike[str]) -> FixedModel:
     variables, metadata = load_weights(file)
     try:
         config = ConfigDict(metadata["fixed_model"]).lock()
-        model = FixedModel(config, variables)
+        setup_of(config)
         expected = jax.eval_shape(TASKS[config.model].initialiser(config), jax.random.key(0))
         stored = variables["params"], variables.get("batch_stats", {})
         sound = jax.tree.map(
@@ -179,4 +180,4 @@ def load_model(folder: str | PathLike[str]) -> FixedModel:
         sound = False
     if not jax.tree.all(sound):
         raise InputError(f"{file} is damaged, or was not written by acjax train.")
-    return model
+    return FixedModel(config, variables)

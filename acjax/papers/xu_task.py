@@ -170,8 +170,8 @@ def scaled_input(
     return image / jnp.diagonal(image, axis1=1, axis2=2).mean(axis=1)[:, None, None]
 
 
-def predictor(config: ConfigDict) -> Callable[[Any, np.ndarray], Float[np.ndarray, "batch point"]]:
-    """(variables, CSMs) -> the expected strength in each cell, re that of the strongest source."""
+def predictor(config: ConfigDict) -> Callable[[Any], Callable[[np.ndarray], np.ndarray]]:
+    """variables -> CSMs -> the expected strength in each cell, re that of the strongest source."""
     module = network(config)
 
     @jax.jit
@@ -180,7 +180,11 @@ def predictor(config: ConfigDict) -> Callable[[Any, np.ndarray], Float[np.ndarra
         outputs: Any = module.apply(variables, images)
         return jnp.maximum(outputs, 0) if _is_paper_loss(config) else jax.nn.sigmoid(outputs)
 
-    return lambda variables, csm: in_batches(partial(predict, variables), csm.astype(np.complex64))
+    def bound(variables: Any) -> Callable[[np.ndarray], Float[np.ndarray, "batch point"]]:
+        ready = partial(predict, module.fold(variables))
+        return lambda csm: in_batches(ready, csm.astype(np.complex64))
+
+    return bound
 
 
 def decided(expected: Float[np.ndarray, "*shape"], config: ConfigDict) -> np.ndarray:
@@ -210,10 +214,10 @@ def sources(strength: Float[np.ndarray, " point"], config: ConfigDict) -> tuple[
     return position[strength > weakest / 2], strength[strength > weakest / 2]
 
 
-def finder(config: ConfigDict) -> Callable[[Any, np.ndarray], list[tuple[np.ndarray, ...]]]:
-    """(variables, CSMs) -> for each CSM, the positions and relative strengths of its sources."""
-    predict = predictor(config)
-    return lambda variables, csm: [sources(each, config) for each in predict(variables, csm)]
+def finder(config: ConfigDict, variables: Any) -> Callable[[np.ndarray], list[tuple]]:
+    """CSMs -> for each CSM, the positions and relative strengths of its sources."""
+    predict = predictor(config)(variables)
+    return lambda csm: [sources(each, config) for each in predict(csm)]
 
 
 def has_converged(errors: list[float], empty: float) -> bool:
@@ -258,7 +262,7 @@ def make_task(config: ConfigDict) -> Task:
 
     def evaluate(state: State) -> dict[str, float]:
         variables = jax.device_get({"params": state.params, "batch_stats": state.statistics})
-        found = decided(predict(jax.device_put(variables), validation().csm), config)
+        found = decided(predict(variables)(validation().csm), config)
         return {"mae_av": float(mae(found, validation().strength).mean())}
 
     def converged(history: list[dict[str, float]]) -> bool:

@@ -81,6 +81,14 @@ def test_tuned_model_equals_the_plain_one(variables, tuned):
     assert_close((outputs, plain_params(SMALL, gradient), inferred), expected, 1e-3)
 
 
+def test_folded_weights_and_a_batch_in_parts_give_the_same_outputs(variables, monkeypatch):
+    statistics = jax.tree.map(lambda x: abs(x) + 0.5, random_like(variables["batch_stats"]))
+    variables = variables | {"batch_stats": statistics}
+    expected = jax.jit(SMALL.apply)(variables, IMAGES)
+    monkeypatch.setattr("acjax.models.densenet._PIXELS_AT_ONCE", 3 * 21**2)
+    assert_close(jax.jit(SMALL.apply)(SMALL.fold(variables), IMAGES), expected, 1e-5)
+
+
 def test_batch_norm_spans_devices(variables, tuned):
     half = partial(step, SMALL.clone(axis_name="device"), variables)
     halves = IMAGES.reshape(2, 4, 41, 41), TARGET.reshape(2, 4, 9)

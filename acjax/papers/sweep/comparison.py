@@ -42,8 +42,8 @@ def fresh_scenes(config: ConfigDict, size: int) -> Example:
 
 def densenet(model: FixedModel) -> Method:
     """The strengths that a DenseNet gives, with no fit to the CSM."""
-    predict = xu_task.predictor(model.config)
-    return lambda csm: xu_task.decided(predict(model.variables, csm), model.config)
+    predict = xu_task.predictor(model.config)(model.variables)
+    return lambda csm: xu_task.decided(predict(csm), model.config)
 
 
 def rivals(setup: Setup, sound: Sound) -> dict[str, list[Method]]:

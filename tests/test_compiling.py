@@ -1,0 +1,45 @@
+"""What may change between calls without anything being traced and compiled again."""
+
+import jax
+import numpy as np
+import pytest
+
+import acjax
+from tests.analysis import scene
+
+GRID = acjax.Grid(*scene.AREA, 0.5, (21, 21))
+
+
+def csm(frequency, mics):
+    return scene.exact_csm(frequencies=[frequency], mics=mics)[0] + 1e-5 * np.eye(len(mics))
+
+
+@pytest.mark.parametrize("function", [acjax.locate, acjax.source_map])
+def test_another_frequency_geometry_and_batch(function, compiled):
+    function(csm(4000, scene.MICS), 4000, scene.MICS, GRID)
+    ring = np.asarray(acjax.geometry.ring(16), float) / 7
+    compiled.clear()
+    for frequency, mics in [(2500, scene.MICS), (6000, scene.MICS), (4000, ring)]:
+        function(np.stack(3 * [csm(frequency, mics)]), frequency, mics, GRID, speed_of_sound=343.2)
+    assert not compiled
+    jax.jit(lambda x: x)(0)
+    assert compiled
+
+
+def test_a_finer_working_grid_compiles_the_network_alone(compiled):
+    acjax.locate(csm(4000, scene.MICS), 4000, scene.MICS, GRID)
+    compiled.clear()
+    for frequency in np.geomspace(4000, 20_000, 12):
+        acjax.locate(csm(frequency, scene.MICS), frequency, scene.MICS, GRID)
+    assert len(compiled) <= 4 and set(compiled) <= {"jit(predict)"}
+
+
+@pytest.mark.parametrize("method", ["auto", "clean-sc"])
+def test_a_job_with_other_bands_another_geometry_and_another_length(method, compiled):
+    same = {"method": method, "block_size": 512, "spacing": 0.025}
+    samples = scene.pressure() + scene.noise(50)
+    scene.run(samples, **same)
+    compiled.clear()
+    for length, bands, scale in [(50_000, (2500, 5000), 1), (7000, (3150, 3150), 1.001)]:
+        assert scene.run(samples[:length], bands=bands, array=scale * scene.MICS, **same).sources
+    assert not compiled
