@@ -1,6 +1,6 @@
 """The job of `acjax locate` as a user of Acoular would script it, at its fastest settings.
 
-Arguments: RECORDING.h5 MICS.csv METHOD NX NY OCTAVE_FRACTION FREQUENCY...; a fraction of 0 is a bin.
+Arguments: RECORDING.h5 MICS.csv METHOD NX NY OCTAVE_FRACTION FREQUENCY...; fraction 0 is a bin.
 It only saves the maps, where acjax also checks the channels, lists sources and writes a report.
 """
 

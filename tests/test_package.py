@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import acjax
 
 ROOT = Path(__file__).parents[1]
@@ -36,10 +38,14 @@ def test_links_between_the_pages_resolve():
                 assert anchor in slugs, f"{page.name}: {target}#{anchor}"
 
 
-def test_the_examples_of_the_reference_run(capsys):
+@pytest.mark.parametrize(
+    ("page", "printed"),
+    [("api.md", "x = +0.200 m, y = +0.100 m"), ("real-time.md", "source 1 at +0.20 m, +0.10 m")],
+)
+def test_the_examples_run(page, printed, capsys):
     namespace = {}
     for code in re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text("utf-8"), re.DOTALL
+        r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL
     ):
         exec(code, namespace)
-    assert "x = +0.200 m, y = +0.100 m" in capsys.readouterr().out
+    assert printed in capsys.readouterr().out
