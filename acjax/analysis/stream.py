@@ -5,8 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Complex, Float
-from numpy.typing import ArrayLike
+from jaxtyping import ArrayLike, Complex, Float
 
 from acjax.analysis.channels import SampleWatch, matrix_faults
 from acjax.analysis.checks import Inspection, Reading, calibrated, examine
