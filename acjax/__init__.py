@@ -39,6 +39,7 @@ _SUBMODULES = (
     "report",
     "simulate",
     "spectra",
+    "training",
 )
 
 __all__ = sorted([*_EXPORTS, *_SUBMODULES])

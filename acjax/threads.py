@@ -1,7 +1,8 @@
 """Sharing the cores between BLAS and XLA, and the work between the local devices."""
 
+from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 from queue import SimpleQueue
@@ -28,7 +29,7 @@ def serial_blas() -> AbstractContextManager:
 
 def chosen_device() -> jax.Device | None:
     """The device that `jax.default_device` names in this thread, if any."""
-    chosen = jax.config.jax_default_device
+    chosen = jax.default_device.value
     return jax.local_devices(backend=chosen)[0] if isinstance(chosen, str) else chosen
 
 
@@ -57,4 +58,10 @@ def over_devices(
             free.put(device)
 
     with serial_blas(), ThreadPoolExecutor(len(devices)) as pool:
-        yield from pool.map(placed, items)
+        # No more results wait for a slow reader than there are devices.
+        running: deque[Future[Result]] = deque()
+        for item in items:
+            running.append(pool.submit(placed, item))
+            if len(running) > len(devices):
+                yield running.popleft().result()
+        yield from (each.result() for each in running)

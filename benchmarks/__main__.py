@@ -68,10 +68,13 @@ def main(parts: tuple[str, ...], gpu: bool, output: Path, write: bool) -> None:
     # Some parts start processes that use the same card, so none may take all of its memory.
     environment = {"JAX_PLATFORMS": "cuda,cpu", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     environment = environment if gpu else {}
-    probe = [sys.executable, "-c", "import jax; jax.devices('gpu')"]
-    if gpu and subprocess.run(probe, env=os.environ | environment, capture_output=True).returncode:
+    probe = [sys.executable, "-c", "import jax; print(jax.devices('gpu')[0].device_kind)"]
+    card = gpu and subprocess.run(probe, env=os.environ | environment, capture_output=True).stdout
+    if gpu and not card:
         raise click.UsageError('JAX finds no GPU. Install acjax with the extra "cuda".')
     output.mkdir(parents=True, exist_ok=True)
+    if card:
+        (output / "card.txt").write_bytes(card)
     failed = []
     for part in parts or [*(TESTS if gpu else ()), *TABLES]:
         line = TESTS.get(part) or TABLES[part] + " --write" * write

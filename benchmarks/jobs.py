@@ -65,7 +65,7 @@ def compare(case: Case, folder: Path) -> dict[str, object]:
         f"--{k.replace('_', '-')}={':'.join(map(str, np.ravel(v)))}" for k, v in same.items()
     ]
     ours = command(folder, file.name, case.mics, *options)
-    first, second = ours(), min(ours(), ours())
+    first, second = ours(), ours()
     library = partial(acjax.analyse, file, acjax.Settings(array=mics, **REGION, **same))
     jax.clear_caches()
     row: dict[str, object] = {

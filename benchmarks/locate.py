@@ -10,7 +10,7 @@ import numpy as np
 
 import acjax
 from benchmarks.timing import machine, once, ratio, show, write_option
-from experiments.accuracy.scenes import GRID, HARD, SPEED_OF_SOUND, Conditions, array, simulate
+from benchmarks.unknown_scenes import GRID, HARD, SPEED_OF_SOUND, Conditions, array, simulate
 
 SCENES = 20
 

@@ -21,9 +21,9 @@ def monopoles(sources: np.ndarray, mics: np.ndarray, frequencies: np.ndarray) ->
     return r0 / r * np.exp(-2j * np.pi * frequencies[:, None, None] * r / 343.0)
 
 
-def measured_csm(mics: np.ndarray, frequencies: np.ndarray, seed: int = 0) -> np.ndarray:
+def measured_csm(mics: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
     """200 averages of five incoherent sources at z = 1 m, 0 to −12 dB, and noise at −20 dB."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
 
     def gaussian(rows: int) -> np.ndarray:
         return rng.normal(size=(len(frequencies), rows, 400)).view(complex) / np.sqrt(2)

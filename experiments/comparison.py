@@ -6,10 +6,10 @@ import click
 
 from acjax.cli import study_options
 from acjax.papers.fixed_model import FixedModel
-from acjax.papers.sweep import comparison, figures
-from acjax.papers.sweep.frequencies import model_name, trained, xu_study
 from acjax.papers.task_config import sound_of
 from acjax.papers.xu_scenes import RANDOM_COUNT, mae
+from acjax.sweep import comparison, figures
+from acjax.sweep.frequencies import model_name, trained, xu_study
 from acjax.training import override
 
 CONDITIONS = {

@@ -19,8 +19,8 @@ from acjax.papers.castellini_scenes import (
     statistics,
 )
 from acjax.papers.fixed_model import FixedModel
-from acjax.papers.sweep.study import Study
 from acjax.report.records import Record
+from acjax.sweep.study import Study
 from acjax.training import override
 from acjax.training.loop import read_metrics
 

@@ -6,8 +6,8 @@ import click
 
 from acjax.cli import study_options
 from acjax.papers import xu_task
-from acjax.papers.sweep import figures
-from acjax.papers.sweep.frequencies import model_name, xu_study
+from acjax.sweep import figures
+from acjax.sweep.frequencies import model_name, xu_study
 from acjax.training.loop import read_metrics
 
 RECIPES = {"default": {}, "paper": xu_task.PAPER_RECIPE}

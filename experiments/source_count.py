@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from acjax.cli import study_options
-from acjax.papers.sweep import comparison, figures
-from acjax.papers.sweep.frequencies import first_map, trained, xu_study
 from acjax.papers.xu_scenes import RANDOM_COUNT
+from acjax.sweep import comparison, figures
+from acjax.sweep.frequencies import first_map, trained, xu_study
 from acjax.training import override
 
 MAP_COUNTS = (1, 6, 15, 25)

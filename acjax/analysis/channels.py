@@ -8,15 +8,11 @@ import numpy as np
 from jaxtyping import Complex, Float
 from scipy.spatial.distance import cdist
 
-from acjax.analysis.beams import Beams, cross_patterns, output
-
 Findings = dict[int, tuple[str, str]]
 
 CLIPPED_SHARE = 1e-3
 LEVEL_TOLERANCE_DB = 4.5
-PHASE_TOLERANCE = np.radians(40)
 _MAJORITY = 0.4
-_INVERTED = "inverted", "in antiphase to the others"
 
 
 class SampleWatch:
@@ -148,61 +144,4 @@ def _deaf(csm: Complex[np.ndarray, "mic mic"], distances: Float[np.ndarray, "mic
     return {
         i: ("noisy" if excess[i] > 3 else "dead", "it does not hear what the others do")
         for i in np.flatnonzero(deaf).tolist()
-    }
-
-
-def phase_faults(
-    csm: Complex[np.ndarray, "freq mic mic"],
-    frequencies: Float[np.ndarray, " freq"],
-    mics: Float[np.ndarray, "mic 3"],
-    field: Beams,
-) -> Findings:
-    """Channels at odds with the wave from the strongest point of `field`, while most agree."""
-    if len(mics) < 4:
-        return {}
-    heard = []
-    for pattern, frequency in zip(cross_patterns(csm), frequencies, strict=True):
-        vectors = field.vectors(frequency)
-        wave = vectors[output(pattern, vectors).argmax()]
-        heard.append(wave.conj() * (pattern @ wave) / abs(wave) ** 2)
-    return _inverted(heard) | _out_of_phase(heard, mics)
-
-
-def _inverted(heard: list[np.ndarray]) -> Findings:
-    votes = []
-    for each in heard:
-        agreement, typical = each.real, np.median(each.real)
-        # A fit to noise, or to the wrong geometry, scatters the phases and casts no vote.
-        aligned = np.cos(2 * np.angle(each)).mean() > min(np.sqrt(12 / len(each)), 0.95)
-        if aligned and np.median(abs(agreement - typical)) < 0.25 * typical:
-            votes.append(agreement / typical)
-    if not votes:
-        return {}
-    inverted = (np.median(votes, axis=0) < -0.5) & (np.max(votes, axis=0) < 0.25)
-    return dict.fromkeys(np.flatnonzero(inverted), _INVERTED)
-
-
-def _out_of_phase(heard: list[np.ndarray], mics: Float[np.ndarray, "mic 3"]) -> Findings:
-    """Channels swapped, doubled or delayed. This shows only where one source dominates."""
-    offset = mics - mics.mean(axis=0)
-    # The source lies between the points tried, which leaves a tilt and a curvature in the phases.
-    trends = np.c_[np.ones(len(mics)), offset, (offset**2).sum(axis=1)]
-    votes = []
-    for each in heard if len(mics) >= 12 else []:
-        error, size = np.angle(each), np.median(abs(each))
-        for _ in range(4):
-            best = np.argsort(abs(error))[: len(mics) * 3 // 4]
-            trend = trends @ np.linalg.lstsq(trends[best], error[best], rcond=1e-4)[0]
-            error = np.angle(np.exp(1j * (error - trend)))
-        # Interference changes levels as well as phases, and it changes those of every channel.
-        if np.quantile(abs(error), 0.8) < PHASE_TOLERANCE / 5 and abs(each).min() > 0.6 * size:
-            votes.append(abs(error))
-    if 2 * len(votes) < len(heard):
-        return {}
-    typical, least = np.median(votes, axis=0), np.min(votes, axis=0)
-    return {
-        i: _INVERTED
-        if least[i] > np.pi - PHASE_TOLERANCE / 2
-        else ("out of phase", f"by {np.degrees(typical[i]):.0f}°; check its position and cable")
-        for i in np.flatnonzero(typical > PHASE_TOLERANCE).tolist()
     }

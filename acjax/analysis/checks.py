@@ -13,6 +13,7 @@ from acjax.analysis.fft_sign import conjugate_fits
 from acjax.analysis.leakage import SpectrumWatch
 from acjax.analysis.measurement import Input, Measurement, open_measurement
 from acjax.analysis.outcome import Checks, Fault, Resolution
+from acjax.analysis.phases import phase_faults
 from acjax.analysis.plan import Plan, plan_recording, plan_stored, wanted_bands, wanted_range
 from acjax.analysis.resolution import Sight
 from acjax.analysis.screening import Surroundings
@@ -66,7 +67,7 @@ def check(source: Input | None, settings: Settings, *, progress: Progress = no_p
     Args:
         source: As for `analyse`; None to check the array alone.
         settings: Without a region, only the channels are checked. Without frequencies, the third
-            octaves from 500 Hz to 8 kHz are used, or every frequency of a stored CSM.
+            octaves from 500 Hz to 8 kHz are used, or up to 32 frequencies of a stored CSM.
         progress: Called as the work advances.
     """
     measurement = open_measurement(source, settings)
@@ -189,7 +190,7 @@ def examine(
                 "The conjugate of the stored CSM fits a source far better, so it was used: the "
                 "file has the other sign of FFT than it was read with."
             )
-        leave_out(channels.phase_faults(csm[probes], frequencies, site.mics, field))
+        leave_out(phase_faults(csm[probes], frequencies, site.mics, labels[used], field))
     if averages is not None and averages < FEW_AVERAGES:
         notes.append(f"With only {blocks} average(s), weak sources stay hidden and levels scatter.")
     resolution = None

@@ -1,10 +1,10 @@
 """Telling from a stored CSM whether it was formed with the other sign of FFT."""
 
 import numpy as np
-import scipy.optimize
 from jaxtyping import Complex, Float
 
 from acjax.analysis.beams import Beams, cross_patterns, output
+from acjax.beamforming.nnls import nnls_from_gram
 
 _MONOPOLES = 16
 
@@ -41,8 +41,6 @@ def _misfit(
         chosen.append(best)
         columns.append(abs(vectors @ vectors[best].conj()) ** 2 - squares @ squares[best])
         gram = np.array(columns, float)
-        root = np.linalg.cholesky(gram[:, chosen] + 1e-4 * np.eye(len(chosen)))
-        rotated = np.linalg.solve(root, target[chosen])
-        powers = scipy.optimize.nnls(root.T, rotated, maxiter=100 * len(chosen))[0]
+        powers = nnls_from_gram(gram[:, chosen] + 1e-4 * np.eye(len(chosen)), target[chosen])
         left, fitted = target - powers @ gram, powers @ target[chosen]
     return 1 - fitted

@@ -1,5 +1,7 @@
 """Moving a map's peaks off its grid, in a few milliseconds, for a job that must keep up."""
 
+from typing import Any
+
 import jax
 import numpy as np
 from jaxtyping import Float
@@ -28,7 +30,7 @@ def polished(
     bins, count = np.unique(band.probes()), len(chosen)
     if not count:
         return position
-    air = {"speed_of_sound": site.speed_of_sound, "flow": site.flow}
+    air: Any = {"speed_of_sound": site.speed_of_sound, "flow": site.flow}
     request = check_request(band.csm[bins], band.frequencies[bins], site.mics, grid, **air)
     spectra = request.csm.astype(complex), request.inverse_wavelength, band.weights[bins]
     subspace = decompose(*spectra, band.snapshots, np.zeros(len(site.mics), bool))

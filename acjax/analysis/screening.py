@@ -8,12 +8,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import scipy.optimize
 from jaxtyping import Bool, Float, Int
 
 from acjax.analysis.band_spectra import BandSpectra
 from acjax.analysis.beams import Beams, Site, cross_patterns, cross_spectra, output
 from acjax.analysis.corrections import block_loss_db
+from acjax.beamforming.nnls import nnls_from_gram
 from acjax.gridless.peaks import sources_from_map
 from acjax.grids import Grid
 from acjax.results import Sources
@@ -222,9 +222,8 @@ class _Fit:
         x = np.zeros(np.shape(self._outputs))
         for row, gram, target in zip(x, self._grams, self._outputs, strict=True):
             if size := chosen.sum():
-                root = np.linalg.cholesky(gram[chosen][:, chosen] + 1e-7 * np.eye(size))
-                rotated = np.linalg.solve(root, target[chosen])
-                row[chosen] = scipy.optimize.nnls(root.T, rotated, maxiter=100 * size)[0]
+                ridged = gram[chosen][:, chosen] + 1e-7 * np.eye(size)
+                row[chosen] = nnls_from_gram(ridged, target[chosen])
         return x, np.maximum(self._energy - self._fitted(x) - self._scatter(x), 0)
 
     def _fitted(self, x: Float[np.ndarray, "freq point"]) -> Float[np.ndarray, " freq"]:

@@ -96,7 +96,7 @@ class Settings:
     def _check_values(self) -> None:
         for name, choices in (("method", METHODS), ("band_type", BANDS_PER_OCTAVE)):
             if (value := getattr(self, name)) not in choices:
-                raise InputError(f"{_flag(name)} is one of {', '.join(choices)}, not {value!r}.")
+                raise InputError(f"{flag(name)} is one of {', '.join(choices)}, not {value!r}.")
         for name, low, high, unit in (
             ("frequency", 1, 1e7, " Hz"),
             ("bands", 1, 1e7, " Hz"),
@@ -118,7 +118,7 @@ class Settings:
             for number in [] if value is None else np.ravel(value):
                 if not low <= number <= high:
                     raise InputError(
-                        f"{_flag(name)} must lie from {low:g} to {high:g}{unit}, not {number:g}."
+                        f"{flag(name)} must lie from {low:g} to {high:g}{unit}, not {number:g}."
                     )
         if self.bands is not None and self.bands[0] > self.bands[1]:
             raise InputError("--bands takes the lower frequency first.")
@@ -135,7 +135,7 @@ class Settings:
             ("model", "spacing"),
         ):
             if getattr(self, first) is not None and getattr(self, second) is not None:
-                raise InputError(f"Give {_flag(first)} or {_flag(second)}, not both.")
+                raise InputError(f"Give {flag(first)} or {flag(second)}, not both.")
         for option, needed in (
             ("area", "distance"),
             ("distance", "area"),
@@ -144,7 +144,7 @@ class Settings:
             ("array_unit", "array"),
         ):
             if getattr(self, option) is not None and getattr(self, needed) is None:
-                raise InputError(f"{_flag(option)} needs {_flag(needed)} as well.")
+                raise InputError(f"{flag(option)} needs {flag(needed)} as well.")
         if self.model is not None and self.method not in ("auto", "network"):
             raise InputError(f"Give --model or --method {self.method}, not both.")
         if self.model is not None and (self.exclude or any(self.mach or ())):
@@ -187,5 +187,6 @@ class Settings:
         return Grid.from_spacing(*self.area, self.distance, min(spacing, longest))
 
 
-def _flag(name: str) -> str:
+def flag(name: str) -> str:
+    """The option of the command that has this setting's name."""
     return "--" + name.replace("_", "-")

@@ -9,6 +9,7 @@ from acjax.analysis.arguments import check_request
 from acjax.analysis.locate import BandAnalysis, each_scene
 from acjax.errors import InputError
 from acjax.gridless.cells import on_grid_power
+from acjax.gridless.peaks import cell_powers
 from acjax.gridless.solve import settle
 from acjax.grids import Grid
 from acjax.physics.propagation import Flow
@@ -34,12 +35,7 @@ def _refined_map(analysis: BandAnalysis, grid: Grid) -> np.ndarray:
         )
         if exact is not None:
             return exact.reshape(grid.shape)
-    found = analysis.sources()
-    axes = zip(grid.axes[: len(grid.shape)], found.position.T, strict=False)
-    cells = tuple(np.abs(axis[:, None] - values).argmin(axis=0) for axis, values in axes)
-    power = np.zeros(grid.shape)
-    np.add.at(power, cells, found.power)
-    return power
+    return cell_powers(analysis.sources(), grid)
 
 
 def source_map(

@@ -21,6 +21,7 @@ from acjax.threads import serial_blas
 from acjax.validation import check_count, check_positive
 
 CHECK_SECONDS = 1.0
+_GARBAGE = 1e12  # No sound is this large, and its square would soon overflow the average.
 
 
 class RunningJob:
@@ -40,7 +41,8 @@ class RunningJob:
         }
         self._last: Inspection | None = None
         self._latest: np.ndarray | None = None
-        self._length = self._check_due = self._unchanged = 0
+        self._unwatched: list[np.ndarray] = []
+        self._length = self._watched = self._check_due = self._unchanged = 0
 
     def push(self, samples: Float[ArrayLike, "sample channel"]) -> None:
         """Take in the next samples, of any number. They are copied, so the array may be reused."""
@@ -54,11 +56,22 @@ class RunningJob:
             return
         with np.errstate(over="ignore"):
             chunk = samples.take(self._job.measurement.columns, axis=1).astype(np.float32)
-        chunk = self._watch.add(chunk)
+        self._unwatched.append(chunk)
+        if (garbage := ~(abs(chunk) < _GARBAGE)).any():
+            chunk[garbage] = np.nan
+            chunk = np.nan_to_num(chunk)
         self._count_silence(chunk)
         self._every_bin.add(chunk)
         self._spectra.add(chunk)
         self._length += len(chunk)
+        if self._length - self._watched >= CHECK_SECONDS * self._rate:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        """Watch the samples in long chunks; in short ones, quiet integers look as if clipped."""
+        if self._unwatched:
+            self._watch.add(np.concatenate(self._unwatched))
+        self._unwatched, self._watched = [], self._length
 
     def _count_silence(self, chunk: np.ndarray) -> None:
         changed = np.flatnonzero((chunk != chunk[-1]).any(axis=1))
@@ -81,6 +94,9 @@ class RunningJob:
         """The maps and sources of the average as it stands; None before the first whole block.
 
         A source keeps its number from one call to the next.
+
+        Raises:
+            InputError: Too few channels were sound since the last check. The stream goes on.
         """
         if (csm := self._spectra.csm()) is None:
             return None
@@ -95,14 +111,15 @@ class RunningJob:
     def _inspect(self, csm: np.ndarray) -> Inspection:
         job, last, spectra = self._job, self._last, self._spectra
         spectrum = self._every_bin.power(job.measurement.pascals)
-        if last is None or self._length >= self._check_due or not np.isfinite(csm).all():
+        if last is None or self._length >= self._check_due:
+            self._catch_up()
             found = matrix_faults(csm) | self._watch.faults() | self._known
+            self._watch = SampleWatch(len(job.measurement.columns))
             seconds, blocks = self._length / self._rate, round(spectra.blocks)
             reading = Reading(csm, found, blocks, spectra.snapshots, spectrum, seconds)
             self._last = examine(job.measurement, job.plan, job.settings, reading, last)
             # Silence says nothing about the channels, so the first sound after it is checked.
             self._check_due = self._length + round(CHECK_SECONDS * self._rate) * bool(csm.any())
-            self._watch = SampleWatch(len(job.measurement.columns))
             return self._last
         used = np.flatnonzero(last.checks.used)
         csm = calibrated(csm, job.measurement)[:, used[:, None], used]

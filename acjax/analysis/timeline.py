@@ -1,24 +1,26 @@
 """The sources of a recording over time, for `acjax locate --every`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Int
 
 from acjax.analysis.checks import Progress
 from acjax.analysis.job import Job
-from acjax.analysis.outcome import Fault, Moment, Timeline, coarser
+from acjax.analysis.outcome import Analysis, Moment, Timeline, coarser
 from acjax.analysis.settings import Settings
 from acjax.analysis.stream import RunningJob
 from acjax.errors import InputError
 from acjax.io import CsmFile, Recording
+from acjax.io.files import listing
 
 MAX_UPDATES = 200_000
 MOST_FRAMES, FRAME_SIDE = 300, 250
 
 
 def timeline_job(data: Recording | CsmFile, settings: Settings) -> Job:
-    """The job that `follow` runs; refuses an interval that does not suit the input."""
+    """The job that `with_timeline` runs; refuses an interval that does not suit the input."""
     if not isinstance(data, Recording):
         raise InputError(f"--every is for recordings, and {data.paths[0]} holds a CSM.")
     job = Job(data, settings, 2 * settings.averaging_time)
@@ -39,38 +41,52 @@ def _ends(job: Job) -> Int[np.ndarray, " update"]:
             f"{(stop - start) / recording.sample_rate:g} s of {recording.paths[0]}; from 1 to "
             f"{MAX_UPDATES:,} are allowed. Change it, or --start and --stop."
         )
-    if step < block // 2:
+    if step < block // 2 or step * count < block:
         raise InputError(
-            f"These frequencies need blocks of {block:,} samples, of which a new one ends every "
-            f"{block / 2 / recording.sample_rate:.3g} s. Give a longer --every, or higher bands."
+            f"These frequencies need blocks of {block:,} samples, which last "
+            f"{block / recording.sample_rate:.3g} s. Give a longer --every, or higher bands."
         )
     return np.minimum(start + np.round(step * np.arange(count + 1)).astype(int), stop)
 
 
-def _pieces(recording: Recording, ends: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
-    """The samples in order, each piece with whether an update follows it."""
+def _pieces(recording: Recording, ends: np.ndarray) -> Iterator[tuple[np.ndarray, int | None]]:
+    """The samples in order, each piece with its end if an update follows it."""
     at = ends[0]
     for chunk in recording.chunks(ends[0], ends[-1]):
-        first, last = np.searchsorted(ends, [at, at + len(chunk)], side="right")
-        *closed, rest = np.split(chunk, ends[first:last] - at)
-        yield from ((piece, True) for piece in closed)
-        yield rest, False
+        due = ends[slice(*np.searchsorted(ends, [at, at + len(chunk)], side="right"))]
+        yield from zip(np.split(chunk, due - at), [*due, None], strict=True)
         at += len(chunk)
 
 
-def follow(job: Job, faults: Iterable[Fault], progress: Progress) -> Timeline:
-    """Play the recording through a running job; the channels in `faults` are left out of it."""
-    recording, ends, running = job.measurement.data, _ends(job), RunningJob(job, faults)
+def with_timeline(whole: Analysis, job: Job, progress: Progress) -> Analysis:
+    """`whole`, and its recording played through a running job without the faulty channels."""
+    recording, ends = job.measurement.data, _ends(job)
     assert isinstance(recording, Recording)
-    start, stride = ends[0] / recording.sample_rate, -(-(len(ends) - 1) // MOST_FRAMES)
+    running, rate = RunningJob(job, whole.checks.faults), recording.sample_rate
+    stride, blank = -(-(len(ends) - 1) // MOST_FRAMES), np.zeros(job.grid.shape, np.float32)
     moments: list[Moment] = []
-    for piece, due in _pieces(recording, ends):
+    refused: list[tuple[float, str]] = []
+    for piece, end in _pieces(recording, ends):
         running.push(piece)
-        if due and (now := running.current()):
-            progress("Following", len(moments) / len(ends))
-            assert now.time is not None
-            frame: Float[np.ndarray, "nx ny"] | None = None
-            if not len(moments) % stride:
-                frame = coarser(now.maps.sum(axis=0), FRAME_SIDE)
-            moments.append(Moment(start + now.time, now.sources, frame))
-    return Timeline(job.plan.centres, tuple(moments))
+        if end is None:
+            continue
+        try:
+            if (now := running.current()) is None:
+                continue
+            time, sources, power = (
+                ends[0] / rate + (now.time or 0),
+                now.sources,
+                now.maps.sum(axis=0),
+            )
+        except InputError as error:
+            time, sources, power = end / rate, (), blank
+            refused.append((time, str(error).splitlines()[0]))
+        progress("Following", len(moments) / len(ends))
+        frame = None if len(moments) % stride else coarser(power, FRAME_SIDE)
+        moments.append(Moment(time, sources, frame))
+    notes = whole.checks.notes
+    if refused:
+        times = listing(f"{time:.6g}" for time, _ in refused)
+        notes += (f"The updates at {times} s have no result. At the first: {refused[0][1]}",)
+    timeline = Timeline(job.plan.centres, tuple(moments))
+    return replace(whole, checks=replace(whole.checks, notes=notes), timeline=timeline)

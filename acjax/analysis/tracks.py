@@ -1,5 +1,6 @@
 """Following sources from one update of a running average to the next."""
 
+from collections.abc import Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -39,16 +40,19 @@ class Tracker:
     def __init__(self, time_constant: float) -> None:
         self._time_constant = time_constant
         self._tracks: dict[int, _Track] = {}  # the most recently seen last
+        self._heads: list[Detection] = []  # of the last update, each with its trail's power
         self._time, self._count = -np.inf, 0
 
     def follow(self, analysis: Analysis, time: float) -> tuple[Detection, ...]:
         """The analysis' sources, each joined with its trail and numbered by its track."""
         checks, spacing = analysis.checks, max(analysis.grid.spacing)
         assert checks.resolution is not None
-        widths, sources = checks.resolution.beam_width, []
+        widths, sources, heads = checks.resolution.beam_width, [], []
         for band, width in enumerate(widths):
             here = [found for found in analysis.sources if found.band == band]
-            sources += self._without_trails(here, max(width, 2 * spacing), time)
+            for parts in self._with_trails(here, max(width, 2 * spacing), time):
+                sources.append(_joined(parts))
+                heads.append(parts[0]._replace(power=sources[-1].power))
         numbered = number_sources(sources, widths, checks.mics.mean(axis=0), spacing)
         placed = best_placed(numbered)
         beam = max(min((widths[found.band] for found in placed), default=0), 2 * spacing)
@@ -58,33 +62,38 @@ class Tracker:
                 numbers[found.source] = self._count = self._count + 1
             self._extend(numbers[found.source], found, time)
         self._tracks = dict(list(self._tracks.items())[-max(_REMEMBERED, len(placed)) :])
-        self._time = time
+        self._time, self._heads = time, heads
         return tuple(found._replace(source=numbers[found.source]) for found in numbered)
 
-    def _without_trails(
-        self, sources: list[Detection], beam: float, time: float
-    ) -> list[Detection]:
-        """An average holds a moving source also where it has been, the fainter the longer ago."""
-        earlier = [track for track in self._tracks.values() if track.time == self._time < time]
-        kept = []
-        while sources:
-            head, *others = sources
-            last = min(earlier, key=lambda t: _gap(t.position, head.position), default=None)
-            # The way back to where it was one time constant ago.
-            back = np.zeros(3)
-            if last and _gap(last.position, head.position) < 2 * beam:
-                back = (last.position - head.position) * self._time_constant / (time - last.time)
-            parts, sources = [head], []
+    def _with_trails(
+        self, peaks: list[Detection], beam: float, time: float
+    ) -> Iterator[list[Detection]]:
+        """Each source of a band, followed by the peaks that are part of it.
+
+        An average holds a moving source also where it has been, the fainter the longer ago.
+        """
+
+        def stays(peak: Detection, before: Detection) -> bool:
+            return _gap(peak.position, before.position) < beam / 3 and peak.power > before.power / 2
+
+        earlier = [head for head in self._heads if peaks and head.band == peaks[0].band]
+        vacated = [head for head in earlier if not any(stays(peak, head) for peak in peaks)]
+        while peaks:
+            head, *others = peaks
+            origins = vacated + [before for before in earlier if stays(head, before)]
+            last = min(origins, key=lambda d: _gap(d.position, head.position), default=None)
+            back = np.zeros(3)  # the way to where it was one time constant ago
+            if last and time > self._time and _gap(last.position, head.position) < 2 * beam:
+                back = (last.position - head.position) * self._time_constant / (time - self._time)
+            parts, peaks = [head], []
             for other in others:
-                age = max((other.position - head.position) @ back / (back @ back + 1e-30), 0)
-                on_trail = _gap(other.position, head.position + age * back) < beam / 3
-                near = overshadowed(
-                    _gap(other.position, head.position) / beam, other.power / head.power
-                )
-                faded = other.power < 4 * head.power * np.exp(-age)
-                (parts if near or (on_trail and faded) else sources).append(other)
-            kept.append(_joined(parts))
-        return kept
+                offset, ratio = other.position - head.position, other.power / head.power
+                age = max(offset @ back / (back @ back + 1e-30), 0)
+                trails = _gap(offset, age * back) < beam / 3 and ratio < 4 * np.exp(-age)
+                trails &= not any(stays(other, before) for before in earlier)
+                near = overshadowed(np.linalg.norm(offset) / beam, ratio)
+                (parts if near or trails else peaks).append(other)
+            yield parts
 
     def _continued(self, sources: list[Detection], beam: float, time: float) -> dict[int, int]:
         """The track of each source that has one.

@@ -13,9 +13,10 @@ from acjax.analysis.outcome import Checks
 from acjax.analysis.plan import Plan
 from acjax.analysis.settings import Settings
 from acjax.errors import InputError
+from acjax.gridless.peaks import cell_powers
 from acjax.io import Recording
 from acjax.io.files import listing
-from acjax.papers.fixed_model import cell_powers, load_model
+from acjax.papers.fixed_model import load_model
 from acjax.results import Sources
 
 

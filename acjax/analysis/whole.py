@@ -1,13 +1,11 @@
 """The whole of `acjax locate` for one input."""
 
-from dataclasses import replace
-
 from acjax.analysis.checks import Progress, inspect, no_progress
 from acjax.analysis.job import Job
 from acjax.analysis.measurement import Input, open_input
 from acjax.analysis.outcome import Analysis
 from acjax.analysis.settings import Settings
-from acjax.analysis.timeline import follow, timeline_job
+from acjax.analysis.timeline import timeline_job, with_timeline
 from acjax.threads import serial_blas
 
 
@@ -29,6 +27,4 @@ def analyse(source: Input, settings: Settings, *, progress: Progress = no_progre
         job = Job(data, settings)
         over_time = timeline_job(data, settings) if settings.every else None
         analysis = job.run(inspect(job.measurement, job.plan, job.settings, progress), progress)
-        if over_time is None:
-            return analysis
-        return replace(analysis, timeline=follow(over_time, analysis.checks.faults, progress))
+        return with_timeline(analysis, over_time, progress) if over_time else analysis

@@ -10,7 +10,6 @@ from acjax.beamforming.memory import check_memory
 from acjax.beamforming.problem import (
     check_bins,
     check_layout,
-    dot,
     fold_bins,
     normalise,
     response,
@@ -19,6 +18,7 @@ from acjax.beamforming.problem import (
 )
 from acjax.beamforming.schedule import as_one_kernel, map_bins
 from acjax.errors import InputError
+from acjax.physics.precision import matmul
 from acjax.physics.propagation import Flow, Paths, transfer_parts
 from acjax.physics.steering import check_steering
 from acjax.validation import check_count, check_positive, is_traced
@@ -91,15 +91,15 @@ def _clean_sc(
         peak = state.dirty[state.top]
         w = weights[:, state.top].reshape(2, -1)
         # C w, from the folded matrix S: S w and Sᵀ w hold the products with Re C ± Im C.
-        (a, b), (c, d) = dot(w, state.folded.T), dot(w, state.folded)
+        (a, b), (c, d) = matmul(w, state.folded.T), matmul(w, state.folded)
         h = jnp.stack([a + c - b + d, b + d + a - c]) / (2 * peak)
         if remove_diagonal:
             h = as_one_kernel(_restore_diagonal, h, w)
         real, imag = h
-        z = dot(jnp.stack([jnp.hstack([real, imag]), jnp.hstack([imag, -real])]), weights)
+        z = matmul(jnp.stack([jnp.hstack([real, imag]), jnp.hstack([imag, -real])]), weights)
         lobes = z[0] ** 2 + z[1] ** 2
         if remove_diagonal:
-            lobes -= dot(real**2 + imag**2, weights_squared)
+            lobes -= matmul(real**2 + imag**2, weights_squared)
         taken = gain * peak
         dirty = state.dirty - taken * lobes
         source = (real + imag)[:, None] * real + (imag - real)[:, None] * imag

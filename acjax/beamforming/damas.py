@@ -10,7 +10,6 @@ from acjax.beamforming.memory import check_memory
 from acjax.beamforming.problem import (
     check_bins,
     check_layout,
-    dot,
     fold_bins,
     normalise,
     response,
@@ -18,6 +17,7 @@ from acjax.beamforming.problem import (
     used_part,
 )
 from acjax.beamforming.schedule import as_one_kernel, map_bins
+from acjax.physics.precision import matmul
 from acjax.physics.propagation import Flow, Paths, transfer_parts
 from acjax.physics.steering import check_steering
 from acjax.spectra.folding import folded_outer
@@ -106,9 +106,9 @@ def _spread_matrix(
 
     def block(parts: Array) -> Array:
         real, imag = parts
-        z = dot(jnp.block([[real, imag], [imag, -real]]), weights)
+        z = matmul(jnp.block([[real, imag], [imag, -real]]), weights)
         spread = z[:rows] ** 2 + z[rows:] ** 2
-        return spread - dot(real**2 + imag**2, weights_squared) if remove_diagonal else spread
+        return spread - matmul(real**2 + imag**2, weights_squared) if remove_diagonal else spread
 
     sources = sources.reshape(2, blocks, rows, mic_count).swapaxes(0, 1)
     return jax.lax.map(block, sources).reshape(-1, count)

@@ -86,6 +86,12 @@ def _lawson_hanson(matrix: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, 
     return scipy.optimize.nnls(matrix, target, maxiter=100 * max(matrix.shape))
 
 
+def nnls_from_gram(gram: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The x ≥ 0 that minimises ‖A x − b‖, given AᵀA, which must be positive definite, and Aᵀb."""
+    root = np.linalg.cholesky(gram)
+    return _lawson_hanson(root.T, scipy.linalg.solve_triangular(root, target, lower=True))[0]
+
+
 def _descend(gram: np.ndarray, target: np.ndarray, start: np.ndarray) -> np.ndarray:
     """From powers `start` ≥ 0 to a better optimum on some of the points, with none negative.
 
@@ -137,9 +143,7 @@ def _fit_powers(atoms: np.ndarray, csm: np.ndarray, remove_diagonal: bool) -> np
         gram.flat[:: len(trial) + 1] += 1e-14 * len(trial)
         found = _descend(gram, target, np.pad(power, (0, len(trial) - len(power))))
         if not found @ (2 * target - gram @ found) > explained:
-            root = np.linalg.cholesky(gram)
-            rotated = scipy.linalg.solve_triangular(root, target, lower=True)
-            found, _ = _lawson_hanson(root.T, rotated)
+            found = nnls_from_gram(gram, target)
         if (gain := found @ (2 * target - gram @ found)) <= explained:
             break
         support, power, explained = trial[found > 0], found[found > 0], gain

@@ -11,11 +11,10 @@ from jaxtyping import Array, Float
 from acjax import validation
 from acjax.errors import InputError
 from acjax.physics.flow import length
+from acjax.physics.precision import matmul
 from acjax.physics.propagation import Flow, Paths, paths
 from acjax.physics.steering import steering_gain
 from acjax.spectra.folding import fold
-
-dot = partial(jnp.matmul, precision="highest")
 
 
 class Layout(NamedTuple):
@@ -80,7 +79,7 @@ def response(
     imag: Float[Array, "mic point"],
 ) -> Float[Array, " point"]:
     """wᴴ C w for each column w = real + j imag."""
-    s_real, s_imag = dot(folded, real), dot(folded, imag)
+    s_real, s_imag = matmul(folded, real), matmul(folded, imag)
     terms = (real + imag) * s_real + (imag - real) * s_imag
     # XLA's product with a vector is faster on CPU than its sum over the leading axis.
-    return dot(jnp.ones(len(terms), terms.dtype), terms)
+    return matmul(jnp.ones(len(terms), terms.dtype), terms)

@@ -30,9 +30,9 @@ def command(
     Writes results.csv and the paper's Figs. 4, 5 and 6. Run again, it goes on where it stopped.
     """
     study_options.start_jax()
-    from acjax.papers.sweep.comparison import TEST_SCENES
-    from acjax.papers.sweep.frequencies import SMOKE_FREQUENCIES, sweep, xu_study
     from acjax.papers.xu_scenes import FREQUENCIES
+    from acjax.sweep.comparison import TEST_SCENES
+    from acjax.sweep.frequencies import SMOKE_FREQUENCIES, sweep, xu_study
 
     default = SMOKE_FREQUENCIES if preset == "smoke" else FREQUENCIES
     sweep(xu_study(output, preset, settings), frequencies or default, scenes or TEST_SCENES[preset])

@@ -19,9 +19,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Complex, Float, ScalarLike
 
 from acjax.gridless.descent import Evaluation, descend
+from acjax.physics.precision import matmul
 from acjax.physics.propagation import Flow, Paths, paths, transfer_parts
-
-_matmul = partial(jnp.matmul, precision="highest")
 
 
 class Band(NamedTuple):
@@ -101,13 +100,13 @@ def project(routes: tuple[Paths, Paths], band: Band, prior: Prior, index: Scalar
     steering, slopes = steering_and_slopes(routes, band.inverse_wavelength[index], prior.active)
     vectors, adjoint = band.vectors[index], steering.conj().T
     # The ridge keeps two sources from cancelling each other more exactly than the model is trusted.
-    gram = _matmul(adjoint, steering) + jnp.diag(
+    gram = matmul(adjoint, steering) + jnp.diag(
         jnp.where(prior.active, jnp.maximum(prior.trust, 1e-12), 1)
     )
     factor = jnp.linalg.cholesky(gram), True
     pseudoinverse = jax.scipy.linalg.cho_solve(factor, adjoint)
-    amplitude = _matmul(pseudoinverse, vectors)
-    residual = vectors - _matmul(steering, amplitude)
+    amplitude = matmul(pseudoinverse, vectors)
+    residual = vectors - matmul(steering, amplitude)
     misfit = _energy(residual) + prior.trust * (1 + _energy(amplitude)) + band.scatter[index] / 4
     return Projection(steering, slopes, pseudoinverse, amplitude, residual, misfit)
 
@@ -119,11 +118,11 @@ def _energy(columns: Array) -> Array:
 def derivatives(found: Projection) -> tuple[Float[Array, "mic coordinate"], Array]:
     """Each microphone's part of the gradient of Σ log misfit, and the Gauss-Newton Hessian."""
     slopes = found.slopes.reshape(len(found.slopes), -1)
-    slopes = slopes - _matmul(found.steering, _matmul(found.pseudoinverse, slopes))
+    slopes = slopes - matmul(found.steering, matmul(found.pseudoinverse, slopes))
     weighted = found.amplitude.conj() / found.misfit
-    pull = jnp.repeat(_matmul(found.residual, weighted.T), 3, axis=1)
-    coupling = jnp.repeat(jnp.repeat(_matmul(weighted, found.amplitude.T), 3, axis=0), 3, axis=1)
-    return -2 * (slopes.conj() * pull).real, 2 * (_matmul(slopes.conj().T, slopes) * coupling).real
+    pull = jnp.repeat(matmul(found.residual, weighted.T), 3, axis=1)
+    coupling = jnp.repeat(jnp.repeat(matmul(weighted, found.amplitude.T), 3, axis=0), 3, axis=1)
+    return -2 * (slopes.conj() * pull).real, 2 * (matmul(slopes.conj().T, slopes) * coupling).real
 
 
 def depth_penalty(position: Float[Array, "source 3"], prior: Prior) -> Evaluation:

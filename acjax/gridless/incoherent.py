@@ -6,8 +6,6 @@ against the positions, and a source below the noise leaves no clear eigenvector.
 log det Σ + tr(Σ⁻¹C), pins the sources down better and can show one that they miss.
 """
 
-from functools import partial
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -19,13 +17,12 @@ from acjax.gridless.count import crowded
 from acjax.gridless.descent import Evaluation, descend
 from acjax.gridless.fitter import SLOTS, TRUST, Fit, Fitter, padded
 from acjax.gridless.uncertainty import DB, Estimate
+from acjax.physics.precision import matmul
 
 _MOST_AVERAGES = 1e6
 _MOST_MISMATCH = 3e-3  # beyond it the errors are too far from the noise that stands in for them
 _FAINT = 0.03  # scatter of the leading eigenvector
 _NEW_SOURCE = 13.0  # gain in log-likelihood
-
-_matmul = partial(jnp.matmul, precision="highest")
 
 
 @jax.jit
@@ -48,13 +45,13 @@ def _refine(
         # Every derivative of Σ is d aᴴ + a dᴴ, with d = a / 2 for a log power.
         d = (slopes.at[..., 2].set(steering / 2) * root[:, None]).reshape(len(csm), -1)
         a = steering * root
-        factor = jnp.linalg.cholesky(_matmul(a, a.conj().T) + noise * eye)
+        factor = jnp.linalg.cholesky(matmul(a, a.conj().T) + noise * eye)
         whiten = jax.scipy.linalg.solve_triangular(factor, eye.astype(csm.dtype), lower=True)
-        white_csm = _matmul(_matmul(whiten, csm), whiten.conj().T)
-        d, a = _matmul(whiten, d), jnp.repeat(_matmul(whiten, a), 3, axis=1)
+        white_csm = matmul(matmul(whiten, csm), whiten.conj().T)
+        d, a = matmul(whiten, d), jnp.repeat(matmul(whiten, a), 3, axis=1)
         cost = 2 * jnp.log(jnp.diag(factor).real).sum() + jnp.trace(white_csm).real
-        gradient = 2 * jnp.sum(d.conj() * (a - _matmul(white_csm, a)), axis=0).real
-        ad, aa, dd = (_matmul(x.conj().T, y) for x, y in ((a, d), (a, a), (d, d)))
+        gradient = 2 * jnp.sum(d.conj() * (a - matmul(white_csm, a)), axis=0).real
+        ad, aa, dd = (matmul(x.conj().T, y) for x, y in ((a, d), (a, a), (d, d)))
         fisher = 2 * (ad * ad.T + aa * dd.T).real
         return Evaluation(parameters, averages * cost, averages * gradient, averages * fisher)
 

@@ -79,3 +79,14 @@ def sources_from_map(power_map: ArrayLike, grid: Grid, *, merge: bool) -> Source
     position, power = merged_peaks(values, grid) if merge else _interpolated_peaks(values, grid)
     order = np.argsort(-power, kind="stable")
     return Sources(position[order], power[order], np.ones(len(order), bool))
+
+
+def cell_powers(sources: Sources, grid: Grid) -> Float[np.ndarray, "*batch_and_shape"]:
+    """The power of the sources nearest to each point of a grid."""
+    position, power = np.asarray(sources.position), np.asarray(sources.power)
+    cells = (
+        abs(position[..., i, None] - grid.axes[i]).argmin(axis=-1) for i in range(len(grid.shape))
+    )
+    maps = np.zeros((*power.shape[:-1], *grid.shape))
+    np.add.at(maps, (*np.indices(power.shape)[:-1], *cells), power)
+    return maps

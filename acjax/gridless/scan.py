@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float
 
+from acjax.physics.precision import matmul
 from acjax.physics.propagation import Flow, paths, transfer_parts
 
 _CHUNK = 1024
@@ -22,7 +23,7 @@ def _scan(
     route = paths(points, mics, flow)
     route = route._replace(gain=route.gain * mic_weights)
     steering = jnp.concatenate(transfer_parts(route, inverse_wavelength), axis=-1)
-    overlap = jnp.matmul(steering, probes, precision="highest").reshape(len(points), 2, -1)
+    overlap = matmul(steering, probes).reshape(len(points), 2, -1)
     taken, gained = jnp.sum(overlap**2, axis=-1).T / jnp.sum(route.gain**2, axis=-1)
     # Beside a fitted source, float32 cannot tell how little of a steering vector is new.
     return jnp.nan_to_num(gained / jnp.maximum(1 - taken, 1e-4))

@@ -10,14 +10,9 @@ from jaxtyping import Float
 
 from acjax.gridless.fitter import Fit
 from acjax.gridless.subspace import Subspace
+from acjax.spectra.welch import hann_autocorrelation
 
 _MARGIN = 4.0  # how far an eigenvalue must exceed what the smear predicts for it
-
-
-def _hann_autocorrelation(lag: np.ndarray) -> np.ndarray:
-    """Of a Hann window, at lags in block lengths."""
-    x = np.minimum(np.abs(lag), 1)
-    return (1 - x) * (2 + np.cos(2 * np.pi * x)) / 3 + np.sin(2 * np.pi * x) / (2 * np.pi)
 
 
 def _apparent_width(found: Fit, data: Subspace, index: int) -> float:
@@ -68,7 +63,7 @@ def unsmeared(found: Fit, data: Subspace, width: float | None) -> Subspace:
     if not width:
         return data
     lag = width * (found.extra_path[:, :, None] - found.extra_path[:, None])
-    taper, columns = _hann_autocorrelation(lag), slice(found.misfit.shape[1])
+    taper, columns = hann_autocorrelation(lag), slice(found.misfit.shape[1])
     averages = data.snapshots if np.isfinite(data.snapshots) else 100
     used, scatter = data.used.copy(), data.scatter.copy()
     for index, steering in enumerate(found.steering):

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 
 from acjax.errors import InputError
 from acjax.io.files import PathLike, Request, reading, writing
-from acjax.io.recording import Chunks, Recording, integer_full_scale, settle_sample_rate, spans
+from acjax.io.recording import Chunks, Recording, settle_sample_rate, spans
 
 SUFFIXES = (".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".caf")
 
-_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
+_INTEGERS = ("PCM_U8", "PCM_S8", "PCM_16", "PCM_24", "PCM_32")
 _FLOATS = ("FLOAT", "DOUBLE")
 _MAX_WAV_BYTES = 2**32 - 2**16
 _MAX_WAV_CHANNELS = 1024
@@ -38,7 +38,7 @@ def read_audio(path: Path, request: Request) -> Recording:
 
     with reading(path, "audio"), _Stream(path) as file:
         info = soundfile.info(file)
-    if info.subtype not in (*_BITS, *_FLOATS):
+    if info.subtype not in (*_INTEGERS, *_FLOATS):
         raise InputError(
             f"{path} is coded as {info.subtype_info}, which need not keep the phase between "
             "channels. Export the original as PCM or floating-point WAV, or as FLAC."
@@ -52,7 +52,6 @@ def read_audio(path: Path, request: Request) -> Recording:
         _declared_length(info.frames, info.extra_info),
         info.channels,
         partial(decoder, path),
-        full_scale=integer_full_scale(_BITS[info.subtype]) if info.subtype in _BITS else None,
     )
 
 

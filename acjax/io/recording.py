@@ -34,8 +34,6 @@ class Recording:
         speed_of_sound: In m/s, if the file states it.
         mach: Flow velocity over the speed of sound as (x, y, z), if the file states a flow.
         in_pascal: Whether the file says that the samples are pressures in Pa.
-        full_scale: The largest sample that an integer format can hold, just under 1; None for
-            floating-point formats, which do not clip.
     """
 
     paths: tuple[Path, ...]
@@ -47,7 +45,6 @@ class Recording:
     speed_of_sound: float | None = None
     mach: tuple[float, ...] | None = None
     in_pascal: bool = False
-    full_scale: float | None = None
 
     def __post_init__(self) -> None:
         if not self.length or not self.channels:
@@ -116,11 +113,6 @@ def array_decoder(samples: np.ndarray) -> Decoder:
     return lambda *window: (samples[span].copy() for span in spans(*window))
 
 
-def integer_full_scale(bits: int) -> float:
-    """The largest integer of `bits` bits, on the scale where the smallest is −1."""
-    return 1 - 2.0 ** (1 - bits)
-
-
 def settle_sample_rate(path: Path, stated: float | None, given: float | None) -> float:
     """The rate that the file states or the user gave; they must agree where there are both."""
     if given is not None and not 0 < given < math.inf:
@@ -157,14 +149,12 @@ def join_channels(parts: Sequence[Recording], names: Sequence[object]) -> Record
         for columns in zip(*(part._chunks(*window) for part in parts), strict=True):
             yield interleave(columns)
 
-    scales = [part.full_scale for part in parts if part.full_scale]
     return replace(
         parts[0],
         paths=tuple(dict.fromkeys(path for part in parts for path in part.paths)),
         channels=len(parts),
         decode=decode,
         in_pascal=all(part.in_pascal for part in parts),
-        full_scale=min(scales) if len(scales) == len(parts) else None,
     )
 
 

@@ -27,7 +27,6 @@ from acjax.io.recording import (
     Decoder,
     Recording,
     array_decoder,
-    integer_full_scale,
     join_channels,
     settle_sample_rate,
 )
@@ -274,7 +273,7 @@ def _recording(variables: Variables, name: str, sample_rate: float | None) -> Re
         for chunk in stored.decode(*window):
             yield np.multiply(chunk, 2.0 ** (1 - bits), dtype=np.float32)
 
-    return replace(stored, decode=decode, full_scale=integer_full_scale(bits))
+    return replace(stored, decode=decode)
 
 
 def _mics(variables: Variables, near: str, channels: int, unit: str | None) -> np.ndarray | None:

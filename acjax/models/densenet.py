@@ -68,7 +68,7 @@ def _mean_pool(x: Channels, side: int, size: int) -> tuple[Channels, int]:
     return total.reshape(len(x), -1) / size**2, count
 
 
-def _in_parts(run: Callable[[Array], Array], images: Array, most: int) -> Array:
+def _in_parts(run: Callable[[Array], Any], images: Array, most: int) -> Array:
     """`run` on equal parts of at most `most` images, in turn."""
     count = -(-len(images) // most)
     rows = np.arange(count * -(-len(images) // count)).reshape(count, -1) % len(images)
@@ -152,7 +152,7 @@ class DenseNet201(nn.Module):
         )
         if train:
             return x
-        ready = self.get_variable("folded", name) or densenet_block.folded(weights, running)
+        ready: Any = self.get_variable("folded", name) or densenet_block.folded(weights, running)
         return densenet_block.infer(block, ready, x)
 
     @nn.nowrap

@@ -130,7 +130,8 @@ def folded(weights: Weights, running: Statistics) -> list[tuple[Array, ...]]:
     shift, centre = weights.inner_bias - gain * running.inner.mean, new * running.new.mean
     spatial = weights.spatial * new[:, np.arange(9 * growth) % growth]
     first = (len(weights.scale) - growth * count * (count - 1) // 2) // count
-    widths, layers = first + growth * np.arange(count), []
+    widths = first + growth * np.arange(count)
+    layers: list[tuple[Array, ...]] = []
     for i, end in enumerate(np.cumsum(widths)):
         scale, bias, squeeze = (each[end - widths[i] : end] for each in weights[:3])
         layers.append((scale, bias, squeeze.T * gain[i], shift[i], spatial[i], centre[i]))

@@ -6,19 +6,17 @@ compare that with the measured C: q > s where a cell should hold more. Steering 
 norm and C has unit trace, so nothing depends on the scale of the pressures.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Complex, Float
 
+from acjax.physics.precision import matmul
 from acjax.physics.propagation import Paths, transfer_parts
 
 # Of the trace. Below it, rounding in float32 would make Σ indefinite.
 NOISE_FLOOR = 2e-6
-
-_matmul = partial(jnp.matmul, precision="highest")
 
 
 class Problem(NamedTuple):
@@ -48,7 +46,7 @@ class Statistics(NamedTuple):
 def _apply(matrix: Complex[Array, "mic mic"], vectors: Array) -> Array:
     """The matrix times each row of split vectors, as one real product."""
     re, im = matrix.real.T, matrix.imag.T
-    return _matmul(vectors, jnp.block([[re, im], [-im, re]]))
+    return matmul(vectors, jnp.block([[re, im], [-im, re]]))
 
 
 def _quadratic(matrix: Complex[Array, "mic mic"], vectors: Array) -> Array:
@@ -105,18 +103,18 @@ def statistics(problem: Problem, gamma: Float[Array, "nx ny"], noise: Array) -> 
     """Compare a belief with the CSM."""
     count = len(problem.csm)
     scaled = problem.steering * jnp.sqrt(gamma).reshape(-1, 1)
-    (rr, ri), (ir, ii) = _matmul(scaled.T, scaled).reshape(2, count, 2, count).swapaxes(1, 2)
+    (rr, ri), (ir, ii) = matmul(scaled.T, scaled).reshape(2, count, 2, count).swapaxes(1, 2)
     noise = jnp.maximum(noise, NOISE_FLOOR * jnp.maximum(gamma.sum(), 1))
     model = jax.lax.complex(rr + ii + noise * jnp.eye(count), ir - ri)
     whiten = jax.scipy.linalg.solve_triangular(
         jnp.linalg.cholesky(model), jnp.eye(count, dtype=model.dtype), lower=True
     )
-    white_csm = _matmul(_matmul(whiten, problem.csm), whiten.conj().T)
+    white_csm = matmul(matmul(whiten, problem.csm), whiten.conj().T)
     white_steering = _apply(whiten, problem.steering)
     s = jnp.sum(white_steering**2, axis=-1)
     q = jnp.maximum(_quadratic(white_csm, white_steering), 1e-4 * s)
     # MacKay's fixed point: σ² ← σ² tr(Σ⁻¹CΣ⁻¹) / tr(Σ⁻¹).
-    ratio = jnp.vdot(whiten, _matmul(white_csm, whiten)).real / jnp.sum(jnp.abs(whiten) ** 2)
+    ratio = jnp.vdot(whiten, matmul(white_csm, whiten)).real / jnp.sum(jnp.abs(whiten) ** 2)
     noise = jnp.clip(noise * ratio, NOISE_FLOOR, 1 / count)
     return Statistics(s.reshape(gamma.shape), q.reshape(gamma.shape), noise)
 

@@ -11,6 +11,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Complex, Float
 
 from acjax.models.products import product
+from acjax.physics.precision import matmul
 
 # Each network's name and number of outputs: x and y of a source, or its level.
 NETWORKS = {"position1": 2, "position2": 2, "level2": 1, "position3": 2, "level3": 1}
@@ -28,10 +29,11 @@ def pack_pressure(pressure: Complex[Array, "batch mic"]) -> Float[Array, "featur
     below = jnp.asarray(np.tri(size, k=-1))
     # Turned by a product, and summed by one: XLA would redo a transpose for every entry of the
     # result, and would hand all that follows a sum to a slower library.
-    times = partial(jnp.matmul, precision="highest")
-    real, imag = (times(np.eye(size), part.T) for part in (pressure.real, pressure.imag))
-    total, power = partial(times, np.ones(size)), real**2 + imag**2
-    mean = total(times(below, real) * (real - imag) + times(below, imag) * (real + imag)) / size**2
+    real, imag = (matmul(np.eye(size), part.T) for part in (pressure.real, pressure.imag))
+    total, power = partial(matmul, np.ones(size)), real**2 + imag**2
+    mean = (
+        total(matmul(below, real) * (real - imag) + matmul(below, imag) * (real + imag)) / size**2
+    )
     mean_square = (total(power) ** 2 - total(power**2)) / (2 * size**2)
     upper = real[:, None] * real + imag[:, None] * imag
     lower = real[:, None] * imag - imag[:, None] * real

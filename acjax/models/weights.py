@@ -9,6 +9,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from acjax.errors import InputError
+from acjax.io.files import writing
 
 FORMAT_VERSION = 1
 
@@ -16,10 +17,8 @@ FORMAT_VERSION = 1
 def save_weights(path: Path, variables: dict[str, Any], metadata: dict[str, Any]) -> None:
     """Write a Flax variable tree; the file appears whole or not at all."""
     header = json.dumps({"format_version": FORMAT_VERSION, **metadata})
-    draft = path.with_name(f"{path.name}.partial")
-    with draft.open("wb") as file:
+    with writing(path) as draft, draft.open("wb") as file:
         np.savez(file, metadata=header, **flatten_dict(variables, sep="/"))
-    draft.replace(path)
 
 
 def load_weights(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -29,9 +29,9 @@ PAPER_MEAN = (0.005, -0.001, 0.006, -0.004, -0.03, -0.005, -0.015, -0.09)
 PAPER_STD = (0.079, 0.083, 0.129, 0.135, 0.73, 0.189, 0.189, 2.29)
 
 
-def paper_setup(cells: int = 41) -> Setup:
-    """The Vogel spiral at 4 kHz, and ±0.5 m at z = 1 m; `cells` matters only to other methods."""
-    grid = Grid((-0.5, 0.5), (-0.5, 0.5), 1.0, (cells, cells))
+def paper_setup() -> Setup:
+    """The Vogel spiral at 4 kHz, and ±0.5 m at z = 1 m; the grid's cells serve other methods."""
+    grid = Grid((-0.5, 0.5), (-0.5, 0.5), 1.0, (41, 41))
     return Setup(np.asarray(jax.jit(geometry.vogel_spiral)(), float), grid, 4000.0)
 
 
@@ -112,18 +112,15 @@ class Statistics(NamedTuple):
         mean: Of each of `QUANTITIES`, with sources paired by rank as in the paper.
         std: The same for the standard deviation, which a few swapped ranks dominate.
         matched_median: Median absolute error of each, with sources paired by distance.
-        matched_distance: Median distance in m from each true source to its partner.
     """
 
     mean: Float[np.ndarray, "8"]
     std: Float[np.ndarray, "8"]
     matched_median: Float[np.ndarray, "8"]
-    matched_distance: Float[np.ndarray, "3"]
 
 
 def statistics(found: Ranked, truth: Ranked) -> Statistics:
     """The paper's Table 1, and medians after optimal matching."""
     by_rank, paired = errors(found, truth).astype(float), matched(found, truth)
-    distance = np.linalg.norm(paired.position - truth.position, axis=-1)
-    medians = np.median(abs(errors(paired, truth)), axis=0), np.median(distance, axis=0)
-    return Statistics(by_rank.mean(axis=0), by_rank.std(axis=0), *medians)
+    medians = np.median(abs(errors(paired, truth)), axis=0)
+    return Statistics(by_rank.mean(axis=0), by_rank.std(axis=0), medians)

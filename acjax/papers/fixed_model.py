@@ -12,6 +12,7 @@ from ml_collections import ConfigDict
 
 from acjax import validation
 from acjax.errors import InputError
+from acjax.gridless.peaks import cell_powers
 from acjax.grids import Grid
 from acjax.models.weights import load_weights, save_weights
 from acjax.papers import castellini_task, xu_task
@@ -123,15 +124,6 @@ class FixedModel:
     def source_map(self, *arguments: Any, **options: Any) -> Float[np.ndarray, "*batch nx ny"]:
         """The sources of `locate`, whose arguments it takes, in Pa² on `setup.grid`."""
         return cell_powers(self.locate(*arguments, **options), self.setup.grid)
-
-
-def cell_powers(sources: Sources, grid: Grid) -> Float[np.ndarray, "*batch nx ny"]:
-    """The power of the sources nearest to each point of a plane grid."""
-    position, power = np.asarray(sources.position), np.asarray(sources.power)
-    cells = (abs(position[..., i, None] - grid.axes[i]).argmin(axis=-1) for i in range(2))
-    maps = np.zeros((*power.shape[:-1], *grid.shape))
-    np.add.at(maps, (*np.indices(power.shape)[:-1], *cells), power)
-    return maps
 
 
 def _span(ends: np.ndarray) -> str:

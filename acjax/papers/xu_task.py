@@ -33,6 +33,7 @@ from acjax.papers.task_config import (
     task_config,
 )
 from acjax.papers.xu_scenes import Example, Placement, mae
+from acjax.physics.precision import matmul
 from acjax.training import State, Task, fresh_key
 from acjax.training.step import AXIS
 
@@ -165,8 +166,7 @@ def scaled_input(
     since one is symmetric and the other antisymmetric.
     """
     image = csm.real + csm.imag if config.imaginary_part else csm.real
-    times = partial(jnp.matmul, precision="highest")
-    image = times(times(image, whitening).mT, whitening)
+    image = matmul(matmul(image, whitening).mT, whitening)
     return image / jnp.diagonal(image, axis1=1, axis2=2).mean(axis=1)[:, None, None]
 
 

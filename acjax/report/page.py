@@ -14,7 +14,7 @@ from PIL import Image
 
 import acjax
 from acjax.analysis.outcome import Analysis
-from acjax.analysis.settings import Settings
+from acjax.analysis.settings import Settings, flag
 from acjax.report import views, words
 from acjax.report.photo import Photo
 from acjax.report.records import Record, plain
@@ -70,7 +70,7 @@ def _given(settings: Settings) -> dict[str, str]:
     if isinstance(given["array"], list):
         given["array"] = f"{len(given['array'])} positions"
     return {
-        "--" + name.replace("_", "-"): typed(name, value)
+        flag(name): typed(name, value)
         for name, value in given.items()
         if value is not None and value is not False and value != []
     }

@@ -6,16 +6,14 @@ Multiplicative noise turns each pressure p into p (1 + ε), with ε circular, in
 microphones and snapshots, and of variance `multiplicative`.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray, ScalarLike
 
+from acjax.physics.precision import matmul
 from acjax.simulate.scenes import Scene
-
-_matmul = partial(jnp.matmul, precision="highest")
 
 
 class Measurement(NamedTuple):
@@ -51,8 +49,8 @@ def exact_csm(
     multiplicative: ScalarLike = 0.0,
 ) -> Complex[Array, "mic mic"]:
     """E[p pᴴ], the limit of infinitely many snapshots."""
-    signal = _matmul(transfer.T, _mixing(scene))
-    return _matmul(signal, signal.conj().T) + jnp.diag(_noise(signal, noise_power, multiplicative))
+    signal = matmul(transfer.T, _mixing(scene))
+    return matmul(signal, signal.conj().T) + jnp.diag(_noise(signal, noise_power, multiplicative))
 
 
 def _bartlett(key: PRNGKeyArray, size: int, snapshots: ScalarLike) -> Complex[Array, "size size"]:
@@ -84,15 +82,15 @@ def sampled_csm(
     mixing = _mixing(scene)
     signals = mixing.shape[1]
     draws = _bartlett(key, signals + transfer.shape[1], snapshots)
-    emitted = _matmul(mixing, draws[:signals])
-    noise = _noise(_matmul(transfer.T, mixing), noise_power, multiplicative)
-    heard = _matmul(transfer.T, emitted) + jnp.sqrt(noise)[:, None] * draws[signals:]
-    return Measurement(_matmul(heard, heard.conj().T), jnp.sum(jnp.abs(emitted) ** 2, axis=1))
+    emitted = matmul(mixing, draws[:signals])
+    noise = _noise(matmul(transfer.T, mixing), noise_power, multiplicative)
+    heard = matmul(transfer.T, emitted) + jnp.sqrt(noise)[:, None] * draws[signals:]
+    return Measurement(matmul(heard, heard.conj().T), jnp.sum(jnp.abs(emitted) ** 2, axis=1))
 
 
 def pressure(scene: Scene, transfer: Complex[Array, "source mic"]) -> Complex[Array, " mic"]:
     """One snapshot, with every source at exactly its power and phase."""
-    return _matmul(jnp.sqrt(scene.power) * jnp.exp(1j * scene.phase), transfer)
+    return matmul(jnp.sqrt(scene.power) * jnp.exp(1j * scene.phase), transfer)
 
 
 def noisy_pressure(

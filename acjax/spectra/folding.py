@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Complex, Float
 
+from acjax.physics.precision import matmul
+
 
 def fold(csm: Any) -> Any:
     """Re C + Im C, for NumPy or JAX arrays."""
@@ -21,7 +23,7 @@ def folded_outer(
 ) -> Float[Array, "mic mic"]:
     """`fold` of Σ p pᴴ over the rows p = real + j imag."""
     left, right = jnp.vstack([real + imag, imag - real]), jnp.vstack([real, imag])
-    return jnp.matmul(left.T, right, precision="highest")
+    return matmul(left.T, right)
 
 
 def unfold(folded: Float[Array, "*batch mic mic"]) -> Complex[Array, "*batch mic mic"]:

@@ -26,10 +26,6 @@ class RunningSpectra:
         self._fade = math.exp(-self._hop / memory)
         self._batch = np.zeros(((_BLOCKS_AT_ONCE - 1) * self._hop + block_size, mics), np.float32)
         self._filled = self._start = 0
-        self.forget()
-
-    def forget(self) -> None:
-        """Begin the average anew, with the next block."""
         self._sums: list[np.ndarray] = []
         # Sums over the blocks of their weight, its square, and its product with their centre.
         self._weight = self._square = self._moment = 0.0
@@ -54,8 +50,8 @@ class RunningSpectra:
         self._sums = [np.float32(kept * a) + b for a, b in zip(old, new, strict=True)]
         centres = self._start + self._hop * np.arange(count) + self._size / 2
         self._weight = kept * self._weight + weights.sum()
-        self._square = kept**2 * self._square + weights @ weights
-        self._moment = kept * self._moment + weights @ centres
+        self._square = kept**2 * self._square + float(weights @ weights)
+        self._moment = kept * self._moment + float(weights @ centres)
         used = count * self._hop
         self._batch[: self._filled - used] = self._batch[used : self._filled]
         self._filled, self._start = self._filled - used, self._start + used

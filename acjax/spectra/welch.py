@@ -97,14 +97,19 @@ def welch_stream(
     return Spectra(grams.csm(total, blocks), kept * (sample_rate / block_size), blocks)
 
 
+def hann_autocorrelation(lag: np.ndarray) -> np.ndarray:
+    """Of a Hann window, at lags in block lengths."""
+    x = np.minimum(np.abs(lag), 1)
+    return (1 - x) * (2 + np.cos(2 * np.pi * x)) / 3 + np.sin(2 * np.pi * x) / (2 * np.pi)
+
+
 def independent_snapshots(blocks: float, overlap: float) -> float:
     """How many independent averages give the variance that `blocks` overlapping Hann blocks do.
 
     This is Welch's (1967) K / (1 + 2 Σⱼ (1 − j / K) ρⱼ²), with ρⱼ the overlap of windows j apart.
     """
     lag = np.arange(1, min(blocks, np.ceil(1 / (1 - _check_overlap(overlap)))))
-    angle = 2 * np.pi * lag * (1 - overlap)
-    rho = ((2 * np.pi - angle) * (2 + np.cos(angle)) + 3 * np.sin(angle)) / (6 * np.pi)
+    rho = hann_autocorrelation(lag * (1 - overlap))
     return float(blocks / (1 + 2 * np.sum((1 - lag / blocks) * rho**2)))
 
 

@@ -9,7 +9,7 @@ import orbax.checkpoint as ocp
 from ml_collections import ConfigDict
 
 from acjax.errors import InputError
-from acjax.training.processes import for_all
+from acjax.training.processes import for_all, require_same
 from acjax.training.step import State
 
 FORMAT_VERSION = 1
@@ -17,6 +17,7 @@ FORMAT_VERSION = 1
 
 def claim_folder(folder: Path, config: ConfigDict) -> None:
     """Start a run in `folder`, or confirm that the run already there has these settings."""
+    require_same(config.to_json(sort_keys=True))
     for_all(lambda: _claim(folder, config))
 
 

@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from acjax.errors import InputError
+from acjax.io.files import writing
 from acjax.threads import serial_blas
 from acjax.training import checkpoint
 from acjax.training.config import make_optimizer
@@ -31,9 +32,8 @@ def read_metrics(folder: Path) -> list[dict[str, float]]:
 
 
 def _write_metrics(folder: Path, history: list[dict[str, float]]) -> None:
-    draft = folder / f"{METRICS_FILE}.partial"
-    draft.write_text("".join(json.dumps(row) + "\n" for row in history))
-    draft.replace(folder / METRICS_FILE)
+    with writing(folder / METRICS_FILE) as draft:
+        draft.write_text("".join(json.dumps(row) + "\n" for row in history))
 
 
 def check_config(config: ConfigDict, device_count: int | None = None) -> None:

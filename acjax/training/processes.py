@@ -3,11 +3,12 @@
 With a single process, each function here does the plain thing.
 """
 
+import zlib
 from collections.abc import Callable
 
 import jax
 import numpy as np
-from jax.experimental.multihost_utils import broadcast_one_to_all
+from jax.experimental.multihost_utils import broadcast_one_to_all, process_allgather
 
 from acjax.errors import InputError
 
@@ -20,6 +21,13 @@ def is_first() -> bool:
 def agreed(decision: bool) -> bool:
     """The first process's decision. Every process must ask, and none returns before that one."""
     return bool(broadcast_one_to_all(np.int32(decision))) if jax.process_count() > 1 else decision
+
+
+def require_same(settings: str) -> None:
+    """Refuse, in every process, unless all have the same `settings`."""
+    digest = np.uint32(zlib.crc32(settings.encode()))
+    if jax.process_count() > 1 and np.ptp(process_allgather(digest)):
+        raise InputError("The processes have different settings. Give each the same command.")
 
 
 def for_all(action: Callable[[], object]) -> None:

@@ -1,5 +1,7 @@
 """Measure the tables of docs/accuracy.md: `python -m experiments.accuracy [STUDY]...`."""
 
+import benchmarks.acoular_peer  # noqa: F401  # isort: skip  (before NumPy, for Acoular's threads)
+
 from pathlib import Path
 
 import click

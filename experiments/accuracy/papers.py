@@ -1,15 +1,13 @@
 """The shipped model on the two papers' tasks. Each study yields a table's rows, header first."""
 
-from collections.abc import Iterator, Sequence
-
 import jax
 import numpy as np
 
 import acjax
 from acjax.papers import castellini_scenes, xu_scenes
 from acjax.papers.monopoles import Sound
+from benchmarks.timing import Rows
 
-Rows = Iterator[Sequence[object]]
 _SEED = 30_000
 
 # Frequency, cells along a side, sources, SNR in dB.

@@ -10,7 +10,7 @@ import acjax
 from acjax.gridless.peaks import sources_from_map
 from acjax.metrics import score
 from acjax.results import Sources
-from experiments.accuracy.scenes import GRID, RADIUS, SPEED_OF_SOUND, Conditions, simulate
+from benchmarks.unknown_scenes import GRID, RADIUS, SPEED_OF_SOUND, Conditions, simulate
 
 TUNING_SEED, TUNING_SCENES = 1, 40
 _RANGES_DB = (6, 8, 10, 12, 15, 20, 25, 30)

@@ -1,6 +1,5 @@
 """Studies on scenes with an unknown number of sources. Each yields a table's rows, header first."""
 
-from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,8 +8,8 @@ import acjax
 from acjax.metrics import cramer_rao, match, score
 from acjax.results import Sources
 from benchmarks.acoular_peer import beamform
-from experiments.accuracy.rivals import tuned
-from experiments.accuracy.scenes import (
+from benchmarks.timing import Rows
+from benchmarks.unknown_scenes import (
     ARRAYS,
     GRID,
     HARD,
@@ -22,8 +21,8 @@ from experiments.accuracy.scenes import (
     coverage,
     simulate,
 )
+from experiments.accuracy.rivals import tuned
 
-Rows = Iterator[Sequence[object]]
 HELMHOLTZ = (2, 4, 8, 16)
 # Seeds start here, apart from those of tuning; each row has its own.
 _SEED = 20_000

@@ -78,7 +78,7 @@ def make_task(config: ConfigDict) -> Task:
     return Task(init, simulate, loss)
 
 
-@click.command(help=__doc__)
+@click.command(help=__doc__, cls=study_options.Experiment)
 @click.option("--output", type=click.Path(path_type=Path), required=True, help="The run's folder.")
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a setting.")
 @study_options.cluster

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from acjax.gridless.region import BEAM
 from acjax.models.features import Problem, prepare
 from acjax.models.general import PHASE_STEPS
 from acjax.physics.propagation import paths
@@ -62,8 +63,8 @@ def _array(dice: Dice, count: int) -> Float[Array, "mic 3"]:
     return jnp.stack([x, y, z], axis=-1)
 
 
-def _plane(dice: Dice) -> tuple[Callable[[Array], Array], Array]:
-    """The map from fractional cell indices to positions, and the distance."""
+def _plane(dice: Dice) -> Callable[[Array], Array]:
+    """The map from fractional cell indices to positions."""
     distance = dice.log_uniform(0.4, 4)
     step = distance * dice.log_uniform(0.15, 2) / CELLS * jnp.exp(0.15 * dice.normal(2))
     centre = distance * dice.chance(0.5) * dice.uniform(-0.4, 0.4, 2)
@@ -72,13 +73,13 @@ def _plane(dice: Dice) -> tuple[Callable[[Array], Array], Array]:
         xy = centre + step * (cells - (CELLS - 1) / 2)
         return jnp.concatenate([xy, jnp.full((len(cells), 1), distance)], axis=-1)
 
-    return place, distance
+    return place
 
 
 def _sources(dice: Dice, mic_count: int, phase_step: Array) -> tuple[Scene, Array]:
     """Sources placed in cell indices, and how much of one source each slot counts for."""
     slot = jnp.arange(SLOTS)
-    beams = CELLS * phase_step / 1.6
+    beams = CELLS * phase_step / BEAM
     most = jnp.minimum(min(SLOTS, mic_count // 2), 6 + 2 * beams**2)
     count = jnp.floor(dice.log_uniform(1.5, most + 2) - 0.5) * ~dice.chance(0.04)
 
@@ -101,7 +102,7 @@ def _sources(dice: Dice, mic_count: int, phase_step: Array) -> tuple[Scene, Arra
     # A line of incoherent points, at most half a beam apart, in the last slots.
     line = dice.chance(0.12) & (count > 0) & (slot >= SLOTS - LINE)
     start, end = dice.uniform(0, CELLS - 1, 2, 2)
-    length = jnp.linalg.norm(end - start) * phase_step / 1.6
+    length = jnp.linalg.norm(end - start) * phase_step / BEAM
     along = (SLOTS - 1 - slot[:, None]) / (LINE - 1) * jnp.minimum(1, LINE / 2 / length)
     cells = jnp.where(line[:, None], start + along * (end - start), cells)
     power = jnp.where(line, dice.log_uniform(0.3, 10) / LINE, power)
@@ -142,7 +143,7 @@ def example(key: PRNGKeyArray, mic_count: int) -> Example:
     dice_key, fault_key, average_key = jax.random.split(key, 3)
     dice = Dice(dice_key)
     mics = _array(dice, mic_count)
-    place, _ = _plane(dice)
+    place = _plane(dice)
     route = paths(place(jnp.indices((CELLS, CELLS)).reshape(2, -1).T), mics)
     phase_step = jnp.maximum(dice.log_uniform(*PHASE_STEPS), dice.uniform(-0.5, PHASE_STEPS[1]))
     extra_path = route.extra_path.reshape(CELLS, CELLS, -1)

@@ -138,16 +138,15 @@ def test_two_swapped_channels_are_named_and_do_no_harm():
     np.testing.assert_allclose(only_source(analysis)[0], SOURCE, atol=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("wiring", "band"),
-    [
-        (lambda x: x[:, np.random.default_rng(0).permutation(16)], 1600),
-        (lambda x: x * np.repeat([-1, 1, 1, 1], 4), 4000),
-    ],
-    ids=["shuffled at a long wavelength", "one row inverted"],
-)
-def test_wiring_that_imitates_other_sources_gives_no_confident_one(wiring, band):
-    analysis = run(wiring(damaged()), method="auto", bands=(band, band))
+def test_an_inverted_row_is_named_and_does_no_harm():
+    analysis = run(damaged() * np.repeat([-1, 1, 1, 1], 4), method="auto")
+    assert list(kinds(analysis.checks)) == [1, 2, 3, 4]
+    np.testing.assert_allclose(only_source(analysis)[0], SOURCE, atol=1e-3)
+
+
+def test_wiring_that_imitates_other_sources_gives_no_confident_one():
+    shuffled = damaged()[:, np.random.default_rng(0).permutation(16)]
+    analysis = run(shuffled, method="auto", bands=(1600, 1600))
     assert analysis.sources and all("unexplained" in found.flags for found in analysis.sources)
 
 
@@ -229,3 +228,20 @@ def test_conjugate_is_obeyed_where_the_data_cannot_tell():
     analysis = run(file, frequency=4000, distance=20, area=area, conjugate=True)
     np.testing.assert_allclose(only_source(analysis)[0], (8, 4, 20), atol=0.01)
     assert not analysis.checks.notes
+
+
+@pytest.mark.parametrize(("first", "delay"), [(9, 3), (9, 40), (13, -7)])
+def test_a_second_interface_that_is_out_of_step_is_named_and_gives_no_false_source(first, delay):
+    samples = pressure() + noise(50)
+    samples[:, first - 1 :] = np.roll(samples[:, first - 1 :], delay, axis=0)
+    analysis = run(samples)
+    assert kinds(analysis.checks) == dict.fromkeys(range(first, 17), "out of phase")
+    (found,) = analysis.sources
+    np.testing.assert_allclose(found.position, SOURCE, atol=0.03)
+
+
+@pytest.mark.parametrize("axis", [(0.01, 0, 0), (0, 0.01, 0)])
+def test_a_dipole_is_no_fault_of_half_the_array(axis):
+    centre = np.array([0, 0, 0.5])
+    samples = pressure(centre + axis) - pressure(centre - axis) + noise(30)
+    assert run(samples).checks.used.all()

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.signal
 
 import acjax
+from acjax.analysis.tracks import Tracker
 from acjax.spectra.running import RunningSpectra
 from tests.analysis import scene
 from tests.analysis.scene import LEVEL, RATE, noise, pressure, settings
@@ -90,6 +93,37 @@ def test_a_channel_is_left_out_while_it_is_faulty():
     ]  # fmt: skip
     for now in found:
         np.testing.assert_allclose(now.sources[0].position, scene.SOURCE, atol=0.02)
+
+
+@pytest.mark.parametrize(("time_constant", "interval"), [(0.125, 0.05), (0.5, 0.1), (0.05, 0.1)])
+def test_a_louder_source_that_starts_beside_another_does_not_swallow_it(time_constant, interval):
+    template, tracker = scene.run(pressure()), Tracker(time_constant)
+    old, beam = template.sources[0], template.checks.resolution.beam_width[0]
+    new = old._replace(position=old.position - [1.5 * beam, 0, 0], power=4 * old.power)
+    for step in range(10):
+        sources = (new, old) if step > 2 else (old,)
+        found = tracker.follow(replace(template, sources=sources), step * interval)
+        assert [each.source for each in found] == [2, 1][-len(sources) :]
+        np.testing.assert_allclose([f.position for f in found], [s.position for s in sources])
+
+
+@pytest.mark.parametrize("garbage", [np.nan, 1e30])
+def test_a_stream_goes_on_after_a_dropout_on_every_channel(garbage):
+    stream, samples = acjax.Stream(settings(), RATE, 16), pressure() + noise(50)
+    samples[1000:1010] = garbage
+    stream.push(samples[:RATE])
+    with pytest.raises(acjax.InputError, match="Only 0 of 16"):
+        stream.current()
+    stream.push(samples[RATE:])
+    assert scene.only_source(stream.current())[1] == pytest.approx(LEVEL, abs=1)
+
+
+def test_quiet_integers_in_short_blocks_are_not_called_clipped():
+    samples = noise(94) + 1000 * pressure() * (np.arange(scene.LENGTH) > 0.75 * RATE)[:, None]
+    stream = acjax.Stream(settings(), RATE, 16)
+    for block in np.split(samples[:RATE].round() / 2**15, RATE // 64):
+        stream.push(block)
+    assert stream.current().checks.used.all()
 
 
 def test_a_block_may_be_overwritten_once_it_is_pushed_and_spare_channels_are_dropped():

@@ -50,6 +50,15 @@ def test_tracks_and_an_animation_follow_a_moving_source(acjax, wav, table, monke
     assert not {"tracks.csv", "animation.gif"} & {file.name for file in Path("out").iterdir()}
 
 
+def test_a_bang_that_clips_every_channel_costs_one_update(acjax, wav, table):
+    samples = np.tile(scene.pressure() + scene.noise(50), (3, 1))
+    samples[60_000:60_350] = (150 * samples[60_000:60_350]).clip(-19, 19)
+    wav(samples=samples)
+    shown = acjax(f"locate take.wav {SEARCH} --method clean-sc --every 1 -o out").stdout
+    assert "The updates at 2 s have no result" in shown
+    assert len({row["time_s"] for row in table("out/tracks.csv")}) == 5
+
+
 def test_silence_has_no_track(acjax, wav, table):
     wav(samples=scene.noise(-np.inf))
     acjax(f"locate take.wav {SEARCH} --method clean-sc --every 0.5 -o out")
@@ -61,6 +70,7 @@ def test_silence_has_no_track(acjax, wav, table):
     [
         ("take.wav --every 3", "gives 0 updates in the 2 s"),
         ("take.wav --every 0.002", "Give a longer --every"),
+        ("take.wav --every 0.02 --stop 0.03 --block-size 1024", "Give a longer --every"),
         ("take.wav --every 0", "--every must lie from"),
         ("take.wav --time-constant 1", "needs --every"),
         ("take.npz --every 1", "--every is for recordings"),

@@ -8,7 +8,7 @@ import acjax
 from acjax import Grid, InputError, geometry, simulate
 from acjax.metrics import cramer_rao, match, score
 from acjax.physics.propagation import transfer
-from experiments.accuracy import scenes
+from benchmarks import unknown_scenes as scenes
 
 MICS = scenes.array("vogel64")
 SMALL = np.asarray(geometry.rectangle(), float)

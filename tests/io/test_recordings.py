@@ -38,14 +38,12 @@ def test_all_24_bits_are_kept(tmp_path):
     soundfile.write(tmp_path / "a.wav", (counts * 256).astype("i4"), RATE, "PCM_24")
     recording = io.read_input(tmp_path / "a.wav")
     np.testing.assert_array_equal(recording.read(), counts / 2**23)
-    assert recording.full_scale == recording.read().max()
 
 
-def test_floats_have_no_full_scale_and_keep_non_finite_samples(tmp_path):
+def test_floats_keep_non_finite_samples(tmp_path):
     values = np.array([[np.nan, 25.0], [np.inf, -3.0]], "f4")
     io.write_wav(tmp_path / "a.wav", values, RATE)
     recording = io.read_input(tmp_path / "a.wav")
-    assert recording.full_scale is None
     np.testing.assert_array_equal(recording.read(), values)
 
 

@@ -13,7 +13,7 @@ from acjax.models.weights import load_weights, save_weights
 from acjax.physics.propagation import paths, transfer
 from acjax.training import train
 from acjax.training.loop import read_metrics
-from experiments.accuracy import scenes
+from benchmarks import unknown_scenes as scenes
 from experiments.general_network.__main__ import get_config, make_task
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from acjax.models import DenseNet201
 from acjax.models.densenet import TABLE_1
-from benchmarks.densenet_plain import PlainDenseNet, plain_params
+from tests.papers.plain_densenet import PlainDenseNet, plain_params
 
 # An odd side, and blocks that need one scan and two.
 SMALL = DenseNet201(outputs=9, blocks=(4, 2), growth=4, stem=(8, 7, 2))

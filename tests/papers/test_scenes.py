@@ -65,7 +65,7 @@ def test_swapped_ranks_spoil_the_papers_statistic_but_not_the_matched_one():
     table = castellini.statistics(truth._replace(position=swapped), truth)
     np.testing.assert_allclose(table.mean, [0.1, 0, -0.1, 0, 0, 0, 0, 0], atol=1e-12)
     assert table.std[0] == pytest.approx(0.4 * np.sqrt(3) / 4)
-    assert not table.matched_distance.any()
+    assert not table.matched_median[[0, 1, 2, 3, 5, 6]].any()
 
 
 def test_results_are_ranked_by_strength_not_by_power_at_the_array():

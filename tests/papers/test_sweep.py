@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from acjax.papers import xu_task
-from acjax.papers.sweep import figures
+from acjax.sweep import figures
 from acjax.training.loop import read_metrics
 from experiments.freq_sweep import command as sweep
 
@@ -35,11 +35,14 @@ def smoke(run, tmp_path_factory):
 
 
 def test_two_processes_make_the_sweep_of_one(smoke, tmp_path, free_address):
-    def statuses(line):
+    def statuses(line, *second_only):
         address, cache = free_address(), {"XDG_CACHE_HOME": str(tmp_path / "cache")}
         command = [sys.executable, "-m", "acjax", *line.split(), "-o", tmp_path / "out"]
         programs = [
-            subprocess.Popen([*command, f"--cluster={rank}/2@{address}"], env=os.environ | cache)
+            subprocess.Popen(
+                [*command, f"--cluster={rank}/2@{address}", *second_only * rank],
+                env=os.environ | cache,
+            )
             for rank in (0, 1)
         ]
         try:
@@ -54,6 +57,7 @@ def test_two_processes_make_the_sweep_of_one(smoke, tmp_path, free_address):
     expected = {key: error for key, error in results(smoke).items() if key[0] == 2000}
     assert results(tmp_path / "out") == pytest.approx(expected, abs=2e-3)
     assert statuses("sweep --preset smoke --set seed=1") == [2, 2]
+    assert statuses("sweep --preset smoke", "--set=seed=1") == [2, 2]
 
 
 @pytest.mark.parametrize("value", ["2/2@localhost:7000", "0/2@localhost", "two", "slurm"])

@@ -7,9 +7,9 @@ from ml_collections import ConfigDict
 
 from acjax.papers import xu_scenes, xu_task
 from acjax.papers.fixed_model import MODEL_FILE, FixedModel
-from acjax.papers.sweep import comparison, figures
-from acjax.papers.sweep.study import Study
 from acjax.report.records import Record
+from acjax.sweep import comparison, figures
+from acjax.sweep.study import Study
 from acjax.training import override
 from acjax.training.loop import read_metrics
 

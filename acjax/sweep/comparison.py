@@ -20,10 +20,10 @@ from acjax.io.files import writing
 from acjax.papers import xu_scenes, xu_task
 from acjax.papers.fixed_model import FixedModel
 from acjax.papers.monopoles import Setup, Sound
-from acjax.papers.sweep.study import Study
 from acjax.papers.task_config import setup_of, sound_of
 from acjax.papers.xu_scenes import Example, mae, strength_map
 from acjax.report.records import Record
+from acjax.sweep.study import Study
 from acjax.training.processes import is_first
 
 FORMAT_VERSION = 1

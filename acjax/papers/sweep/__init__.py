@@ -1,1 +1,0 @@
-"""Studies of many trained models beside the other methods. Imports `analysis` and `report`."""

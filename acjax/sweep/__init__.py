@@ -1,0 +1,1 @@
+"""Studies of many trained models beside the other methods."""
