@@ -14,6 +14,8 @@ MEASURED_SOUND = Sound(
     gain_error_db=0.5,
     phase_error=0.05,
 )
+# A model that reads still weaker directions of the CSM fails at the least noise.
+_IDEAL_MAPS = {"whitening_db": 40.0}
 _MEASURED_MAPS = {"off_grid": True, "range_db": 10.0, "whitening_db": 20.0}
 
 
@@ -33,7 +35,7 @@ def own_config(
     config.update(setup_settings(setup))
     if model == "densenet":
         config.update(count=(1, min(6, setup.grid.size)), imaginary_part=True)
-        config.update({} if coherent else _MEASURED_MAPS)
+        config.update(_IDEAL_MAPS if coherent else _MEASURED_MAPS)
     if not coherent:
         config.update(MEASURED_SOUND._asdict())
     return config
