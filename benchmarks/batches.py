@@ -16,7 +16,6 @@ from benchmarks.timing import fastest, machine, once, ratio, show, write_option
 # Microphones, shape of the grid, scenes.
 CASES = [(64, (15, 15), 1000), (7, (31, 17), 1000), (37, (51, 51), 200), (112, (21, 21), 200)]
 SOURCES, NOISE = 5, 0.01
-_SCENES_AT_ONCE = 8  # so that NumPy's temporary arrays stay in the cache
 
 
 def with_acjax(mics: np.ndarray, grid: acjax.Grid, frequencies: np.ndarray) -> Callable:
@@ -37,14 +36,18 @@ def with_acjax(mics: np.ndarray, grid: acjax.Grid, frequencies: np.ndarray) -> C
 
     def run() -> list[np.ndarray]:
         # In parts whose CSMs stay in the cache, as on NumPy's side.
-        parts = np.split(frequencies, 5 if len(frequencies) * len(mics) ** 2 > 2**20 else 1)
-        return [np.concatenate(each) for each in zip(*map(maps, range(5), parts), strict=True)]
+        parts = np.split(frequencies, 2 if len(frequencies) * len(mics) ** 2 > 2**21 else 1)
+        return [np.concatenate(each) for each in zip(*map(maps, range(2), parts), strict=True)]
 
     return run
 
 
 def with_numpy(
-    mics: np.ndarray, grid: acjax.Grid, frequencies: np.ndarray, *scenes: np.ndarray
+    mics: np.ndarray,
+    grid: acjax.Grid,
+    frequencies: np.ndarray,
+    *scenes: np.ndarray,
+    at_once: int = 8,
 ) -> np.ndarray:
     """The maps of those scenes in single precision; drawing them would take it no time."""
     mics, count = mics.astype(np.float32), len(mics)
@@ -64,11 +67,18 @@ def with_numpy(
     heard = waves(wavenumbers * r, gain * np.sqrt(scenes[1])[..., None])
     size *= np.float32(np.sqrt(count / (count - 1))) / (size**2).sum(axis=1, keepdims=True)
     shared = None if np.ptp(frequencies) else waves(wavenumbers[0] * far, size)
+    weights = None
+    if shared is not None and at_once > 8:  # acjax's way for one frequency, in long parts
+        pairs = (shared[:, :, None] * shared[:, None].conj()).reshape(len(shared), -1)
+        weights = (pairs.real + pairs.imag).T
     maps, diagonal = np.empty((len(heard), grid.size), np.float32), np.arange(count)
-    for start in range(0, len(heard), _SCENES_AT_ONCE):
-        part = slice(start, start + _SCENES_AT_ONCE)
+    for start in range(0, len(heard), at_once):
+        part = slice(start, start + at_once)
         csm = heard[part].mT @ heard[part].conj()
         csm[:, diagonal, diagonal] = 0
+        if weights is not None:
+            maps[part] = (csm.real + csm.imag).reshape(len(csm), -1) @ weights
+            continue
         steering = waves(wavenumbers[part] * far, size) if shared is None else shared
         maps[part] = np.vecdot(steering.view(np.float32), (steering @ csm.mT).view(np.float32))
     return np.maximum(maps, 0)
@@ -82,7 +92,8 @@ def rows() -> Iterator[dict[str, object]]:
             jax.clear_caches()
             cold, _ = once(ours := with_acjax(*setup))
             warm, (found, *drawn) = fastest(ours)
-            theirs, expected = fastest(partial(with_numpy, *setup, *drawn))
+            tries = (fastest(partial(with_numpy, *setup, *drawn, at_once=n)) for n in (1, 8, 100))
+            theirs, expected = min(tries, key=lambda each: each[0])
             yield {
                 "Frequency": "One for all" if shared else "Each its own",
                 "Microphones": count,

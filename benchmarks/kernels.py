@@ -50,12 +50,16 @@ OPTIONS: dict[str, dict[str, Any]] = {
 
 
 class Case(NamedTuple):
-    """One row of a table; `flops` counts the operations in acjax's large matrix products."""
+    """One row of a table; `flops` counts the operations in acjax's large matrix products.
+
+    Each side is called for `seconds`.
+    """
 
     labels: dict[str, object]
     ours: Callable[[], np.ndarray]
     theirs: Callable[[], np.ndarray]
     flops: int
+    seconds: float = 0.4
 
 
 def map_case(kernel: str, mic_count: int, shape: tuple[int, ...], bins: int) -> Case:
@@ -82,14 +86,15 @@ def welch_case(mic_count: int, block_size: int, seconds: float) -> Case:
         lambda: acjax.welch(samples, 48000, block_size=block_size).csm[2:-1],
         lambda: acoular_peer.welch(samples, 48000, block_size)[2:-1],
         4 * mic_count**2 * (hop + 1) * (hops - 1),
+        1.5,
     )
 
 
 def measure(case: Case, rate: float) -> dict[str, object]:
-    peer_time, expected = fastest(case.theirs)
+    peer_time, expected = fastest(case.theirs, case.seconds)
     jax.clear_caches()
     cold, _ = once(case.ours)
-    warm, found = fastest(case.ours)
+    warm, found = fastest(case.ours, case.seconds)
     error = max(abs(a - b).max() / abs(b).max() for a, b in zip(found, expected, strict=True))
     return case.labels | {
         "Acoular (ms)": f"{1e3 * peer_time:,.1f}",

@@ -15,7 +15,9 @@ from benchmarks.scenes import sunflower
 def test_numpy_gives_the_same_maps(lowest):
     setup = sunflower(7), acjax.Grid((-1, 1), (-1, 1), 1.0, (5, 4)), np.geomspace(4000, lowest, 10)
     found, *scenes = batches.with_acjax(*setup)()
-    np.testing.assert_allclose(found, batches.with_numpy(*setup, *scenes), atol=1e-4)
+    for at_once in (8, 100):
+        expected = batches.with_numpy(*setup, *scenes, at_once=at_once)
+        np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_each_part_leaves_its_output_and_a_failure_stops_no_other(tmp_path, monkeypatch):

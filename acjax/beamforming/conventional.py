@@ -1,6 +1,7 @@
 """Conventional (delay-and-sum) beamforming in the frequency domain."""
 
 import math
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -14,14 +15,19 @@ from acjax.beamforming.problem import (
     normalise,
     response,
     routes,
+    used_part,
 )
 from acjax.beamforming.schedule import map_bins
+from acjax.physics.precision import matmul
 from acjax.physics.propagation import Flow, Paths, transfer_parts
 from acjax.physics.steering import check_steering
+from acjax.threads import over_devices
 from acjax.validation import is_traced
 
 # Pairs of a point and a microphone that are steered at once; they should stay in the cache.
 _SLAB_PATHS = 2**18
+# So many matrices of one frequency are mapped by one product, if its factor has at most this size.
+_SCENES, _MOST_WEIGHTS = 64, 2**23
 
 
 def conventional(
@@ -59,6 +65,8 @@ def conventional(
 
     def map_slab(points: Array) -> Array:
         _, steer = routes(layout._replace(points=points), steering, remove_diagonal)
+        if _is_batch(*bins, steer):
+            return _map_batch(*bins, steer, remove_diagonal)
         return map_bins(
             _conventional,
             *bins,
@@ -79,3 +87,38 @@ def conventional(
 def _conventional(folded: Array, wave: Array, steer: Paths, *, remove_diagonal: bool) -> Array:
     folded, scale = normalise(folded, remove_diagonal)
     return scale * jnp.maximum(response(folded, *transfer_parts(steer, wave)), 0)
+
+
+def _is_batch(folded: Array, waves: Array, steer: Paths) -> bool:
+    small = folded.shape[-1] * steer.gain.size <= _MOST_WEIGHTS
+    return (
+        small and len(waves) >= _SCENES and not (is_traced(folded, waves, steer) or np.ptp(waves))
+    )
+
+
+def _map_batch(folded: Array, waves: Array, steer: Paths, remove_diagonal: bool) -> Array:
+    """At one frequency a map is linear in the CSM's entries, which halves the work."""
+    weights, rows = _weights(waves[0], steer, remove_diagonal), folded.reshape(len(folded), -1)
+    maps = np.empty((len(rows), len(weights.T)), np.float32)
+
+    def run(start: int) -> None:
+        part = slice(start, start + _SCENES)
+        maps[part] = _weighted(rows[part], weights)
+
+    # The last group overlaps the one before, so that all have one size.
+    list(over_devices(run, [*range(0, len(rows) - _SCENES, _SCENES), len(rows) - _SCENES]))
+    return jax.device_put(maps)
+
+
+@partial(jax.jit, static_argnums=2)
+def _weights(wave: Array, steer: Paths, remove_diagonal: bool) -> Float[Array, "entry point"]:
+    """The factor on each entry of a folded CSM in `response`."""
+    real, imag = transfer_parts(steer, wave)
+    weights = (real + imag)[:, None] * real + (imag - real)[:, None] * imag
+    used = used_part(jnp.ones(weights.shape[:2], weights.dtype), remove_diagonal)
+    return (used[..., None] * weights).reshape(used.size, -1)
+
+
+@jax.jit
+def _weighted(rows: Array, weights: Array) -> Array:
+    return jnp.maximum(matmul(rows, weights), 0)

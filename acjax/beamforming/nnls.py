@@ -6,6 +6,7 @@ apart, so the solvers run on the host whatever the device.
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -23,6 +24,7 @@ from acjax.threads import serial_blas
 from acjax.validation import is_traced
 
 _NEW_POINTS = 48
+_SMALL = 20_000  # pairs of a point and a microphone
 # Of the amplitudes that fit equally well, a penalty this slight picks those with the least sum.
 _TIE_BREAK = 1e-6
 
@@ -79,7 +81,9 @@ def _solve(
         return scale * fit(atoms, csm.astype(complex) / scale, remove_diagonal) / energy
 
     with serial_blas(), ThreadPoolExecutor(thread_count(64 * delay.size)) as pool:
-        return np.array(list(pool.map(one, np.asarray(csms), np.asarray(waves, float))), np.float32)
+        # A small problem is mostly Python, for which threads only queue.
+        each: Any = pool.map if delay.size > _SMALL else map
+        return np.array(list(each(one, np.asarray(csms), np.asarray(waves, float))), np.float32)
 
 
 def _lawson_hanson(matrix: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:

@@ -50,7 +50,10 @@ def exact_csm(
 ) -> Complex[Array, "mic mic"]:
     """E[p pᴴ], the limit of infinitely many snapshots."""
     signal = matmul(transfer.T, _mixing(scene))
-    return matmul(signal, signal.conj().T) + jnp.diag(_noise(signal, noise_power, multiplicative))
+    # Two real products take half as long on a CPU as the complex one.
+    parts, turned = jnp.hstack([signal.real, signal.imag]), jnp.hstack([signal.imag, -signal.real])
+    noise = jnp.eye(len(signal), dtype=parts.dtype) * _noise(signal, noise_power, multiplicative)
+    return matmul(parts, parts.T) + noise + 1j * matmul(turned, parts.T)
 
 
 def _bartlett(key: PRNGKeyArray, size: int, snapshots: ScalarLike) -> Complex[Array, "size size"]:

@@ -70,12 +70,12 @@ def welch_stream(
 
     def work(batch: np.ndarray, count: int) -> list[np.ndarray]:
         with jax.default_device(device):
-            return jax.device_get(grams.sums(batch, offset, count))
+            return [np.asarray(part) for part in grams.sums(batch, offset, count)]
 
     def collect() -> None:
         parts = pending.popleft().result()
         if not total:
-            total.extend(np.zeros_like(part) for part in parts)
+            total.extend(np.zeros(part.shape, part.dtype) for part in parts)
         for whole, part in zip(total, parts, strict=True):
             whole += part
 

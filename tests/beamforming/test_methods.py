@@ -118,6 +118,15 @@ def test_new_frequencies_bin_counts_and_geometries_are_not_traced_again(method, 
     np.testing.assert_array_equal(batch, np.tile(method(CSM, FREQUENCIES, MICS, POINTS), (12, 1)))
 
 
+@pytest.mark.parametrize("remove_diagonal", [True, False])
+def test_many_scenes_of_one_frequency_give_the_maps_of_each(remove_diagonal):
+    method = partial(acjax.conventional, mics=MICS, points=POINTS, remove_diagonal=remove_diagonal)
+    scale = np.geomspace(1e-20, 1e10, 50 * len(CSM))[:, None]
+    found = method(np.tile(CSM, (50, 1, 1)) * scale[..., None], FREQUENCIES[0]) / scale
+    expected = np.tile(method(CSM, FREQUENCIES[0]), (50, 1))
+    np.testing.assert_allclose(found, expected, atol=1e-5 * expected.max())
+
+
 def test_slabs_of_points_give_the_map_of_all_at_once(monkeypatch):
     inputs = CSM, FREQUENCIES, MICS, POINTS
     whole = acjax.conventional(*inputs)
