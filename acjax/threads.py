@@ -1,7 +1,7 @@
 """Sharing the cores between BLAS and XLA, and the work between the local devices."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
@@ -38,6 +38,19 @@ def usable_devices() -> list[jax.Device]:
     return [chosen] if (chosen := chosen_device()) else jax.local_devices()
 
 
+def in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Generator[Result, None, None]:
+    """`map(work, items)` on several threads, which stay only so many items ahead of the reader."""
+    running: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > threads:
+                yield running.popleft().result()
+        yield from (each.result() for each in running)
+
+
 def over_devices(
     work: Callable[[Item], Result], items: Sequence[Item]
 ) -> Generator[Result, None, None]:
@@ -57,11 +70,5 @@ def over_devices(
         finally:
             free.put(device)
 
-    with serial_blas(), ThreadPoolExecutor(len(devices)) as pool:
-        # No more results wait for a slow reader than there are devices.
-        running: deque[Future[Result]] = deque()
-        for item in items:
-            running.append(pool.submit(placed, item))
-            if len(running) > len(devices):
-                yield running.popleft().result()
-        yield from (each.result() for each in running)
+    with serial_blas():
+        yield from in_threads(placed, items, len(devices))

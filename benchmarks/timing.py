@@ -117,9 +117,7 @@ def publish(name: str, lines: Sequence[str], page: Path = PAGE) -> None:
     )
 
 
-def show(
-    name: str, rows: Iterable[dict[str, object]], caption: str, write: bool, page: Path = PAGE
-) -> None:
+def show(name: str, rows: Iterable[dict[str, object]], caption: str, write: bool) -> None:
     """Print a table while its rows are measured, and with `write` also `publish` it."""
     lines: list[str] = []
 
@@ -134,7 +132,7 @@ def show(
         add(table_row(list(row.values())))
     add(f"\n{caption}")
     if write:
-        publish(name, lines, page)
+        publish(name, lines)
 
 
 write_option = click.option("--write", is_flag=True, help="Replace the tables in the docs.")

@@ -95,14 +95,14 @@ def check(source: Input | None, settings: Settings, *, progress: Progress = no_p
     return _describe(measurement, settings, centres, site)
 
 
-def make_plan(measurement: Measurement, settings: Settings, averaged: float | None = None) -> Plan:
+def make_plan(measurement: Measurement, settings: Settings, running: bool = False) -> Plan:
     """The bins and bands to analyse; refuses options that are for the other kind of input."""
     data = measurement.data
     assert data is not None
     if isinstance(data, Recording):
         if settings.conjugate:
             raise InputError(f"--conjugate is for stored CSMs, and {data.paths[0]} holds samples.")
-        return plan_recording(data, settings, measurement.site.crossing_time, averaged)
+        return plan_recording(data, settings, measurement.site.crossing_time, running)
     if (settings.start, settings.stop, settings.block_size) != (None, None, None):
         raise InputError(
             f"--start, --stop and --block-size are for recordings, and {data.paths[0]} holds a CSM."

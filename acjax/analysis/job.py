@@ -36,22 +36,22 @@ class Job:
         settings: Those given, completed by the model if there is one. In a plane, a running job's
             "auto" is CLEAN-SC with `polished` positions, which takes a tenth of the time.
         measurement: The open input.
-        plan: Its bins and bands, for a running average over `averaged` s, or else for all of it.
+        plan: Its bins and bands, for a `running` average or for all of it.
         grid: The points of the maps.
     """
 
-    def __init__(self, source: Input, settings: Settings, averaged: float | None = None) -> None:
+    def __init__(self, source: Input, settings: Settings, *, running: bool = False) -> None:
         self._trained = None
         in_plane = settings.model is None and not np.ptp(settings.distance or 0)
-        self._polish = bool(averaged) and settings.method == "auto" and in_plane
+        self._polish = running and settings.method == "auto" and in_plane
         settings = replace(settings, method="clean-sc") if self._polish else settings
         if settings.model is None:
             measurement = open_measurement(source, settings)
-            plan = make_plan(measurement, settings, averaged)
+            plan = make_plan(measurement, settings, running)
         else:
             from acjax.analysis.trained import Trained
 
-            self._trained = trained = Trained(source, settings, averaged)
+            self._trained = trained = Trained(source, settings, running)
             settings, measurement, plan = trained.settings, trained.measurement, trained.plan
         self.settings, self.measurement, self.plan = settings, measurement, plan
         view, site = sight(measurement.site, settings), measurement.site

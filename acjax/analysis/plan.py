@@ -58,11 +58,11 @@ def wanted_range(settings: Settings) -> tuple[float, float]:
 
 
 def plan_recording(
-    recording: Recording, settings: Settings, crossing_time: float, averaged: float | None
+    recording: Recording, settings: Settings, crossing_time: float, running: bool
 ) -> Plan:
     """The plan for a recording, from an array that sound crosses in `crossing_time` s.
 
-    Spectra are averaged over `averaged` s, or else over the whole time window.
+    Spectra are averaged over the time window or, if `running`, over two time constants.
     """
     rate, name, bands = recording.sample_rate, recording.paths[0], wanted_bands(settings)
     low, high = wanted_range(settings)
@@ -74,14 +74,14 @@ def plan_recording(
             f"Ask for frequencies below {math.floor(top)} Hz."
         )
     start, stop = recording.window(settings.start, settings.stop)
-    length = min(stop - start, averaged * rate if averaged else math.inf)
+    length = min(stop - start, 2 * settings.averaging_time * rate if running else math.inf)
     room = bands[0].high - bands[0].low if bands else low / 16
     fewest = max(_power_of_two(rate / room), SHORTEST_DEFAULT_BLOCK)
-    crossings = _RUNNING_CROSSINGS if averaged else CROSSINGS_PER_BLOCK
+    crossings = _RUNNING_CROSSINGS if running else CROSSINGS_PER_BLOCK
     ideal = _power_of_two(rate * max(BINS_PER_BAND / room, crossings * crossing_time))
     # A short recording gives up bins for averages.
     block_size = settings.block_size or max(min(ideal, _power_of_two(length / 8)), fewest)
-    if averaged and not settings.block_size:
+    if running and not settings.block_size:
         block_size = max(block_size, _power_of_two(rate * crossings * crossing_time))
     elif bands and not settings.block_size:
         # Finer bins keep a tone in its own band. They are taken where averages and memory allow.

@@ -147,7 +147,7 @@ class Stream(RunningJob):
             check_count("channels", channels),
         )
         header = Recording((Path("The stream"),), rate, 2**53, channels, _no_samples)
-        super().__init__(Job(header, settings, 2 * settings.averaging_time))
+        super().__init__(Job(header, settings, running=True))
 
 
 def _no_samples(*window: int) -> Generator[np.ndarray, None, None]:

@@ -23,7 +23,7 @@ def timeline_job(data: Recording | CsmFile, settings: Settings) -> Job:
     """The job that `with_timeline` runs; refuses an interval that does not suit the input."""
     if not isinstance(data, Recording):
         raise InputError(f"--every is for recordings, and {data.paths[0]} holds a CSM.")
-    job = Job(data, settings, 2 * settings.averaging_time)
+    job = Job(data, settings, running=True)
     _ends(job)
     return job
 

@@ -30,7 +30,7 @@ class Trained:
         grid: The model's.
     """
 
-    def __init__(self, source: Input, settings: Settings, averaged: float | None) -> None:
+    def __init__(self, source: Input, settings: Settings, running: bool) -> None:
         assert settings.model is not None
         self._model, data = load_model(settings.model), open_input(source, settings)
         own = self._model.setup
@@ -46,7 +46,7 @@ class Trained:
             ),
         )
         self.measurement: Measurement = open_measurement(data, self.settings)
-        self.plan: Plan = make_plan(self.measurement, self.settings, averaged)
+        self.plan: Plan = make_plan(self.measurement, self.settings, running)
         if isinstance(data, Recording) and not settings.block_size:
             assert self.plan.block_size and self.settings.frequency
             # A whole number of periods puts a bin on the frequency.

@@ -32,29 +32,18 @@ def _patches(images: Float[Array, "batch side side"], size: int, stride: int) ->
     inside = (along >= 0) & (along < side)
     row, column = np.s_[:, None, :, None], np.s_[None, :, None, :]
     pixel = np.where(inside[row] & inside[column], side * along[row] + along[column], side**2)
-    # Between the barriers, XLA copies whole rows instead of finding each value by itself.
-    rows = jax.lax.optimization_barrier(
-        jnp.pad(images.reshape(len(images), -1).T, ((0, 1), (0, 0)))
-    )
-    taken = jax.lax.optimization_barrier(rows.at[pixel.ravel()].get(mode="promise_in_bounds"))
-    return taken.reshape(size**2, -1), count
+    rows = jnp.pad(images.reshape(len(images), -1).T, ((0, 1), (0, 0)))
+    return rows.at[pixel.ravel()].get(mode="promise_in_bounds").reshape(size**2, -1), count
 
 
 def _max_pool(maps: Float[Array, "channel side side batch"]) -> Array:
     """3 × 3 with stride 2, of values that are not negative."""
     side, count = maps.shape[1], (maps.shape[1] + 1) // 2
     for axis in (1, 2):
-
-        def pad(x: Array, edges: tuple[int, int], axis: int = axis) -> Array:
-            return jnp.pad(x, [edges if each == axis else (0, 0) for each in range(4)])
-
-        pairs = pad(maps, (0, side % 2)).reshape(
-            *maps.shape[:axis], count, 2, *maps.shape[axis + 1 :]
-        )
-        even, odd = jnp.unstack(pairs, axis=axis + 1)
-        before = pad(jax.lax.slice_in_dim(odd, 0, count - 1, axis=axis), (1, 0))
-        maps = reduce(lambda a, b: jnp.where(a >= b, a, b), (before, even, odd))
-        maps = jax.lax.optimization_barrier(maps)
+        edges = [(1, side % 2) if each == axis else (0, 0) for each in range(4)]
+        padded = jnp.pad(maps, edges)
+        taps = [jax.lax.slice_in_dim(padded, i, i + 2 * count - 1, 2, axis) for i in range(3)]
+        maps = reduce(lambda a, b: jnp.where(a >= b, a, b), taps)
     return maps
 
 

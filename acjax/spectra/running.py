@@ -2,7 +2,6 @@
 
 import math
 
-import jax
 import numpy as np
 from jaxtyping import Complex, Float, Int
 
@@ -44,10 +43,10 @@ class RunningSpectra:
             return
         if not self._sums:
             self._offset = self._batch[: self._size].mean(axis=0)
-        new = jax.device_get(self._grams.sums(self._batch, self._offset, count, self._fade))
+        new = self._grams.sums(self._batch, self._offset, count, self._fade)
         weights, kept = self._fade ** np.arange(count)[::-1], self._fade**count
         old = self._sums or [np.zeros(())] * len(new)
-        self._sums = [np.float32(kept * a) + b for a, b in zip(old, new, strict=True)]
+        self._sums = [np.float32(kept * a) + np.asarray(b) for a, b in zip(old, new, strict=True)]
         centres = self._start + self._hop * np.arange(count) + self._size / 2
         self._weight = kept * self._weight + weights.sum()
         self._square = kept**2 * self._square + float(weights @ weights)

@@ -1,9 +1,8 @@
 """Cross-spectral matrices by Welch's method, from recordings of any length in fixed memory."""
 
 import os
-from collections import deque
 from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 from typing import Any
 
 import jax
@@ -15,7 +14,7 @@ from acjax.errors import InputError
 from acjax.results import Spectra
 from acjax.spectra.batches import batches, check_length, check_samples
 from acjax.spectra.periodograms import Periodograms
-from acjax.threads import chosen_device
+from acjax.threads import chosen_device, in_threads
 from acjax.validation import check_positive, is_traced
 
 _MAX_THREADS = 4
@@ -67,33 +66,23 @@ def welch_stream(
     sample_rate = check_positive("sample_rate", sample_rate)
     hop = _hop(block_size, overlap)
     kept = _check_bins(bins, block_size)
+    rest, device = batches(chunks, block_size, hop), chosen_device()
+    first, count = next(rest)
+    offset = first[: (count - 1) * hop + block_size].mean(axis=0)
+    grams = Periodograms(block_size, hop, kept, first.shape[1])
 
-    def work(batch: np.ndarray, count: int) -> list[np.ndarray]:
+    def work(item: tuple[np.ndarray, int]) -> tuple[list[np.ndarray], int]:
+        batch, count = item
         with jax.default_device(device):
-            return [np.asarray(part) for part in grams.sums(batch, offset, count)]
+            return [np.asarray(part) for part in grams.sums(batch, offset, count)], count
 
-    def collect() -> None:
-        parts = pending.popleft().result()
-        if not total:
-            total.extend(np.zeros(part.shape, part.dtype) for part in parts)
+    done = in_threads(work, chain([(first, count)], rest), min(os.cpu_count() or 1, _MAX_THREADS))
+    parts, blocks = next(done)
+    total = [part.copy() for part in parts]
+    for parts, count in done:
+        blocks += count
         for whole, part in zip(total, parts, strict=True):
             whole += part
-
-    threads, blocks, device = min(os.cpu_count() or 1, _MAX_THREADS), 0, chosen_device()
-    pending: deque[Future[list[np.ndarray]]] = deque()
-    total: list[np.ndarray] = []
-    with ThreadPoolExecutor(threads) as pool:
-        for batch, count in batches(chunks, block_size, hop):
-            if not blocks:
-                offset = batch[: (count - 1) * hop + block_size].mean(axis=0)
-                grams = Periodograms(block_size, hop, kept, batch.shape[1])
-            pending.append(pool.submit(work, batch, count))
-            blocks += count
-            # Waiting here keeps a fast reader from queueing the whole recording.
-            if len(pending) > threads:
-                collect()
-        while pending:
-            collect()
     return Spectra(grams.csm(total, blocks), kept * (sample_rate / block_size), blocks)
 
 

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from acjax.grids import Grid
+from acjax.report.figures import MARKER
 from acjax.report.records import Record
 from acjax.report.views import COLOUR_MAP, DYNAMIC_RANGE_DB
 from acjax.results import level_db
@@ -84,7 +85,7 @@ def maps(
         levels = level_db(np.square(found), reference=1).reshape(grid.shape).T
         limits = {"vmin": -DYNAMIC_RANGE_DB, "vmax": 0}
         mesh = axes.pcolormesh(*grid.axes[:2], levels.clip(-99), cmap=COLOUR_MAP, **limits)
-        axes.plot(*grid.points[truth > 0, :2].T, "o", color="#ff5a5a", markersize=3)
+        axes.plot(*grid.points[truth > 0, :2].T, "o", color=MARKER, markersize=3)
         axes.set(aspect="equal", xlabel="x [m]", ylabel="y [m]")
         axes.locator_params(nbins=3)
         axes.set_title(title, fontsize=10)
