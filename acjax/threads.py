@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 from queue import SimpleQueue
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import scipy.linalg  # noqa: F401  (loads the LAPACK that JAX calls on CPU, so that it is found)
@@ -72,3 +72,12 @@ def over_devices(
 
     with serial_blas():
         yield from in_threads(placed, items, len(devices))
+
+
+def serial_jit(function: Callable[..., Result], **options: Any) -> Callable[..., Result]:
+    """`jax.jit` for a kernel that threads call side by side; it cannot be called under a trace.
+
+    XLA otherwise splits each loop over the cores, which costs more than a small loop takes.
+    """
+    whole_loops = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+    return jax.jit(function, compiler_options=whole_loops, **options)

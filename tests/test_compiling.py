@@ -26,12 +26,27 @@ def test_another_frequency_geometry_and_batch(function, compiled):
     assert compiled
 
 
-def test_a_finer_working_grid_compiles_the_network_alone(compiled):
-    acjax.locate(csm(4000, scene.MICS), 4000, scene.MICS, GRID)
+@pytest.mark.parametrize("method", ["auto", "network"])
+@pytest.mark.parametrize("function", [acjax.locate, acjax.source_map])
+def test_every_size_of_working_grid(function, method, compiled):
+    function(csm(4000, scene.MICS), 4000, scene.MICS, GRID, method=method)
     compiled.clear()
-    for frequency in np.geomspace(4000, 20_000, 12):
-        acjax.locate(csm(frequency, scene.MICS), frequency, scene.MICS, GRID)
-    assert len(compiled) <= 4 and set(compiled) <= {"jit(predict)"}
+    for frequency in np.geomspace(1000, 80_000, 8):
+        function(csm(frequency, scene.MICS), frequency, scene.MICS, GRID, method=method)
+    assert not compiled
+
+
+def test_a_band_of_any_number_of_bins(compiled):
+    def locate(frequencies):
+        csms = np.stack([csm(each, scene.MICS) for each in frequencies])
+        found = acjax.locate_band(csms, frequencies, scene.MICS, GRID).sources
+        np.testing.assert_allclose(found.position[found.valid], [scene.SOURCE], atol=1e-4)
+        assert found.power[0] == pytest.approx(1e-3 * len(frequencies), rel=0.01)
+
+    locate([3000, 3100])
+    compiled.clear()
+    locate(np.linspace(3500, 4500, 40))
+    assert not compiled
 
 
 @pytest.mark.parametrize("method", ["auto", "clean-sc"])
@@ -40,6 +55,10 @@ def test_a_job_with_other_bands_another_geometry_and_another_length(method, comp
     samples = scene.pressure() + scene.noise(50)
     scene.run(samples, **same)
     compiled.clear()
-    for length, bands, scale in [(50_000, (2500, 5000), 1), (7000, (3150, 3150), 1.001)]:
+    for length, bands, scale in [
+        (50_000, (2500, 5000), 1),
+        (7000, (3150, 3150), 1.001),
+        (20_000, (16_000, 20_000), 1),
+    ]:
         assert scene.run(samples[:length], bands=bands, array=scale * scene.MICS, **same).sources
     assert not compiled

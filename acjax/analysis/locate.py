@@ -1,6 +1,6 @@
 """Sources of a CSM: the network proposes them, the fit places them, the count rule keeps them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import ArrayLike, Complex, Float
 
 from acjax.analysis.arguments import Request, check_request
-from acjax.analysis.network_map import LIKELY, POSSIBLE, NetworkMap, network_map, working_grid
+from acjax.analysis.network_map import LIKELY, POSSIBLE, NetworkMap, network_maps, working_grid
 from acjax.analysis.network_sources import network_sources
 from acjax.errors import InputError
 from acjax.gridless import solve
@@ -65,25 +65,25 @@ class BandAnalysis:
         alone = self.request.method == "network" and len(fitter.subspace.csm) == 1
         return working_grid(region, z, finest, self.shape, fine=alone)
 
-    def _network(self, stop: int | None) -> NetworkMap:
+    def _networks(self, *stops: int | None) -> Iterator[NetworkMap]:
         region, snapshots = self.request.region, self.request.snapshots
-        grid = self._working_grid
-        if self.silent:
-            return NetworkMap(grid, np.zeros(grid.shape), np.zeros(grid.shape))
-        return network_map(region, grid, self.fitter.subspace, snapshots, stop)
+        return network_maps(region, self._working_grid, self.fitter.subspace, snapshots, stops)
 
     @cached_property
     def network(self) -> NetworkMap:
         """The network's map."""
-        return self._network(None)
+        if self.silent:
+            return NetworkMap(self._working_grid, *np.zeros((2, *self._working_grid.shape)))
+        return next(self._networks(None))
 
     def _proposals(self) -> np.ndarray:
         """Where the network sees sources; from its first steps alone if the fit agrees."""
         if "network" not in vars(self):
-            rough = self._network(_QUICK_STEPS).peaks(POSSIBLE)[0][: self.fitter.most]
-            found = self.fitter.fit(rough, TRUST)
+            maps = self._networks(_QUICK_STEPS, None)
+            found = self.fitter.fit(next(maps).peaks(POSSIBLE)[0][: self.fitter.most], TRUST)
             if not open_ended(self.fitter, found):
                 return found.position
+            self.network = next(maps)
         return self.network.peaks(POSSIBLE)[0]
 
     @cached_property

@@ -1,22 +1,28 @@
 """The general network's map of a band, on a grid as fine as the wavelength asks for."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import jax
 import numpy as np
 from jaxtyping import Float
 
+from acjax.beamforming.memory import thread_count
 from acjax.errors import InputError
 from acjax.gridless.peaks import merged_peaks
 from acjax.gridless.region import BEAM, Region
 from acjax.gridless.subspace import Subspace
 from acjax.grids import Grid
 from acjax.models.general import PHASE_STEPS
-from acjax.models.shipped import predict, shipped_network
+from acjax.models.problem import prepare, view
+from acjax.models.shipped import predict
+from acjax.models.tiles import Tiling
+from acjax.threads import in_threads, usable_devices
 
-# Few sizes, so that few frequencies need a compilation of their own.
+# A side is rounded up to one of these. Cells finer than the widest step separate more sources.
 _SIZES = np.array([24, 40, 64, 96, 144, 216, 324, 486, 730])
 _WIDEST_STEP = 0.7
+_TILE = 960  # cells
 # Of the expected number of sources under a peak.
 LIKELY, POSSIBLE = 0.45, 0.25
 
@@ -92,21 +98,33 @@ def working_grid(
     return Grid(bounds[0], bounds[1], z, tuple(counts.tolist()))
 
 
-def network_map(
-    region: Region, grid: Grid, data: Subspace, snapshots: float | None, stop: int | None = None
-) -> NetworkMap:
-    """Run the network, or its first `stop` steps, on each bin, and sum the maps."""
-    points = grid.points.reshape(*grid.shape, 3)
-    array = (points, region.mics, data.mic_weights, region.flow)
-    array = jax.device_put(jax.tree.map(np.float32, array))
-    power, count, told = np.zeros(grid.shape), np.zeros(grid.shape), np.float32(snapshots or 0)
-    for csm, each, weight in zip(data.csm, data.inverse_wavelength, data.scale, strict=True):
-        with jax.enable_x64(False):
-            maps = predict(
-                *shipped_network(), np.complex64(csm), np.float32(each), told, *array, stop=stop
-            )
-        bin_power, bin_count = np.asarray(maps, float)
-        power += weight * bin_power
-        count += weight * bin_power * bin_count
-    # Weighted by power, a tone counts in full and the bins without it not at all.
-    return NetworkMap(grid, power, count / np.maximum(power, 1e-300))
+def network_maps(
+    region: Region, grid: Grid, data: Subspace, snapshots: float | None, stops: Sequence[int | None]
+) -> Iterator[NetworkMap]:
+    """The sum of the bins' maps after each of `stops` steps of the network; None stands for all."""
+    device, told = usable_devices()[0], np.float32(snapshots or 0)
+    tiling = Tiling(grid.shape, _TILE if device.platform == "cpu" else 16 * _TILE)
+    with jax.enable_x64(False):
+        array = jax.tree.map(np.float32, (region.mics, data.mic_weights, region.flow))
+        seen = view(tiling, np.float32(grid.points), *jax.device_put(array))
+    workers = min(thread_count(16 * grid.size * (len(region.mics) + 64)), len(data.csm))
+
+    def run(csm: np.ndarray, inverse_wavelength: float) -> Iterator[tuple]:
+        problem = prepare(np.complex64(csm), seen, np.float32(inverse_wavelength), told)
+        yield from predict(problem, stops)
+
+    def advance(steps: Iterator[tuple]) -> tuple:
+        with jax.enable_x64(False), jax.default_device(device):
+            return next(steps)
+
+    runs: Iterable[Iterator[tuple]] = map(run, data.csm, data.inverse_wavelength)
+    if stops[1:]:  # Otherwise each bin's memory is freed when it is done.
+        runs = list(runs)
+    for _ in stops:
+        power, count = np.zeros((2, *grid.shape))
+        maps = in_threads(advance, runs, workers) if workers > 1 else map(advance, runs)
+        for weight, (bin_power, bin_count) in zip(data.scale, maps, strict=True):
+            power += weight * bin_power
+            count += weight * bin_power * bin_count
+        # Weighted by power, a tone counts in full and the bins without it not at all.
+        yield NetworkMap(grid, power, count / np.maximum(power, 1e-300))

@@ -13,11 +13,11 @@ from acjax.beamforming.problem import (
     check_layout,
     fold_bins,
     normalise,
-    response,
     routes,
     used_part,
 )
 from acjax.beamforming.schedule import map_bins
+from acjax.physics.folding import response
 from acjax.physics.precision import matmul
 from acjax.physics.propagation import Flow, Paths, transfer_parts
 from acjax.physics.steering import check_steering

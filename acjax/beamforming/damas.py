@@ -12,15 +12,14 @@ from acjax.beamforming.problem import (
     check_layout,
     fold_bins,
     normalise,
-    response,
     routes,
     used_part,
 )
 from acjax.beamforming.schedule import as_one_kernel, map_bins
+from acjax.physics.folding import folded_outer, response
 from acjax.physics.precision import matmul
 from acjax.physics.propagation import Flow, Paths, transfer_parts
 from acjax.physics.steering import check_steering
-from acjax.spectra.folding import folded_outer
 from acjax.validation import check_count
 
 _BLOCK_ROWS = 128

@@ -11,10 +11,9 @@ from jaxtyping import Array, Float
 from acjax import validation
 from acjax.errors import InputError
 from acjax.physics.flow import length
-from acjax.physics.precision import matmul
+from acjax.physics.folding import fold
 from acjax.physics.propagation import Flow, Paths, paths
 from acjax.physics.steering import steering_gain
-from acjax.spectra.folding import fold
 
 
 class Layout(NamedTuple):
@@ -71,15 +70,3 @@ def normalise(
     folded = used_part(folded, remove_diagonal)
     scale = jnp.max(abs(folded))
     return folded / jnp.where(scale > 0, scale, 1), scale
-
-
-def response(
-    folded: Float[Array, "mic mic"],
-    real: Float[Array, "mic point"],
-    imag: Float[Array, "mic point"],
-) -> Float[Array, " point"]:
-    """wᴴ C w for each column w = real + j imag."""
-    s_real, s_imag = matmul(folded, real), matmul(folded, imag)
-    terms = (real + imag) * s_real + (imag - real) * s_imag
-    # XLA's product with a vector is faster on CPU than its sum over the leading axis.
-    return matmul(jnp.ones(len(terms), terms.dtype), terms)

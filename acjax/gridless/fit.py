@@ -31,8 +31,14 @@ class Band(NamedTuple):
     flow: Flow | None
     bins: ScalarLike
     inverse_wavelength: Float[Array, " bin"]
-    vectors: Complex[Array, "bin mic column"]
+    first_vectors: Complex[Array, "first_bin mic column"]
+    later_vectors: Complex[Array, "later_bin mic column"]
     scatter: Float[Array, "bin column"]
+
+    def vectors(self, index: ScalarLike) -> Complex[Array, "mic column"]:
+        """The eigenvectors of one bin."""
+        later = jnp.asarray(index) - len(self.first_vectors)
+        return jnp.where(later < 0, self.first_vectors[index], self.later_vectors[later])
 
 
 class Prior(NamedTuple):
@@ -98,7 +104,7 @@ def steering_and_slopes(
 def project(routes: tuple[Paths, Paths], band: Band, prior: Prior, index: ScalarLike) -> Projection:
     """Solve for the amplitudes in the bin `index`."""
     steering, slopes = steering_and_slopes(routes, band.inverse_wavelength[index], prior.active)
-    vectors, adjoint = band.vectors[index], steering.conj().T
+    vectors, adjoint = band.vectors(index), steering.conj().T
     # The ridge keeps two sources from cancelling each other more exactly than the model is trusted.
     gram = matmul(adjoint, steering) + jnp.diag(
         jnp.where(prior.active, jnp.maximum(prior.trust, 1e-12), 1)

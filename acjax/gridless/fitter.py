@@ -1,7 +1,7 @@
 """The jitted fit as the host uses it: any number of sources in, NumPy arrays out."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import jax
 import numpy as np
@@ -11,11 +11,16 @@ from acjax.gridless import fit
 from acjax.gridless.region import BEAM, Region
 from acjax.gridless.scan import Scanner
 from acjax.gridless.subspace import MAX_SOURCES, Subspace
+from acjax.threads import usable_devices
 
 # No model of a real measurement is better than this (−40 dB).
 TRUST = 1e-4
 # Slots that the kernels are compiled for; most scenes need only the first.
 SLOTS = (12, MAX_SOURCES)
+# Bins that they are compiled for: more than a job puts in a third octave of a 2 m array at 20 kHz.
+_BINS = 256
+# Most bands have no more, and share one array of zeros for the rest instead of copying their own.
+_FIRST_BINS = 16
 # While sources are counted, each may leave the region's z by about this share of its distance.
 # A distance or a speed of sound that is slightly off then defocuses nothing, and so adds no ghost.
 _LOOSE_DEPTH = 0.01
@@ -81,8 +86,10 @@ class Fitter:
         """The band on the device, padded for the kernels with this many slots."""
         if slots not in self._bands:
             data, bins = self.subspace, len(self.subspace.csm)
-            room = 16 * 8 ** int(np.ceil(np.log2(max(bins / 16, 1)) / 3))
+            room = _BINS * 8 ** int(np.ceil(np.log2(max(bins / _BINS, 1)) / 3))
+            shape = (room - _FIRST_BINS, len(self.region.mics), slots)
             vectors = (data.vectors * data.used[:, None])[..., : self.columns]
+            later = vectors[_FIRST_BINS:]
             scatter = np.where(data.used, data.scatter, 4.0)[:, : self.columns]
             fields = (
                 self.region.mics,
@@ -90,7 +97,8 @@ class Fitter:
                 self.region.flow,
                 np.int64(bins),
                 padded(data.inverse_wavelength, (room,)),
-                padded(vectors, (room, vectors.shape[1], slots)),
+                padded(vectors[:_FIRST_BINS], (_FIRST_BINS, *shape[1:])),
+                padded(later, shape) if len(later) else _zeros(shape, usable_devices()[0]),
                 padded(scatter, (room, slots), 4.0),
             )
             self._bands[slots] = fit.Band(*jax.device_put(fields))
@@ -203,6 +211,11 @@ class Fitter:
         bases = np.linalg.qr(found.steering).Q
         scaled = found.residual / np.sqrt(found.misfit)[:, None]
         return np.sum([self.gains(i, bases[i], scaled[i]) ** 2 for i in range(len(scaled))], axis=0)
+
+
+@lru_cache(len(SLOTS) * 8)
+def _zeros(shape: tuple[int, ...], device: jax.Device) -> jax.Array:
+    return jax.device_put(np.zeros(shape, complex))
 
 
 def padded(values: np.ndarray, shape: tuple[int, ...], fill: float = 0.0) -> np.ndarray:

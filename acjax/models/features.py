@@ -6,163 +6,140 @@ compare that with the measured C: q > s where a cell should hold more. Steering 
 norm and C has unit trace, so nothing depends on the scale of the pressures.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Complex, Float
 
+from acjax.models.problem import NOISE_FLOOR, Problem
+from acjax.models.tiles import Tile
+from acjax.physics.folding import fold, folded_outer, response, unfold
 from acjax.physics.precision import matmul
-from acjax.physics.propagation import Paths, transfer_parts
 
-# Of the trace. Below it, rounding in float32 would make Σ indefinite.
-NOISE_FLOOR = 2e-6
+FEATURES = 31  # those of `features` and of `Problem.fixed`
 
 
-class Problem(NamedTuple):
-    """One CSM and one grid, normalised.
+class Totals(NamedTuple):
+    """What holds for the whole grid at one step.
 
     Attributes:
-        csm: The CSM over its trace.
-        steering: Real parts, then imaginary parts, of each cell's unit steering vector.
-        unit: The power in Pa² that γ = 1 stands for in each cell.
-        fixed: The features that do not change from step to step.
+        mics: The number of microphones.
+        power: The sum of γ.
+        noise: σ².
+        next_noise: The noise variance that explains what the cells leave.
+        highest: The largest log(q / s).
+        leverage: The sum of γ s.
     """
 
-    csm: Complex[Array, "mic mic"]
-    steering: Float[Array, "point twice_mic"]
-    unit: Float[Array, "nx ny"]
-    fixed: Float[Array, "nx ny feature"]
+    mics: Float[Array, ""]
+    power: Float[Array, ""]
+    noise: Float[Array, ""]
+    next_noise: Float[Array, ""]
+    highest: Float[Array, ""]
+    leverage: Float[Array, ""]
 
 
 class Statistics(NamedTuple):
-    """s and q for each cell, and the noise variance that explains what the cells leave."""
+    """log γ, log s and log(q / s) of each cell."""
 
-    s: Float[Array, "nx ny"]
-    q: Float[Array, "nx ny"]
-    noise: Float[Array, ""]
-
-
-def _apply(matrix: Complex[Array, "mic mic"], vectors: Array) -> Array:
-    """The matrix times each row of split vectors, as one real product."""
-    re, im = matrix.real.T, matrix.imag.T
-    return matmul(vectors, jnp.block([[re, im], [-im, re]]))
+    log_gamma: Float[Array, " cell"]
+    log_s: Float[Array, " cell"]
+    log_ratio: Float[Array, " cell"]
 
 
-def _quadratic(matrix: Complex[Array, "mic mic"], vectors: Array) -> Array:
-    return jnp.sum(_apply(matrix, vectors) * vectors, axis=-1)
+def _add_cells(
+    predicted: Array, _: None, tile: Tile, steering: Array, log_gamma: Array
+) -> tuple[Array, tuple]:
+    real, imag = jnp.split(steering * (jnp.exp(log_gamma / 2) * tile.inside), 2)
+    return predicted + folded_outer(real.T, imag.T), ()
 
 
-def _phase_steps(extra_path: Float[Array, "nx ny mic"], wavenumber: Array | float) -> list[Array]:
-    """Along each axis, the RMS phase change over the array from a cell to the next, in radians."""
-    return [wavenumber * jnp.std(step, axis=-1) for step in jnp.gradient(extra_path, axis=(0, 1))]
+@jax.jit
+def _whiten(csm: Complex[Array, "mic mic"], predicted: Array, noise: Array) -> tuple[Totals, tuple]:
+    """The totals before any cell; then W with Wᴴ W = Σ⁻¹, and W C Wᴴ, as real matrices."""
+    count, power = len(csm), jnp.trace(predicted)
+    floored = jnp.maximum(noise, NOISE_FLOOR * jnp.maximum(power, 1))
+    root = jnp.linalg.cholesky(unfold(predicted + floored * jnp.eye(count)))
+    whiten = jax.scipy.linalg.solve_triangular(root, jnp.eye(count, dtype=root.dtype), lower=True)
+    parts = jnp.hstack([whiten.real, -whiten.imag]), jnp.hstack([whiten.imag, whiten.real])
 
+    def whitened(columns: Array) -> Array:
+        stacked = jnp.vstack([columns.real, columns.imag])
+        return jax.lax.complex(*(matmul(part, stacked) for part in parts))
 
-def prepare(
-    csm: Complex[Array, "mic mic"],
-    route: Paths,
-    shape: tuple[int, int],
-    inverse_wavelength: Array | float,
-    snapshots: Array | float,
-) -> Problem:
-    """Normalise a CSM and the paths to a grid; `snapshots` is 0 if unknown."""
-    count = len(csm)
-    trace = jnp.maximum(jnp.trace(csm).real, 1e-30)
-    csm = csm / trace + NOISE_FLOOR / 2 * jnp.eye(count)
-    energy = jnp.sum(route.gain**2, axis=-1)
-    unit_route = route._replace(gain=route.gain * jax.lax.rsqrt(energy)[:, None])
-    steering = jnp.concatenate(transfer_parts(unit_route, inverse_wavelength), axis=-1)
-
-    steps = _phase_steps(route.extra_path.reshape(*shape, count), 2 * jnp.pi * inverse_wavelength)
-    eigenvalues = jnp.maximum(jnp.linalg.eigvalsh(csm), NOISE_FLOOR / 2)
-    low, median = jnp.log(eigenvalues[count // 8]), jnp.log(eigenvalues[count // 2])
-    beam = jnp.maximum(_quadratic(csm, steering), 1e-9).reshape(shape)
-    fixed = [
-        jnp.log(beam / beam.max()) / 2,
-        jnp.log(beam.max()) / 2,
-        *(jnp.log(jnp.clip(step, 0.02, 1.2) / 0.25) for step in steps),
-        jnp.log(jnp.clip(count, 12, 96) / 36),
-        (median + jnp.log(count)) / 4 + 1,
-        jnp.minimum(median - low, 3),
-        jnp.log(eigenvalues[-2] / eigenvalues[-1]) / 4 + 1,
-        jnp.where(snapshots > 0, jnp.log(jnp.clip(snapshots, 1, 5000)) / 4 - 1, 0),
-        jnp.where(snapshots > 0, 1.0, 0.0),
-        jnp.ones(shape).at[1:-1, 1:-1].set(0),
-    ]
-    fixed_maps = jnp.stack([jnp.broadcast_to(feature, shape) for feature in fixed], axis=-1)
-    return Problem(csm, steering, trace / energy.reshape(shape), fixed_maps)
-
-
-def first_belief(problem: Problem) -> tuple[Float[Array, "nx ny"], Float[Array, ""]]:
-    """log γ from the squared conventional map, and a generous noise variance."""
-    log_beam_squared = 4 * problem.fixed[..., 0]
-    return jax.nn.log_softmax(log_beam_squared, axis=None), jnp.asarray(0.1 / len(problem.csm))
-
-
-def statistics(problem: Problem, gamma: Float[Array, "nx ny"], noise: Array) -> Statistics:
-    """Compare a belief with the CSM."""
-    count = len(problem.csm)
-    scaled = problem.steering * jnp.sqrt(gamma).reshape(-1, 1)
-    (rr, ri), (ir, ii) = matmul(scaled.T, scaled).reshape(2, count, 2, count).swapaxes(1, 2)
-    noise = jnp.maximum(noise, NOISE_FLOOR * jnp.maximum(gamma.sum(), 1))
-    model = jax.lax.complex(rr + ii + noise * jnp.eye(count), ir - ri)
-    whiten = jax.scipy.linalg.solve_triangular(
-        jnp.linalg.cholesky(model), jnp.eye(count, dtype=model.dtype), lower=True
-    )
-    white_csm = matmul(matmul(whiten, problem.csm), whiten.conj().T)
-    white_steering = _apply(whiten, problem.steering)
-    s = jnp.sum(white_steering**2, axis=-1)
-    q = jnp.maximum(_quadratic(white_csm, white_steering), 1e-4 * s)
+    white_csm = whitened(whitened(csm).conj().T)
     # MacKay's fixed point: σ² ← σ² tr(Σ⁻¹CΣ⁻¹) / tr(Σ⁻¹).
-    ratio = jnp.vdot(whiten, matmul(white_csm, whiten)).real / jnp.sum(jnp.abs(whiten) ** 2)
-    noise = jnp.clip(noise * ratio, NOISE_FLOOR, 1 / count)
-    return Statistics(s.reshape(gamma.shape), q.reshape(gamma.shape), noise)
+    ratio = jnp.vdot(whitened(whiten.conj().T), white_csm).real / jnp.sum(jnp.abs(whiten) ** 2)
+    next_noise = jnp.clip(floored * ratio, NOISE_FLOOR, 1 / count)
+    totals = Totals(jnp.float32(count), power, noise, next_noise, *jnp.array([-jnp.inf, 0]))
+    return totals, (parts, fold(white_csm))
 
 
-def neighbours(values: Array, reach: int = 1, mode: str = "constant") -> list[Array]:
-    """The nine shifts of an array along its first two axes, by 0 and ± `reach` cells."""
-    nx, ny = values.shape[:2]
-    padded = jnp.pad(values, [(reach, reach)] * 2 + [(0, 0)] * (values.ndim - 2), mode)
-    shifts = (0, reach, 2 * reach)
-    return [padded[i : i + nx, j : j + ny] for i in shifts for j in shifts]
+def _compare(
+    totals: Totals, white: tuple, tile: Tile, steering: Array, log_gamma: Array
+) -> tuple[Totals, tuple[Statistics, Array]]:
+    real, imag = (matmul(part, steering) for part in white[0])
+    s = matmul(jnp.ones(len(real)), real**2 + imag**2)
+    log_ratio = jnp.log(jnp.maximum(response(white[1], real, imag) / s, 1e-4))
+    gamma = jnp.exp(log_gamma) * tile.inside
+    leverage = jnp.minimum(gamma * s, 1 - 1e-5)
+    # The ratio q / s that the cell would have if its own γ were zero.
+    log_alone = log_ratio - jnp.log1p(-leverage)
+    totals = totals._replace(
+        highest=jnp.maximum(totals.highest, log_ratio.max()),
+        leverage=totals.leverage + leverage.sum(),
+    )
+    shown = jnp.stack([gamma, leverage, log_alone, log_gamma + log_ratio])
+    return totals, (Statistics(log_gamma, jnp.log(s), log_ratio), shown)
 
 
-def _peakedness(values: Float[Array, "nx ny"]) -> list[Array]:
+def statistics(
+    problem: Problem, log_gamma: list[Array], noise: Array
+) -> tuple[Totals, list[Statistics], list[Array]]:
+    """Compare a belief with the CSM. The last result is what cells show to `features`."""
+    scan, cells = problem.tiling.scan, (problem.steering, log_gamma)
+    predicted, _ = scan(_add_cells, np.zeros(problem.csm.shape, np.float32), None, *cells)
+    totals, (found, shown) = scan(_compare, *_whiten(problem.csm, predicted, noise), *cells)
+    return totals, found, shown
+
+
+def _peakedness(shifts: list[Array]) -> list[Array]:
     """Curvature and slope against the local variation, which is tiny on a fine grid."""
-    around = [other - values for other in neighbours(values, mode="edge")]
+    around = [other - shifts[4] for other in shifts[:4] + shifts[5:]]
     scale = sum(jnp.abs(step) for step in around) / 8 + 1e-5
-    highest = jnp.max(jnp.stack(around[:4] + around[5:]), axis=0)
+    highest = reduce(jnp.maximum, around)
     return [jnp.asarray(sum(around)) / 8 / scale, jnp.tanh(highest / scale), jnp.log(scale) / 3 + 1]
 
 
 def features(
-    problem: Problem, log_gamma: Array, noise: Array, found: Statistics, progress: Array
-) -> Float[Array, "nx ny feature"]:
-    """The network's input at one step; `progress` runs from 0 at the first to 1 at the last."""
-    gamma, log_s = jnp.exp(log_gamma), jnp.log(found.s)
-    log_ratio = jnp.log(found.q) - log_s
-    leverage = jnp.minimum(gamma * found.s, 1 - 1e-5)
-    # The ratio q / s that the cell would have if its own γ were zero.
-    log_alone = log_ratio - jnp.log1p(-leverage)
-    around = sum(neighbours(gamma))
+    tile: Tile, found: Statistics, totals: Totals, progress: Array
+) -> Float[Array, "feature cell"]:
+    """What changes from step to step; `progress` runs from 0 at the first to 1 at the last."""
+    (log_gamma, log_s, log_ratio), noise = found, totals.noise
+    near, clamped = tile.neighbours(), tile.neighbours(clamp=True)
+    gamma, leverage, log_alone, _ = near[4]
+    around = jnp.where(tile.inside, sum(each[0] for each in near), 1)
     changing = [
         log_gamma / 5 + 2,
         jnp.log(around) / 5 + 1.5,
         2 * gamma / around,
         log_ratio,
         jnp.tanh(10 * log_ratio),
-        log_ratio - log_ratio.max(),
+        log_ratio - totals.highest,
         log_alone / 2,
         (log_gamma + log_s) / 4 + 1,
         2 * leverage,
-        jnp.minimum(sum(neighbours(leverage)), 4),
+        jnp.minimum(sum(each[1] for each in near), 4),
         (log_s + jnp.log(noise)) / 3 + 1,
-        *_peakedness(log_alone),
-        *_peakedness(log_gamma + log_ratio)[:2],
-        jnp.log(noise * len(problem.csm)) / 4 + 1,
-        jnp.log(found.noise / noise),
-        3 * leverage.sum() / len(problem.csm),
+        *_peakedness([each[2] for each in clamped]),
+        *_peakedness([each[3] for each in clamped])[:2],
+        jnp.log(noise * totals.mics) / 4 + 1,
+        jnp.log(totals.next_noise / noise),
+        3 * totals.leverage / totals.mics,
         2 * progress - 1,
     ]
-    maps = jnp.stack([jnp.broadcast_to(feature, gamma.shape) for feature in changing], axis=-1)
-    return jnp.concatenate([problem.fixed, jnp.clip(maps, -6, 6)], axis=-1)
+    maps = jnp.stack([jnp.broadcast_to(feature, gamma.shape) for feature in changing])
+    return jnp.clip(maps, -6, 6)

@@ -1,47 +1,39 @@
-"""Running the general network with the weights that ship with acjax."""
+"""Running the general network with the weights that ship with acjax, with x64 off."""
 
-from functools import cache, partial
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import jax
-import jax.numpy as jnp
-from jaxtyping import Array, Complex, Float
+import numpy as np
+from jaxtyping import Float
 
-from acjax.models.features import prepare
-from acjax.models.general import GeneralNetwork
+from acjax.models.general import GeneralNetwork, Layers, layers_of, log_count, start, step
+from acjax.models.problem import Problem
 from acjax.models.weights import load_weights
-from acjax.physics.propagation import Flow, paths
 
 WEIGHTS = Path(__file__).with_name("general.npz")
 
 
 @cache
-def shipped_network() -> tuple[GeneralNetwork, Any]:
-    """The module and its variables."""
+def _shipped(device: jax.Device) -> tuple[Layers, list[jax.Array]]:
     variables, metadata = load_weights(WEIGHTS)
-    return GeneralNetwork(**metadata["config"]["network"]), jax.device_put(variables)
+    progress = GeneralNetwork(**metadata["config"]["network"]).progress
+    return jax.device_put((layers_of(variables), list(progress)))
 
 
-@partial(jax.jit, static_argnames=("network", "stop"))
 def predict(
-    network: GeneralNetwork,
-    variables: Any,
-    csm: Complex[Array, "mic mic"],
-    inverse_wavelength: Array,
-    snapshots: Array,
-    points: Float[Array, "nx ny 3"],
-    mics: Float[Array, "mic 3"],
-    mic_weights: Float[Array, " mic"],
-    flow: Flow | None,
-    stop: int | None = None,
-) -> tuple[Float[Array, "nx ny"], Float[Array, "nx ny"]]:
+    problem: Problem, stops: Sequence[int | None] = (None,)
+) -> Iterator[tuple[Float[np.ndarray, "nx ny"], Float[np.ndarray, "nx ny"]]]:
     """The expected power, in the CSM's unit, and the expected number of sources in each cell.
 
-    The CSM has `mic_weights` applied already, and `snapshots` is 0 if unknown.
+    They are given after each of `stops` steps; None stands for all. Few give a rough map sooner.
     """
-    route = paths(points.reshape(-1, 3), mics, flow)
-    route = route._replace(gain=route.gain * mic_weights)
-    problem = prepare(csm, route, (points.shape[0], points.shape[1]), inverse_wavelength, snapshots)
-    belief: Any = network.apply(variables, problem, stop)
-    return jnp.exp(belief.log_gamma[-1]) * problem.unit, jnp.exp(belief.log_count[-1])
+    layers, progress = _shipped(problem.csm.device)
+    state = start(layers, problem)
+    for done, stop in zip([0, *stops], stops, strict=False):
+        for each in progress[done:stop]:
+            state = step(layers, problem, state, each)
+        maps = state.log_gamma, log_count(problem, state), problem.unit
+        log_gamma, log_sources, unit = (problem.tiling.join(each).astype(float) for each in maps)
+        yield np.exp(log_gamma) * unit, np.exp(log_sources)

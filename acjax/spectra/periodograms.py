@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Array, Complex, Float, Int
 
 from acjax.errors import InputError
-from acjax.spectra.folding import folded_outer, unfold
+from acjax.physics.folding import folded_outer, unfold
 from acjax.validation import is_traced
 
 MAX_CSM_BYTES = 2**32

@@ -13,8 +13,9 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from acjax.gridless.region import BEAM
-from acjax.models.features import Problem, prepare
 from acjax.models.general import PHASE_STEPS
+from acjax.models.problem import Problem, prepare, view
+from acjax.models.tiles import Tiling
 from acjax.physics.propagation import paths
 from acjax.simulate import Mismatch, Scene, make_scene, mismatched_transfer, sampled_csm
 
@@ -144,9 +145,9 @@ def example(key: PRNGKeyArray, mic_count: int) -> Example:
     dice = Dice(dice_key)
     mics = _array(dice, mic_count)
     place = _plane(dice)
-    route = paths(place(jnp.indices((CELLS, CELLS)).reshape(2, -1).T), mics)
+    points = place(jnp.indices((CELLS, CELLS)).reshape(2, -1).T)
     phase_step = jnp.maximum(dice.log_uniform(*PHASE_STEPS), dice.uniform(-0.5, PHASE_STEPS[1]))
-    extra_path = route.extra_path.reshape(CELLS, CELLS, -1)
+    extra_path = paths(points, mics).extra_path.reshape(CELLS, CELLS, -1)
     path_step = jnp.maximum(*(jnp.diff(extra_path, axis=axis).std(-1).max() for axis in (0, 1)))
     frequency = phase_step / path_step / (2 * jnp.pi)
 
@@ -169,6 +170,7 @@ def example(key: PRNGKeyArray, mic_count: int) -> Example:
     measured = sampled_csm(average_key, emitters, heard, snapshots, noise_power=noise_power)
 
     told = snapshots * dice.chance(0.5)
-    problem = prepare(measured.csm, route, (CELLS, CELLS), frequency, told)
-    gamma = _splat(scene.position, measured.power[:SLOTS]) / problem.unit
+    tiling = Tiling((CELLS, CELLS), CELLS**2)
+    problem = prepare(measured.csm, view(tiling, points, mics), frequency, told)
+    gamma = _splat(scene.position, measured.power[:SLOTS]) / tiling.join(problem.unit)
     return Example(problem, gamma, _splat(scene.position, worth))

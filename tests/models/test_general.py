@@ -8,9 +8,11 @@ import acjax
 from acjax.gridless.peaks import sources_from_map
 from acjax.metrics import score
 from acjax.models import features
-from acjax.models.shipped import WEIGHTS
+from acjax.models.problem import prepare, view
+from acjax.models.shipped import WEIGHTS, predict
+from acjax.models.tiles import Tiling
 from acjax.models.weights import load_weights, save_weights
-from acjax.physics.propagation import paths, transfer
+from acjax.physics.propagation import transfer
 from acjax.training import train
 from acjax.training.loop import read_metrics
 from benchmarks import unknown_scenes as scenes
@@ -24,21 +26,63 @@ def test_statistics_are_those_of_sparse_bayesian_learning():
     csm, gamma = snapshots @ snapshots.conj().T, rng.random((4, 3)) / 10
 
     @jax.jit
-    def statistics():
-        return features.statistics(
-            features.prepare(csm, paths(points, mics), (4, 3), 3.0, 0), gamma, 0.02
-        )
+    def statistics(points):
+        tiling = Tiling((4, 3), 7)
+        problem = prepare(csm, view(tiling, points, mics), 3.0, 0)
+        _, found, _ = features.statistics(problem, tiling.split(np.log(gamma).ravel()), 0.02)
+        _, log_s, log_ratio = map(tiling.join, zip(*found, strict=True))
+        return log_s, log_s + log_ratio
 
     a = np.asarray(transfer(points, mics, 3 * 343.0)).T
     a = a / np.linalg.norm(a, axis=0)
     filtered = np.linalg.solve((a * gamma.ravel()) @ a.conj().T + 0.02 * np.eye(6), a)
-    s, q, _ = statistics()
+    s, q = np.exp(statistics(points))
     np.testing.assert_allclose(s.ravel(), np.sum(a.conj() * filtered, 0).real, rtol=1e-4)
     np.testing.assert_allclose(
         q.ravel(),
         np.sum(filtered.conj() * (csm @ filtered), 0).real / np.trace(csm).real,
         rtol=1e-3,
     )
+
+
+def _neighbours(carry, _, tile):
+    return carry, (*tile.neighbours(), *tile.neighbours(clamp=True))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 1), (4, 4), (7, 3), (3, 19), (6, 8)])
+@pytest.mark.parametrize("reach", [1, 2])
+def test_neighbours_are_found_across_tiles_of_any_grid(shape, reach):
+    tiling = Tiling(shape, 8)
+    values = np.arange(1, np.prod(shape) + 1, dtype=np.float32)
+    _, found = tiling.scan(_neighbours, None, None, shown=tiling.split(values), reach=reach)
+    own = np.indices(shape)
+    for n, shift in enumerate(np.ndindex(3, 3)):
+        other = own + reach * (np.array(shift)[:, None, None] - 1)
+        exists = (other >= 0) & (other < np.array(shape)[:, None, None])
+        clamped = values.reshape(shape)[*np.where(exists, other, own)]
+        np.testing.assert_array_equal(tiling.join(found[n]), clamped * exists.all(axis=0))
+        np.testing.assert_array_equal(tiling.join(found[9 + n]), clamped)
+
+
+def test_the_map_in_tiles_and_in_stages_is_that_of_the_trained_module():
+    mics, grid = scenes.array("vogel16"), acjax.Grid((-0.5, 0.5), (-0.4, 0.4), 0.5, (47, 43))
+    csm = scenes.simulate(3, 1, mics, 8, scenes.Conditions()).csm[0]
+
+    def problem(points, size):
+        seen = view(Tiling(grid.shape, size), points, np.float32(mics), np.ones(16, np.float32))
+        return prepare(csm, seen, np.float32(8), np.float32(0))
+
+    @jax.jit
+    def whole(points):
+        one_tile = problem(points, grid.size)
+        belief = acjax.models.GeneralNetwork().apply(load_weights(WEIGHTS)[0], one_tile)
+        return belief, one_tile.unit[0].reshape(grid.shape)
+
+    belief, unit = whole(grid.points)
+    stages = predict(problem(np.float32(grid.points), 960), (3, None))
+    for (power, count), last in zip(stages, (2, 9), strict=True):
+        for found, expected in zip((power / unit, count), np.exp(belief)[:, last], strict=True):
+            np.testing.assert_allclose(found, expected, atol=1e-3 * expected.max())
 
 
 @pytest.mark.parametrize("helmholtz", [2, 4, 8])

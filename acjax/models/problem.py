@@ -1,0 +1,139 @@
+"""One CSM and one grid as the general network takes them: normalised, and in tiles."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Complex, Float, ScalarLike
+
+from acjax.models.tiles import Tile, Tiling
+from acjax.physics.folding import fold, response
+from acjax.physics.propagation import Flow, Paths, paths, transfer_parts
+
+# Of the trace. Below it, rounding in float32 would make the predicted CSM indefinite.
+NOISE_FLOOR = 2e-6
+
+
+class View(NamedTuple):
+    """How the array sees a grid at any frequency.
+
+    Attributes:
+        tiling: The grid.
+        route: The paths, with axes (mic, cell) and gains of unit norm.
+        energy: The squared norm that the gains had.
+        path_steps: Along x and y, the RMS change of path over the array from a cell to the next.
+    """
+
+    tiling: Tiling
+    route: list[Paths]
+    energy: list[Array]
+    path_steps: list[Array]
+
+
+class Problem(NamedTuple):
+    """One CSM on a grid.
+
+    Attributes:
+        tiling: The grid.
+        csm: The CSM over its trace.
+        steering: Real parts, then imaginary parts, of each cell's unit steering vector.
+        unit: The power in Pa² that γ = 1 stands for in each cell.
+        fixed: The features that do not change from step to step.
+        first: log γ of the first belief, from the squared conventional map.
+    """
+
+    tiling: Tiling
+    csm: Complex[Array, "mic mic"]
+    steering: list[Array]
+    unit: list[Array]
+    fixed: list[Array]
+    first: list[Array]
+
+
+def _route(_: None, array: tuple, tile: Tile, points: Array) -> tuple[None, tuple[Paths, Array]]:
+    mics, mic_weights, flow = array
+    extra_path, gain = paths(points, mics, flow)
+    energy = jnp.sum((gain * mic_weights) ** 2, axis=-1)
+    return None, (Paths(extra_path.T, (gain * mic_weights).T * jax.lax.rsqrt(energy)), energy)
+
+
+def _path_steps(_: None, __: None, tile: Tile) -> tuple[None, tuple]:
+    """Central differences, which become one-sided at the border."""
+    near = tile.neighbours(clamp=True)
+    steps = jnp.stack([jnp.std(near[4 + n] - near[4 - n], axis=0) for n in (3, 1)])
+    return None, (steps / jnp.where((tile.margins > 0).reshape(2, 2, -1).all(axis=1), 2, 1),)
+
+
+def view(
+    tiling: Tiling,
+    points: Float[ArrayLike, "point 3"],
+    mics: Float[ArrayLike, "mic 3"],
+    mic_weights: ArrayLike = 1.0,
+    flow: Flow | None = None,
+) -> View:
+    """The paths to a grid, with a weight on each microphone."""
+    _, (route, energy) = tiling.scan(_route, None, (mics, mic_weights, flow), tiling.split(points))
+    _, (steps,) = tiling.scan(_path_steps, None, None, shown=[each.extra_path for each in route])
+    return View(tiling, route, energy, steps)
+
+
+class _Bin(NamedTuple):
+    csm: Complex[Array, "mic mic"]
+    trace: Float[Array, ""]
+    inverse_wavelength: Float[Array, ""]
+    features: Float[Array, " feature"]
+
+
+@jax.jit
+def _normalise(csm: Array, inverse_wavelength: Array, snapshots: Array) -> _Bin:
+    count = len(csm)
+    trace = jnp.maximum(jnp.trace(csm).real, 1e-30)
+    csm = csm / trace + NOISE_FLOOR / 2 * jnp.eye(count)
+    eigenvalues = jnp.maximum(jnp.linalg.eigvalsh(csm), NOISE_FLOOR / 2)
+    low, median = jnp.log(eigenvalues[count // 8]), jnp.log(eigenvalues[count // 2])
+    features = [
+        jnp.log(jnp.clip(count, 12, 96) / 36),
+        (median + jnp.log(count)) / 4 + 1,
+        jnp.minimum(median - low, 3),
+        jnp.log(eigenvalues[-2] / eigenvalues[-1]) / 4 + 1,
+        jnp.where(snapshots > 0, jnp.log(jnp.clip(snapshots, 1, 5000)) / 4 - 1, 0),
+        jnp.where(snapshots > 0, 1.0, 0.0),
+    ]
+    return _Bin(csm, trace, inverse_wavelength, jnp.stack(features))
+
+
+def _steer(totals: Array, data: _Bin, tile: Tile, route: Paths) -> tuple[Array, tuple]:
+    """`totals` are the peak of the conventional map and the sum of its squares."""
+    parts = transfer_parts(route, data.inverse_wavelength)
+    beam = jnp.maximum(response(fold(data.csm), *parts), 1e-9)
+    peak, squares = jnp.maximum(totals[0], beam.max()), jnp.sum(beam**2, where=tile.inside)
+    return jnp.stack([peak, totals[1] + squares]), (jnp.concatenate(parts), beam)
+
+
+def _describe(
+    _: None, shared: tuple[_Bin, Array], tile: Tile, energy: Array, path_steps: Array, beam: Array
+) -> tuple[None, tuple]:
+    data, (peak, squares) = shared
+    fixed = [
+        jnp.log(beam / peak) / 2,
+        jnp.log(peak) / 2,
+        *jnp.log(jnp.clip(2 * jnp.pi * data.inverse_wavelength * path_steps, 0.02, 1.2) / 0.25),
+        *data.features,
+        (tile.margins == 0).any(axis=0),
+    ]
+    maps = jnp.stack([jnp.broadcast_to(feature, beam.shape) for feature in fixed])
+    return None, (data.trace / energy, maps, jnp.log(beam**2 / squares))
+
+
+def prepare(
+    csm: Complex[ArrayLike, "mic mic"],
+    seen: View,
+    inverse_wavelength: ScalarLike,
+    snapshots: ScalarLike,
+) -> Problem:
+    """The problem of one bin; `snapshots` is 0 if unknown."""
+    data, scan = _normalise(csm, inverse_wavelength, snapshots), seen.tiling.scan
+    totals, (steering, beam) = scan(_steer, np.zeros(2, np.float32), data, seen.route)
+    _, described = scan(_describe, None, (data, totals), seen.energy, seen.path_steps, beam)
+    return Problem(seen.tiling, data.csm, steering, *described)
