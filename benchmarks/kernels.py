@@ -36,7 +36,9 @@ MAP_CASES: dict[str, list[Any]] = {
     "clean_sc": [(*size, 16) for size in SIZES + UNTUNED] + EXTREMES,
     # At 101 × 101 points Acoular takes over 20 s for one bin, even with 16 microphones.
     "damas": [(*size, 2) for size in SIZES[:6] + UNTUNED] + [(*SIZES[6], 1), *EXTREMES],
-    "nnls": [(*size, 4) for size in SIZES[:4] + UNTUNED[:2]] + EXTREMES[:1],
+    "nnls": [(*size, 4) for size in SIZES[:4] + UNTUNED[:2]]
+    + [(*size, 1) for size in UNTUNED[2:]]
+    + EXTREMES,
 }
 # Microphones, block size, seconds at 48 kHz.
 WELCH_CASES = [

@@ -1,7 +1,7 @@
 """Non-negative least squares, solved to the optimum by active sets.
 
 Sources closer than a beam width have nearly parallel transfer vectors, which only float64 tells
-apart, so the solvers run on the host whatever the device.
+apart, so the solvers run on the host whatever the device. Small problems start from `pivoted`.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +17,7 @@ from jaxtyping import Array, ArrayLike, Complex, Float
 from scipy.linalg import lapack
 
 from acjax.beamforming.memory import check_memory, thread_count
+from acjax.beamforming.pivoting import pivoted
 from acjax.beamforming.problem import Layout, check_bins, check_layout
 from acjax.physics.propagation import Flow, travel
 from acjax.physics.steering import mappable
@@ -24,7 +25,7 @@ from acjax.threads import serial_blas
 from acjax.validation import is_traced
 
 _NEW_POINTS = 48
-_SMALL = 20_000  # pairs of a point and a microphone
+_MOST_PIVOTED = 750_000  # pairs of a point and a slot; beyond them block steps are faster
 # Of the amplitudes that fit equally well, a penalty this slight picks those with the least sum.
 _TIE_BREAK = 1e-6
 
@@ -56,7 +57,7 @@ def nnls(
         return jax.pure_callback(solve, maps, csm, waves, *_rays(layout), vmap_method="sequential")
     with jax.enable_x64(True):
         rays = jax.device_get(_rays(layout))
-    return jax.device_put(solve(csm, waves, *rays))
+    return jax.device_put(solve(csm, waves, *rays, pivot=jax.default_backend() == "cpu"))
 
 
 @jax.jit
@@ -68,12 +69,20 @@ def _rays(layout: Layout) -> tuple[Float[Array, "point mic"], Float[Array, "poin
 
 
 def _solve(
-    csms: Array, waves: Array, path: Array, gain: Array, *, coherent: bool, remove_diagonal: bool
+    csms: Array,
+    waves: Array,
+    path: Array,
+    gain: Array,
+    *,
+    coherent: bool,
+    remove_diagonal: bool,
+    pivot: bool = False,
 ) -> np.ndarray:
+    """`pivot` allows a start from `pivoted`, which a callback from JAX must not call."""
     delay, size = np.asarray(path, float), np.asarray(gain, float)
     energy = np.sum(size**2, axis=1) + np.finfo(float).tiny
     size = size / np.sqrt(energy)[:, None]
-    fit = fit_in_phase if coherent else _fit_powers
+    fit = fit_in_phase if coherent else partial(_fit_powers, pivot=pivot)
 
     def one(csm: np.ndarray, wave: float) -> np.ndarray:
         scale = float(abs(csm).max()) or 1.0
@@ -81,8 +90,7 @@ def _solve(
         return scale * fit(atoms, csm.astype(complex) / scale, remove_diagonal) / energy
 
     with serial_blas(), ThreadPoolExecutor(thread_count(64 * delay.size)) as pool:
-        # A small problem is mostly Python, for which threads only queue.
-        each: Any = pool.map if delay.size > _SMALL else map
+        each: Any = pool.map if len(csms) > 1 else map
         return np.array(list(each(one, np.asarray(csms), np.asarray(waves, float))), np.float32)
 
 
@@ -123,7 +131,9 @@ def _descend(gram: np.ndarray, target: np.ndarray, start: np.ndarray) -> np.ndar
     return np.bincount(kept, free, len(start))
 
 
-def _fit_powers(atoms: np.ndarray, csm: np.ndarray, remove_diagonal: bool) -> np.ndarray:
+def _fit_powers(
+    atoms: np.ndarray, csm: np.ndarray, remove_diagonal: bool, pivot: bool
+) -> np.ndarray:
     """Solve on a working set, add the points that would lower the misfit most, and repeat."""
     used, squares = 1 - remove_diagonal * np.eye(len(csm)), abs(atoms) ** 2
 
@@ -131,21 +141,24 @@ def _fit_powers(atoms: np.ndarray, csm: np.ndarray, remove_diagonal: bool) -> np
         return np.vecdot(atoms, atoms @ (matrix * used).T).real
 
     dirty = slope = response(csm)
-    support, power, explained = np.zeros(0, int), np.zeros(0), 0.0
+    support, power, explained, equations = np.zeros(0, int), np.zeros(0), 0.0, int(used.sum())
+    if pivot and (slots := min(equations, len(atoms))) * len(atoms) <= _MOST_PIVOTED:
+        support, power = pivoted(atoms, dirty, slots, remove_diagonal)
+        slope = np.zeros(len(atoms))  # so the first turn only refines these
     while True:
         slope[support] = 0
         # More points than equations would be dependent.
-        room = min(max(_NEW_POINTS, len(support)), max(int(used.sum()) - len(support), 16))
+        room = min(max(_NEW_POINTS, len(support)), max(equations - len(support), 16))
         steepest = np.argsort(slope)[-room:]
         trial = np.concatenate([support, steepest[slope[steepest] > 1e-12 * abs(dirty).max()]])
-        if len(trial) == len(support):
+        if len(trial) == (len(support) if explained else 0):
             break
         chosen, own, target = atoms[trial], squares[trial], dirty[trial]
         overlap = chosen @ chosen.conj().T
         gram = overlap.real**2 + overlap.imag**2 - remove_diagonal * own @ own.T
         # The ridge is at the level of rounding; it lets dependent points be factorised.
         gram.flat[:: len(trial) + 1] += 1e-14 * len(trial)
-        found = _descend(gram, target, np.pad(power, (0, len(trial) - len(power))))
+        found = _descend(gram, target, np.append(power, np.zeros(len(trial) - len(power))))
         if not found @ (2 * target - gram @ found) > explained:
             found = nnls_from_gram(gram, target)
         if (gain := found @ (2 * target - gram @ found)) <= explained:
