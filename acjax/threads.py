@@ -16,6 +16,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _controller = cache(ThreadpoolController)
+_ONE_CORE = {
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_prefer_vector_width": 512,  # bits, where the processor has them
+}
 
 
 def serial_blas() -> AbstractContextManager:
@@ -79,5 +83,4 @@ def serial_jit(function: Callable[..., Result], **options: Any) -> Callable[...,
 
     XLA otherwise splits each loop over the cores, which costs more than a small loop takes.
     """
-    whole_loops = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-    return jax.jit(function, compiler_options=whole_loops, **options)
+    return jax.jit(function, compiler_options=_ONE_CORE, **options)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import attrgetter
 
 import click
 import jax
@@ -11,15 +12,16 @@ import acjax
 from acjax import simulate
 from acjax.physics.propagation import transfer
 from benchmarks.scenes import sunflower
-from benchmarks.timing import fastest, machine, once, ratio, show, write_option
+from benchmarks.timing import cost, machine, memories, once, ratio, show, write_option
 
 # Microphones, shape of the grid, scenes.
 CASES = [(64, (15, 15), 1000), (7, (31, 17), 1000), (37, (51, 51), 200), (112, (21, 21), 200)]
 SOURCES, NOISE = 5, 0.01
+_TIME = attrgetter("seconds")
 
 
 def with_acjax(mics: np.ndarray, grid: acjax.Grid, frequencies: np.ndarray) -> Callable:
-    """A call that gives the maps of random scenes, and their sources' positions and powers."""
+    """A call that gives, in so many parts, the maps of random scenes and their sources."""
 
     def one(key: jax.Array, frequency: jax.Array) -> tuple[jax.Array, simulate.Scene]:
         scene = simulate.uniform_scene(key, grid.bounds, SOURCES, range_db=20)
@@ -34,10 +36,9 @@ def with_acjax(mics: np.ndarray, grid: acjax.Grid, frequencies: np.ndarray) -> C
         csm, scene = draw(seed, part)
         return acjax.conventional(csm, part, mics, grid.points), scene.position, scene.power
 
-    def run() -> list[np.ndarray]:
-        # In parts whose CSMs stay in the cache, as on NumPy's side.
-        parts = np.split(frequencies, 2 if len(frequencies) * len(mics) ** 2 > 2**21 else 1)
-        return [np.concatenate(each) for each in zip(*map(maps, range(2), parts), strict=True)]
+    def run(parts: int) -> list[np.ndarray]:
+        results = map(maps, range(parts), np.split(frequencies, parts))
+        return [np.concatenate(each) for each in zip(*results, strict=True)]
 
     return run
 
@@ -88,12 +89,19 @@ def rows() -> Iterator[dict[str, object]]:
     for shared in (False, True):
         for count, shape, scenes in CASES:
             grid = acjax.Grid((-0.5, 0.5), (-0.5, 0.5), 1.0, shape)
-            setup = sunflower(count), grid, np.geomspace(4000, 4000 if shared else 1000, scenes)
+            setup = (
+                sunflower(count),
+                grid,
+                np.full(scenes, 4000.0) if shared else np.geomspace(4000, 1000, scenes),
+            )
             jax.clear_caches()
-            cold, _ = once(ours := with_acjax(*setup))
-            warm, (found, *drawn) = fastest(ours)
-            tries = (fastest(partial(with_numpy, *setup, *drawn, at_once=n)) for n in (1, 8, 100))
-            theirs, expected = min(tries, key=lambda each: each[0])
+            ours = with_acjax(*setup)
+            cold, _ = once(partial(ours, 1))
+            ours(2)
+            warm, memory, (found, *drawn) = min((cost(partial(ours, n)) for n in (1, 2)), key=_TIME)
+            rival = partial(with_numpy, *setup, *drawn)
+            tries = (cost(partial(rival, at_once=n)) for n in (1, 8, 100, scenes))
+            theirs, their_memory, expected = min(tries, key=_TIME)
             yield {
                 "Frequency": "One for all" if shared else "Each its own",
                 "Microphones": count,
@@ -103,6 +111,7 @@ def rows() -> Iterator[dict[str, object]]:
                 "acjax (ms)": f"{1e3 * warm:.1f}",
                 "Speed-up": ratio(theirs, warm),
                 "First call (ms)": f"{1e3 * cold:,.0f}",
+                **memories(their_memory, memory),
                 "Difference": f"{abs(found - expected).max() / expected.max():.0e}",
             }
 

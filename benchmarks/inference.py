@@ -9,7 +9,7 @@ import numpy as np
 
 from acjax.models import DenseNet201, MLPEnsemble
 from acjax.models.mlp_ensemble import NETWORKS
-from benchmarks.timing import fastest, machine, matmul_rate, once, ratio, show, write_option
+from benchmarks.timing import cost, machine, matmul_rate, memories, once, ratio, show, write_option
 
 CASES = [("DenseNet-201", 1), ("DenseNet-201", 64), ("MLP ensemble", 1), ("MLP ensemble", 1000)]
 
@@ -42,7 +42,7 @@ def rows(peer: bool) -> Iterator[dict[str, object]]:
         inputs = inputs[..., :64].copy() if name == "DenseNet-201" else inputs.view(np.complex64)
         ours, flops = with_acjax(name, inputs)
         cold, _ = once(ours)
-        warm, _ = fastest(ours, 1.0)
+        warm, memory, _ = cost(ours, 1.0)
         row: dict[str, object] = {
             "Network": name,
             "Scenes": batch,
@@ -55,8 +55,9 @@ def rows(peer: bool) -> Iterator[dict[str, object]]:
 
             widths = MLPEnsemble.first_widths, MLPEnsemble.widths, list(NETWORKS.values())
             calls = predictors(inputs, *(() if name == "DenseNet-201" else widths))
-            theirs = min(fastest(call, 0.6)[0] for call in calls)
+            theirs, their_memory = min(cost(call, 0.6)[:2] for call in calls)
             row |= {"PyTorch (ms)": f"{1e3 * theirs:.2f}", "Speed-up": ratio(theirs, warm)}
+            row |= memories(their_memory, memory)
         yield row
 
 

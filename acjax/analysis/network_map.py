@@ -22,7 +22,7 @@ from acjax.threads import in_threads, usable_devices
 # A side is rounded up to one of these. Cells finer than the widest step separate more sources.
 _SIZES = np.array([24, 40, 64, 96, 144, 216, 324, 486, 730])
 _WIDEST_STEP = 0.7
-_TILE = 960  # cells
+_TILE = 832  # cells; whole tiles nearly fit the usual sizes
 # Of the expected number of sources under a peak.
 LIKELY, POSSIBLE = 0.45, 0.25
 

@@ -10,7 +10,6 @@ from acjax.beamforming.memory import check_memory
 from acjax.beamforming.problem import (
     check_bins,
     check_layout,
-    fold_bins,
     normalise,
     routes,
     used_part,
@@ -64,9 +63,9 @@ def clean_sc(
     gain = check_positive("gain", gain)
     if not is_traced(gain) and gain > 1:
         raise InputError(f"gain is the share of a peak taken in a step, at most 1, not {gain:g}.")
-    bins = fold_bins(*check_bins(csm, frequencies, len(layout.mics), speed_of_sound))
+    bins = check_bins(csm, frequencies, len(layout.mics), speed_of_sound)
     _, steer = routes(layout, check_steering(steering), remove_diagonal)
-    return map_bins(
+    maps = map_bins(
         _clean_sc,
         *bins,
         steer,
@@ -76,6 +75,7 @@ def clean_sc(
         bytes_per_bin=24 * steer.gain.size,
         remove_diagonal=remove_diagonal,
     )
+    return jax.device_put(maps)
 
 
 def _clean_sc(

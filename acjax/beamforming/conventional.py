@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,21 +12,21 @@ from jaxtyping import Array, ArrayLike, Complex, Float
 from acjax.beamforming.problem import (
     check_bins,
     check_layout,
-    fold_bins,
     normalise,
     routes,
     used_part,
 )
-from acjax.beamforming.schedule import map_bins
+from acjax.beamforming.schedule import map_bins, map_groups
 from acjax.physics.folding import response
 from acjax.physics.precision import matmul
 from acjax.physics.propagation import Flow, Paths, transfer_parts
 from acjax.physics.steering import check_steering
-from acjax.threads import over_devices
+from acjax.threads import serial_jit
 from acjax.validation import is_traced
 
 # Pairs of a point and a microphone that are steered at once; they should stay in the cache.
 _SLAB_PATHS = 2**18
+_ALIGNED = 64  # points; a product is fastest on a multiple of them
 # So many matrices of one frequency are mapped by one product, if its factor has at most this size.
 _SCENES, _MOST_WEIGHTS = 64, 2**23
 
@@ -57,13 +58,13 @@ def conventional(
         steering: One of `acjax.physics.steering.FORMULATIONS`.
     """
     layout = check_layout(mics, points, flow)
-    bins = fold_bins(*check_bins(csm, frequencies, len(layout.mics), speed_of_sound))
+    bins = check_bins(csm, frequencies, len(layout.mics), speed_of_sound)
     check_steering(steering)
     count = len(layout.points)
     slabs = math.ceil(count * len(layout.mics) / _SLAB_PATHS)
-    width = math.ceil(count / slabs)
+    width = _ALIGNED * math.ceil(count / slabs / _ALIGNED)
 
-    def map_slab(points: Array) -> Array:
+    def map_slab(points: Array) -> Any:
         _, steer = routes(layout._replace(points=points), steering, remove_diagonal)
         if _is_batch(*bins, steer):
             return _map_batch(*bins, steer, remove_diagonal)
@@ -76,8 +77,6 @@ def conventional(
             remove_diagonal=remove_diagonal,
         )
 
-    if slabs == 1:
-        return map_slab(layout.points)
     padded = layout.points[np.arange(slabs * width).reshape(slabs, width) % count]
     if is_traced(bins, layout):
         return jax.lax.map(map_slab, padded).swapaxes(0, 1).reshape(-1, slabs * width)[:, :count]
@@ -89,36 +88,32 @@ def _conventional(folded: Array, wave: Array, steer: Paths, *, remove_diagonal: 
     return scale * jnp.maximum(response(folded, *transfer_parts(steer, wave)), 0)
 
 
-def _is_batch(folded: Array, waves: Array, steer: Paths) -> bool:
-    small = folded.shape[-1] * steer.gain.size <= _MOST_WEIGHTS
-    return (
-        small and len(waves) >= _SCENES and not (is_traced(folded, waves, steer) or np.ptp(waves))
-    )
+def _is_batch(csm: Any, waves: Any, steer: Paths) -> bool:
+    small = csm.shape[-1] * steer.gain.size <= _MOST_WEIGHTS
+    many = len(waves) >= _SCENES and not is_traced(csm, waves, steer)
+    return small and many and not np.ptp(np.float32(waves))
 
 
-def _map_batch(folded: Array, waves: Array, steer: Paths, remove_diagonal: bool) -> Array:
+def _map_batch(csm: Any, waves: Any, steer: Paths, remove_diagonal: bool) -> np.ndarray:
     """At one frequency a map is linear in the CSM's entries, which halves the work."""
-    weights, rows = _weights(waves[0], steer, remove_diagonal), folded.reshape(len(folded), -1)
-    maps = np.empty((len(rows), len(weights.T)), np.float32)
-
-    def run(start: int) -> None:
-        part = slice(start, start + _SCENES)
-        maps[part] = _weighted(rows[part], weights)
-
-    # The last group overlaps the one before, so that all have one size.
-    list(over_devices(run, [*range(0, len(rows) - _SCENES, _SCENES), len(rows) - _SCENES]))
-    return jax.device_put(maps)
-
-
-@partial(jax.jit, static_argnums=2)
-def _weights(wave: Array, steer: Paths, remove_diagonal: bool) -> Float[Array, "entry point"]:
-    """The factor on each entry of a folded CSM in `response`."""
-    real, imag = transfer_parts(steer, wave)
-    weights = (real + imag)[:, None] * real + (imag - real)[:, None] * imag
-    used = used_part(jnp.ones(weights.shape[:2], weights.dtype), remove_diagonal)
-    return (used[..., None] * weights).reshape(used.size, -1)
+    weights = _weights(*_steering_rows(np.float32(waves[0]), steer), remove_diagonal)
+    return map_groups(_weighted, csm, waves, weights, len(weights), 4 * len(weights), _SCENES)
 
 
 @jax.jit
-def _weighted(rows: Array, weights: Array) -> Array:
-    return jnp.maximum(matmul(rows, weights), 0)
+def _steering_rows(wave: Array, steer: Paths) -> list[Float[Array, "point 1 mic"]]:
+    """Compiled apart from `_weights`, where XLA would compute them anew for each entry."""
+    return [part.T[:, None] for part in transfer_parts(steer, wave)]
+
+
+@partial(jax.jit, static_argnums=2)
+def _weights(real: Array, imag: Array, remove_diagonal: bool) -> Float[Array, "point entry"]:
+    """The factor on each entry of a folded CSM in `response`."""
+    weights = (real + imag).mT * real + (imag - real).mT * imag
+    return used_part(weights, remove_diagonal).reshape(len(weights), -1)
+
+
+@serial_jit
+def _weighted(count: int, folded: Array, waves: Array, weights: Array) -> Array:
+    # XLA copies a product's right factor into its own layout, so that must be the small one.
+    return jnp.maximum(matmul(weights, folded.reshape(len(folded), -1).T), 0).T

@@ -10,7 +10,6 @@ from acjax.beamforming.memory import check_memory
 from acjax.beamforming.problem import (
     check_bins,
     check_layout,
-    fold_bins,
     normalise,
     routes,
     used_part,
@@ -47,15 +46,16 @@ def damas(
     layout = check_layout(mics, points, flow)
     count = len(layout.points)
     check_memory("damas", count, len(layout.mics))
-    return map_bins(
+    maps = map_bins(
         _damas,
-        *fold_bins(*check_bins(csm, frequencies, len(layout.mics), speed_of_sound)),
+        *check_bins(csm, frequencies, len(layout.mics), speed_of_sound),
         *routes(layout, check_steering(steering), remove_diagonal),
         check_count("iterations", iterations),
         point_count=count,
         bytes_per_bin=count * (4 * count + 48 * len(layout.mics)),
         remove_diagonal=remove_diagonal,
     )
+    return jax.device_put(maps)
 
 
 def _damas(

@@ -5,13 +5,11 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
 from acjax import validation
 from acjax.errors import InputError
 from acjax.physics.flow import length
-from acjax.physics.folding import fold
 from acjax.physics.propagation import Flow, Paths, paths
 from acjax.physics.steering import steering_gain
 
@@ -53,14 +51,9 @@ def routes(layout: Layout, steering: str, remove_diagonal: bool) -> tuple[Paths,
     return Paths(route.extra_path.T, route.gain.T), Paths(route.extra_path.T, weight.T)
 
 
-def fold_bins(csm: Any, waves: Any) -> tuple[Float[Array, "freq mic mic"], Float[Array, " freq"]]:
-    """What `check_bins` returns, as the kernels take it: folded and in float32."""
-    return fold(csm).astype(np.float32, copy=False), waves.astype(np.float32)
-
-
-def used_part(matrix: Float[Array, "mic mic"], remove_diagonal: bool) -> Float[Array, "mic mic"]:
+def used_part(matrix: Float[Array, "*batch mic mic"], remove_diagonal: bool) -> Array:
     """`matrix`, with zeros on its diagonal if that is removed."""
-    return jnp.where(jnp.eye(len(matrix), dtype=bool), 0, matrix) if remove_diagonal else matrix
+    return jnp.where(jnp.eye(matrix.shape[-1], dtype=bool) & remove_diagonal, 0, matrix)
 
 
 def normalise(

@@ -10,60 +10,77 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
-from jaxtyping import Array, Float
+from jaxtyping import Array, Complex, Float
 
 from acjax.beamforming.memory import thread_count
-from acjax.threads import chosen_device, usable_devices
+from acjax.physics.folding import fold
+from acjax.threads import chosen_device, serial_jit, usable_devices
 from acjax.validation import is_traced
 
 _GROUP_BYTES = 2**26
+_SMALL_GROUP = 2**17  # values of input and result, which cost less to pad than a call takes
 
 
 def map_bins(
     kernel: Callable[..., Float[Array, " point"]],
-    folded: Float[Array, "freq mic mic"],
-    waves: Float[Array, " freq"],
+    csm: Complex[Any, "freq mic mic"],
+    waves: Float[Any, " freq"],
     *shared: Any,
     point_count: int,
     bytes_per_bin: int,
     **options: Any,
-) -> Float[Array, "freq point"]:
-    """Stack `kernel(folded[i], waves[i], *shared, **options)` over the bins i.
+) -> Float[Any, "freq point"]:
+    """Stack `kernel(fold(csm[i]), waves[i], *shared, **options)` over the bins i, in float32.
 
-    One bin is too little work to share between cores, so threads take whole groups of bins. Groups
-    are padded to one size, which makes one compilation serve any number of bins. `options` are
-    compile-time constants, and `bytes_per_bin` is the kernel's working memory.
+    The result is on the host unless it is traced. `options` are compile-time constants, and
+    `bytes_per_bin` is the kernel's working memory.
     """
-    if is_traced(folded, waves, shared):
-        return jax.lax.map(lambda one: kernel(*one, *shared, **options), (folded, waves))
+    if is_traced(csm, waves, shared):
+        bins = fold(csm).astype(np.float32), waves.astype(np.float32)
+        return jax.lax.map(lambda one: kernel(*one, *shared, **options), bins)
+    group = partial(_map_group, kernel, tuple(options.items()), point_count)
+    return map_groups(group, csm, waves, shared, point_count, bytes_per_bin, 32)
 
+
+def map_groups(
+    kernel: Callable[..., Float[Array, "group point"]],
+    csm: Complex[np.ndarray, "freq mic mic"],
+    waves: Float[np.ndarray, " freq"],
+    shared: Any,
+    point_count: int,
+    bytes_per_bin: int,
+    usual: int,
+) -> Float[np.ndarray, "freq point"]:
+    """Join `kernel(count, folded, waves, shared)` over groups of the `usual` size or near it.
+
+    One bin is too little work to share between cores, so threads take whole groups. These are
+    padded from `count` bins to one size, which makes one compilation serve any number of bins.
+    """
     devices, chosen = usable_devices(), chosen_device()
     copies = [jax.device_put(shared, d) for d in devices] if chosen or devices[1:] else [shared]
     workers = thread_count(bytes_per_bin)
     if devices[0].platform != "cpu":
         workers = max(workers, len(devices))
-    size = int(np.clip(_GROUP_BYTES // (bytes_per_bin + 16 * folded[0].nbytes), 1, 32))
+    wanted = np.clip(_SMALL_GROUP // (csm[0].size + point_count), usual, 256)
+    size = int(np.clip(_GROUP_BYTES // (bytes_per_bin + 64 * csm[0].size), 1, wanted))
     step = math.ceil(len(waves) / (workers * math.ceil(len(waves) / (workers * size))))
     maps = np.empty((len(waves), point_count), np.float32)
 
     def run(start: int) -> None:
-        rows = maps[start : start + step]
-        group = [np.zeros((size, *x.shape[1:]), np.float32) for x in (folded, waves)]
-        for padded, x in zip(group, (folded, waves), strict=True):
-            padded[: len(rows)] = x[start : start + step]
-        local = copies[start // step % len(copies)]
-        done = _map_group(kernel, tuple(options.items()), point_count, len(rows), *group, local)
-        rows[:] = np.asarray(done)[: len(rows)]
+        part, count = slice(start, start + step), min(step, len(waves) - start)
+        group = [np.zeros((size, *x.shape[1:]), np.float32) for x in (csm, waves)]
+        group[0][:count], group[1][:count] = fold(csm[part]), waves[part]
+        maps[part] = np.asarray(kernel(count, *group, copies[start // step % len(copies)]))[:count]
 
     if step >= len(waves):
         run(0)
     else:
         with ThreadPoolExecutor(workers) as pool:
             list(pool.map(run, range(0, len(waves), step)))
-    return jax.device_put(maps)
+    return maps
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
+@partial(serial_jit, static_argnums=(0, 1, 2))
 def _map_group(
     kernel: Callable[..., Array],
     options: tuple[tuple[str, Any], ...],

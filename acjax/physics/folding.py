@@ -38,6 +38,6 @@ def response(
 ) -> Float[Array, " point"]:
     """wᴴ C w for each column w = real + j imag."""
     s_real, s_imag = matmul(folded, real), matmul(folded, imag)
-    terms = (real + imag) * s_real + (imag - real) * s_imag
+    terms = real * (s_real - s_imag) + imag * (s_real + s_imag)
     # XLA's product with a vector is faster on CPU than its sum over the leading axis.
     return matmul(jnp.ones(len(terms), terms.dtype), terms)

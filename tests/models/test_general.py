@@ -79,7 +79,7 @@ def test_the_map_in_tiles_and_in_stages_is_that_of_the_trained_module():
         return belief, one_tile.unit[0].reshape(grid.shape)
 
     belief, unit = whole(grid.points)
-    stages = predict(problem(np.float32(grid.points), 960), (3, None))
+    stages = predict(problem(np.float32(grid.points), 832), (3, None))
     for (power, count), last in zip(stages, (2, 9), strict=True):
         for found, expected in zip((power / unit, count), np.exp(belief)[:, last], strict=True):
             np.testing.assert_allclose(found, expected, atol=1e-3 * expected.max())
