@@ -30,7 +30,8 @@ def _host(name: str, values: Any, kinds: str = "iuf") -> Any:
     if array.dtype.kind not in kinds:
         raise InputError(f"{name} must hold numbers{'' if 'c' in kinds else ', all real'}.")
     # NumPy tests real numbers several times faster than complex ones.
-    if not np.isfinite(array.ravel("K").view(array.real.dtype)).all():
+    parts = array.ravel().view(array.real.dtype) if array.flags.c_contiguous else array
+    if not np.isfinite(parts).all():
         index = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
         raise InputError(f"{name} holds a non-finite value{f' at index {index}' if index else ''}.")
     return array

@@ -80,7 +80,8 @@ def conventional(
     padded = layout.points[np.arange(slabs * width).reshape(slabs, width) % count]
     if is_traced(bins, layout):
         return jax.lax.map(map_slab, padded).swapaxes(0, 1).reshape(-1, slabs * width)[:, :count]
-    return jax.device_put(np.hstack([map_slab(slab) for slab in padded])[:, :count])
+    maps = [map_slab(slab) for slab in padded]  # traced too, if the caller is under `jit`
+    return jax.device_put((jnp if is_traced(maps) else np).hstack(maps)[:, :count])
 
 
 def _conventional(folded: Array, wave: Array, steer: Paths, *, remove_diagonal: bool) -> Array:

@@ -25,7 +25,8 @@ from acjax.threads import serial_blas
 from acjax.validation import is_traced
 
 _NEW_POINTS = 48
-_MOST_PIVOTED = 750_000  # pairs of a point and a slot; beyond them block steps are faster
+# Points in use, and pairs of one of them and any point, beyond which block steps beat pivots.
+_MOST_SLOTS, _MOST_PIVOTED = 256, 750_000
 # Of the amplitudes that fit equally well, a penalty this slight picks those with the least sum.
 _TIE_BREAK = 1e-6
 
@@ -52,7 +53,8 @@ def nnls(
     check_memory("nnls", len(layout.points), len(layout.mics))
     csm, waves = check_bins(csm, frequencies, len(layout.mics), speed_of_sound)
     solve = partial(_solve, coherent=coherent, remove_diagonal=remove_diagonal)
-    if is_traced(csm, waves, layout):
+    # Under `jit`, a constant is traced once it is on the device.
+    if is_traced(csm, jax.device_put(waves), layout):
         maps = jax.ShapeDtypeStruct((len(csm), len(layout.points)), jnp.float32)
         return jax.pure_callback(solve, maps, csm, waves, *_rays(layout), vmap_method="sequential")
     with jax.enable_x64(True):
@@ -142,7 +144,8 @@ def _fit_powers(
 
     dirty = slope = response(csm)
     support, power, explained, equations = np.zeros(0, int), np.zeros(0), 0.0, int(used.sum())
-    if pivot and (slots := min(equations, len(atoms))) * len(atoms) <= _MOST_PIVOTED:
+    slots = min(equations, len(atoms), _MOST_SLOTS)
+    if pivot and slots * len(atoms) <= _MOST_PIVOTED:
         support, power = pivoted(atoms, dirty, slots, remove_diagonal)
         slope = np.zeros(len(atoms))  # so the first turn only refines these
     while True:

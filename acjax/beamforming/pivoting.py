@@ -15,7 +15,7 @@ from jaxtyping import Array, Complex, Float, Int
 from acjax.beamforming.schedule import as_one_kernel
 
 _LEAST = 1e-11  # of a slope, and of the part of a point that is new
-_PIVOTS_PER_SLOT = 50
+_PIVOTS_PER_SLOT = 20
 
 _put = partial(jax.lax.dynamic_update_index_in_dim, axis=0)
 

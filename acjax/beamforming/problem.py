@@ -53,7 +53,9 @@ def routes(layout: Layout, steering: str, remove_diagonal: bool) -> tuple[Paths,
 
 def used_part(matrix: Float[Array, "*batch mic mic"], remove_diagonal: bool) -> Array:
     """`matrix`, with zeros on its diagonal if that is removed."""
-    return jnp.where(jnp.eye(matrix.shape[-1], dtype=bool) & remove_diagonal, 0, matrix)
+    return (
+        jnp.where(jnp.eye(matrix.shape[-1], dtype=bool), 0, matrix) if remove_diagonal else matrix
+    )
 
 
 def normalise(

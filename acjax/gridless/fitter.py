@@ -213,7 +213,7 @@ class Fitter:
         return np.sum([self.gains(i, bases[i], scaled[i]) ** 2 for i in range(len(scaled))], axis=0)
 
 
-@lru_cache(len(SLOTS) * 8)
+@lru_cache(2 * len(SLOTS))
 def _zeros(shape: tuple[int, ...], device: jax.Device) -> jax.Array:
     return jax.device_put(np.zeros(shape, complex))
 

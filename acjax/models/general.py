@@ -101,9 +101,9 @@ def _update(_: None, layers: Layers, tile: Tile, x: Array, found: Statistics) ->
 
 def start(layers: Layers, problem: Problem) -> State:
     """The first belief, with a generous noise variance."""
-    first, size = problem.first, problem.tiling.size
-    empty = np.zeros((len(layers.memory["bias"]), size), np.float32)
-    empty, noise = jax.device_put((empty, np.float32(0.1 / len(problem.csm))))
+    first, dtype = problem.first, problem.first[0].dtype
+    empty = np.zeros((len(layers.memory["bias"]), problem.tiling.size), dtype)
+    empty, noise = jax.device_put((empty, np.array(0.1 / len(problem.csm), dtype)))
     return State(first, first, [empty] * len(first), noise)
 
 

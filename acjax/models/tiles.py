@@ -110,7 +110,8 @@ class Tiling:
         """Call `body(carry, shared, tile, *values)` for each `Tile`, with its part of the values.
 
         As in `lax.scan`, `body` returns the next carry and its results, and these are collected.
-        `shown` is what the tile's `neighbours`, `reach` cells away, show.
+        `shown` is what the tile's `neighbours`, `reach` cells away, show. Under a trace, at least
+        one of the arguments must be traced.
         """
         (margins, row), results = self._places, []
         firsts = [offset // self.size for offset in _offsets(self.shape[1], reach)] * bool(shown)

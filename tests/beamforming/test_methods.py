@@ -104,6 +104,8 @@ def test_under_jit_and_vmap(method):
     maps = np.asarray(method(CSM, *rest))
     batched = jax.jit(jax.vmap(method, (0, None, None, None)))(np.stack([CSM, 2 * CSM]), *rest)
     np.testing.assert_allclose(batched, [maps, 2 * maps], atol=1e-3 * maps.max())
+    constant = jax.jit(lambda: method(CSM, *rest))()
+    np.testing.assert_allclose(constant, maps, atol=1e-3 * maps.max())
 
 
 @every_method
