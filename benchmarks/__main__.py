@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[1]
 TABLES = {
     "kernels": "benchmarks.kernels",
     "memory": "benchmarks.map_memory",
+    "calls": "benchmarks.call_memory",
     "locate": "benchmarks.locate",
     "jobs": "benchmarks.jobs --only jobs",
     "long": "benchmarks.jobs --only long",
@@ -76,7 +77,8 @@ def main(parts: tuple[str, ...], gpu: bool, output: Path, write: bool) -> None:
     if card:
         (output / "card.txt").write_bytes(card)
     failed = []
-    for part in parts or [*(TESTS if gpu else ()), *TABLES]:
+    # The memory of calls is the host's.
+    for part in parts or ([*TESTS, *(x for x in TABLES if x != "calls")] if gpu else TABLES):
         line = TESTS.get(part) or TABLES[part] + " --write" * write
         line += " --no-peer" * (gpu and part in _BESIDE_TORCH)
         click.echo(f"\n## {part}\n")

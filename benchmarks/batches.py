@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from operator import attrgetter
+from operator import itemgetter
 
 import click
 import jax
@@ -12,12 +12,12 @@ import acjax
 from acjax import simulate
 from acjax.physics.propagation import transfer
 from benchmarks.scenes import sunflower
-from benchmarks.timing import cost, machine, memories, once, ratio, show, write_option
+from benchmarks.timing import fastest, machine, once, ratio, show, write_option
 
 # Microphones, shape of the grid, scenes.
 CASES = [(64, (15, 15), 1000), (7, (31, 17), 1000), (37, (51, 51), 200), (112, (21, 21), 200)]
 SOURCES, NOISE = 5, 0.01
-_TIME = attrgetter("seconds")
+_TIME = itemgetter(0)
 
 
 def with_acjax(mics: np.ndarray, grid: acjax.Grid, frequencies: np.ndarray) -> Callable:
@@ -98,10 +98,10 @@ def rows() -> Iterator[dict[str, object]]:
             ours = with_acjax(*setup)
             cold, _ = once(partial(ours, 1))
             ours(2)
-            warm, memory, (found, *drawn) = min((cost(partial(ours, n)) for n in (1, 2)), key=_TIME)
+            warm, (found, *drawn) = min((fastest(partial(ours, n)) for n in (1, 2)), key=_TIME)
             rival = partial(with_numpy, *setup, *drawn)
-            tries = (cost(partial(rival, at_once=n)) for n in (1, 8, 100, scenes))
-            theirs, their_memory, expected = min(tries, key=_TIME)
+            tries = (fastest(partial(rival, at_once=n)) for n in (1, 8, 100, scenes))
+            theirs, expected = min(tries, key=_TIME)
             yield {
                 "Frequency": "One for all" if shared else "Each its own",
                 "Microphones": count,
@@ -111,7 +111,6 @@ def rows() -> Iterator[dict[str, object]]:
                 "acjax (ms)": f"{1e3 * warm:.1f}",
                 "Speed-up": ratio(theirs, warm),
                 "First call (ms)": f"{1e3 * cold:,.0f}",
-                **memories(their_memory, memory),
                 "Difference": f"{abs(found - expected).max() / expected.max():.0e}",
             }
 

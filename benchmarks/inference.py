@@ -1,6 +1,6 @@
 """The papers' networks in use, beside PyTorch: python -m benchmarks.inference."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 import click
@@ -9,7 +9,7 @@ import numpy as np
 
 from acjax.models import DenseNet201, MLPEnsemble
 from acjax.models.mlp_ensemble import NETWORKS
-from benchmarks.timing import cost, machine, matmul_rate, memories, once, ratio, show, write_option
+from benchmarks.timing import fastest, machine, matmul_rate, once, ratio, show, write_option
 
 CASES = [("DenseNet-201", 1), ("DenseNet-201", 64), ("MLP ensemble", 1), ("MLP ensemble", 1000)]
 
@@ -35,14 +35,26 @@ def with_acjax(name: str, inputs: np.ndarray) -> tuple[Callable[[], Any], int]:
     return lambda: jax.device_get(predict(variables, inputs)), 2 * products * len(inputs)
 
 
+def with_torch(name: str, inputs: np.ndarray) -> Generator[Callable[[], object], None, None]:
+    """PyTorch's calls, each to be used before the next is drawn, while gradients are off."""
+    from benchmarks.torch_peer import predictors
+
+    widths = MLPEnsemble.first_widths, MLPEnsemble.widths, list(NETWORKS.values())
+    yield from predictors(inputs, *(() if name == "DenseNet-201" else widths))
+
+
+def random_inputs(name: str, batch: int) -> np.ndarray:
+    inputs = np.random.default_rng(0).standard_normal((batch, 64, 128), np.float32)
+    return inputs[..., :64].copy() if name == "DenseNet-201" else inputs.view(np.complex64)
+
+
 def rows(peer: bool) -> Iterator[dict[str, object]]:
     rate = matmul_rate()
     for name, batch in CASES:
-        inputs: np.ndarray = np.random.default_rng(0).standard_normal((batch, 64, 128), np.float32)
-        inputs = inputs[..., :64].copy() if name == "DenseNet-201" else inputs.view(np.complex64)
+        inputs = random_inputs(name, batch)
         ours, flops = with_acjax(name, inputs)
         cold, _ = once(ours)
-        warm, memory, _ = cost(ours, 1.0)
+        warm, _ = fastest(ours, 1.0)
         row: dict[str, object] = {
             "Network": name,
             "Scenes": batch,
@@ -51,13 +63,8 @@ def rows(peer: bool) -> Iterator[dict[str, object]]:
             "Matmul rate": f"{flops / warm / rate:.0%}",
         }
         if peer:
-            from benchmarks.torch_peer import predictors
-
-            widths = MLPEnsemble.first_widths, MLPEnsemble.widths, list(NETWORKS.values())
-            calls = predictors(inputs, *(() if name == "DenseNet-201" else widths))
-            theirs, their_memory = min(cost(call, 0.6)[:2] for call in calls)
+            theirs = min(fastest(call, 0.6)[0] for call in with_torch(name, inputs))
             row |= {"PyTorch (ms)": f"{1e3 * theirs:.2f}", "Speed-up": ratio(theirs, warm)}
-            row |= memories(their_memory, memory)
         yield row
 
 

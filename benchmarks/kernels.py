@@ -16,10 +16,9 @@ import numpy as np
 import acjax
 from benchmarks.scenes import measured_csm, sunflower
 from benchmarks.timing import (
-    cost,
+    fastest,
     machine,
     matmul_rate,
-    memories,
     once,
     other_cpu_seconds,
     ratio,
@@ -94,17 +93,16 @@ def welch_case(mic_count: int, block_size: int, seconds: float) -> Case:
 
 
 def measure(case: Case, rate: float) -> dict[str, object]:
-    peer_time, peer_memory, expected = cost(case.theirs, case.seconds)
+    peer_time, expected = fastest(case.theirs, case.seconds)
     jax.clear_caches()
     cold, _ = once(case.ours)
-    warm, memory, found = cost(case.ours, case.seconds)
+    warm, found = fastest(case.ours, case.seconds)
     error = max(abs(a - b).max() / abs(b).max() for a, b in zip(found, expected, strict=True))
     return case.labels | {
         "Acoular (ms)": f"{1e3 * peer_time:,.1f}",
         "acjax (ms)": f"{1e3 * warm:,.1f}",
         "Speed-up": ratio(peer_time, warm),
         "First call (ms)": f"{1e3 * cold:,.0f}",
-        **memories(peer_memory, memory),
         "Difference": f"{error:.0e}",
         **({"Matmul rate": f"{case.flops / warm / rate:.0%}"} if case.flops else {}),
     }

@@ -9,7 +9,7 @@ import click
 import numpy as np
 
 import acjax
-from benchmarks.timing import added_memory, machine, memories, once, ratio, show, write_option
+from benchmarks.timing import machine, once, ratio, show, write_option
 from benchmarks.unknown_scenes import GRID, HARD, SPEED_OF_SOUND, Conditions, array, simulate
 
 SCENES = 20
@@ -40,9 +40,6 @@ def rows() -> Iterator[dict[str, object]]:
             "Acoular (ms)": f"{theirs:.0f}",
             "Default (ms)": f"{auto:.0f}",
             "Speed-up": ratio(theirs, auto),
-            **memories(
-                *(added_memory(partial(f, x))[0] for f, x in ((rival, csms[:1]), (ours, csms[0])))
-            ),
             "Network (ms)": f"{network:.0f}",
             "Greedy fit (ms)": f"{greedy:.0f}",
         }

@@ -1,7 +1,5 @@
 """Timing, and the tables of docs/benchmarks.md."""
 
-import ctypes
-import math
 import os
 import platform
 import re
@@ -36,43 +34,6 @@ def fastest(call: Callable[[], Any], seconds: float = 0.4) -> tuple[float, Any]:
         elapsed, result = once(call)
         times.append(elapsed)
     return min(times), result
-
-
-def added_memory(call: Callable[[], Any]) -> tuple[float, Any]:
-    """MB by which `call` raises this process's memory at its peak, on Linux, and its result."""
-    if sys.platform != "linux":
-        return math.nan, call()
-
-    def peak() -> float:
-        return (
-            int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024e-6
-        )
-
-    ctypes.CDLL(None).malloc_trim(0)  # or the call would reuse memory that earlier ones have freed
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before, result = peak(), call()
-    return peak() - before, result
-
-
-class Cost(NamedTuple):
-    """The `fastest` time of a call, its `added_memory`, and its result."""
-
-    seconds: float
-    megabytes: float
-    result: Any
-
-
-def cost(call: Callable[[], Any], seconds: float = 0.4) -> Cost:
-    """Measure a call; one that takes over `seconds` runs only once."""
-    megabytes, (first, result) = added_memory(lambda: once(call))
-    return Cost(
-        min(first, fastest(call, seconds)[0]) if first < seconds else first, megabytes, result
-    )
-
-
-def memories(theirs: float, ours: float) -> dict[str, object]:
-    """The column for two results of `added_memory`."""
-    return {"Memory (MB)": f"{theirs:,.0f} / {ours:,.0f}"}
 
 
 class Usage(NamedTuple):

@@ -1,7 +1,5 @@
 """The benchmarks' rivals do the same work as acjax. Nothing here is timed."""
 
-import sys
-
 import jax
 import numpy as np
 import pytest
@@ -9,7 +7,7 @@ from click.testing import CliRunner
 
 import acjax
 from benchmarks import __main__ as runner
-from benchmarks import batches, timing
+from benchmarks import batches
 from benchmarks.scenes import sunflower
 
 
@@ -20,13 +18,6 @@ def test_numpy_gives_the_same_maps(lowest):
     for at_once in (8, 100):
         expected = batches.with_numpy(*setup, *scenes, at_once=at_once)
         np.testing.assert_allclose(found, expected, atol=1e-4)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="The peak is read from /proc")
-def test_a_calls_memory_is_its_own_peak():
-    np.ones(25_000_000)
-    megabytes, total = timing.added_memory(lambda: np.ones(10_000_000).sum())
-    assert total == 1e7 and megabytes == pytest.approx(80, abs=10)
 
 
 def test_each_part_leaves_its_output_and_a_failure_stops_no_other(tmp_path, monkeypatch):
