@@ -6,7 +6,7 @@ Names load on first use, so importing acjax imports neither JAX nor any file-for
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 
 _EXPORTS = {
     "Flow": "physics.propagation",

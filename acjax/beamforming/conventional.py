@@ -9,13 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float
 
-from acjax.beamforming.problem import (
-    check_bins,
-    check_layout,
-    normalise,
-    routes,
-    used_part,
-)
+from acjax.beamforming.problem import check_bins, check_layout, normalise, routes, used_part
 from acjax.beamforming.schedule import map_bins, map_groups
 from acjax.physics.folding import response
 from acjax.physics.precision import matmul
@@ -63,6 +57,7 @@ def conventional(
     count = len(layout.points)
     slabs = math.ceil(count * len(layout.mics) / _SLAB_PATHS)
     width = _ALIGNED * math.ceil(count / slabs / _ALIGNED)
+    slabs = math.ceil(count / width)
 
     def map_slab(points: Array) -> Any:
         _, steer = routes(layout._replace(points=points), steering, remove_diagonal)
