@@ -42,6 +42,14 @@ def usable_devices() -> list[jax.Device]:
     return [chosen] if (chosen := chosen_device()) else jax.local_devices()
 
 
+def on_cores(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    """`work` of each item, on the next of so many threads to be free; one item needs none."""
+    if len(items) < 2:
+        return list(map(work, items))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))
+
+
 def in_threads(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Generator[Result, None, None]:

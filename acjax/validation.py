@@ -22,6 +22,11 @@ def is_traced(*values: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
+def under_trace(*values: Any) -> bool:
+    """`is_traced`, or called inside `jit`, where JAX's results are traced even for constants."""
+    return is_traced(values, jax.device_put(0))
+
+
 def _host(name: str, values: Any, kinds: str = "iuf") -> Any:
     """`values` as a finite NumPy array of one of the dtype `kinds`, or unchanged if traced."""
     if isinstance(values, jax.core.Tracer):

@@ -16,7 +16,7 @@ from acjax.physics.precision import matmul
 from acjax.physics.propagation import Flow, Paths, transfer_parts
 from acjax.physics.steering import check_steering
 from acjax.threads import serial_jit
-from acjax.validation import is_traced
+from acjax.validation import is_traced, under_trace
 
 # Pairs of a point and a microphone that are steered at once; they should stay in the cache.
 _SLAB_PATHS = 2**18
@@ -73,10 +73,9 @@ def conventional(
         )
 
     padded = layout.points[np.arange(slabs * width).reshape(slabs, width) % count]
-    if is_traced(bins, layout):
+    if under_trace(bins, layout):
         return jax.lax.map(map_slab, padded).swapaxes(0, 1).reshape(-1, slabs * width)[:, :count]
-    maps = [map_slab(slab) for slab in padded]  # traced too, if the caller is under `jit`
-    return jax.device_put((jnp if is_traced(maps) else np).hstack(maps)[:, :count])
+    return jax.device_put(np.hstack([map_slab(slab) for slab in padded])[:, :count])
 
 
 def _conventional(folded: Array, wave: Array, steer: Paths, *, remove_diagonal: bool) -> Array:

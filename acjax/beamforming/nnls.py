@@ -4,9 +4,7 @@ Sources closer than a beam width have nearly parallel transfer vectors, which on
 apart, so the solvers run on the host whatever the device. Small problems start from `pivoted`.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -21,8 +19,8 @@ from acjax.beamforming.pivoting import pivoted
 from acjax.beamforming.problem import Layout, check_bins, check_layout
 from acjax.physics.propagation import Flow, travel
 from acjax.physics.steering import mappable
-from acjax.threads import serial_blas
-from acjax.validation import is_traced
+from acjax.threads import on_cores, serial_blas
+from acjax.validation import under_trace
 
 _NEW_POINTS = 48
 # Points in use, and pairs of one of them and any point, beyond which block steps beat pivots.
@@ -53,8 +51,7 @@ def nnls(
     check_memory("nnls", len(layout.points), len(layout.mics))
     csm, waves = check_bins(csm, frequencies, len(layout.mics), speed_of_sound)
     solve = partial(_solve, coherent=coherent, remove_diagonal=remove_diagonal)
-    # Under `jit`, a constant is traced once it is on the device.
-    if is_traced(csm, jax.device_put(waves), layout):
+    if under_trace(csm, waves, layout):
         maps = jax.ShapeDtypeStruct((len(csm), len(layout.points)), jnp.float32)
         return jax.pure_callback(solve, maps, csm, waves, *_rays(layout), vmap_method="sequential")
     with jax.enable_x64(True):
@@ -86,14 +83,15 @@ def _solve(
     size = size / np.sqrt(energy)[:, None]
     fit = fit_in_phase if coherent else partial(_fit_powers, pivot=pivot)
 
-    def one(csm: np.ndarray, wave: float) -> np.ndarray:
+    def one(item: tuple[np.ndarray, float]) -> np.ndarray:
+        csm, wave = item
         scale = float(abs(csm).max()) or 1.0
         atoms = size * np.exp(-2j * np.pi * wave * delay)
         return scale * fit(atoms, csm.astype(complex) / scale, remove_diagonal) / energy
 
-    with serial_blas(), ThreadPoolExecutor(thread_count(64 * delay.size)) as pool:
-        each: Any = pool.map if len(csms) > 1 else map
-        return np.array(list(each(one, np.asarray(csms), np.asarray(waves, float))), np.float32)
+    bins = list(zip(np.asarray(csms), np.asarray(waves, float), strict=True))
+    with serial_blas():
+        return np.array(on_cores(one, bins, thread_count(64 * delay.size)), np.float32)
 
 
 def _lawson_hanson(matrix: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:

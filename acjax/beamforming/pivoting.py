@@ -124,10 +124,8 @@ def _step(atoms: list[Array], remove_diagonal: bool, state: _State) -> _State:
         )
 
     pivot = jax.lax.cond(share[out] < 1, leave, enter)
-    gram, point = (
-        _put(state.gram, pivot.row, pivot.slot),
-        _put(state.point, pivot.point, pivot.slot),
-    )
+    gram = _put(state.gram, pivot.row, pivot.slot)
+    point = _put(state.point, pivot.point, pivot.slot)
     reach, used = jnp.maximum(state.reach, pivot.slot + 1), jnp.where(point < 0, 0.0, 1.0)
     change, scaled = _combined(pivot.column, gram, reach), pivot.column / pivot.size
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -14,7 +13,7 @@ from jaxtyping import Array, Complex, Float
 
 from acjax.beamforming.memory import thread_count
 from acjax.physics.folding import fold
-from acjax.threads import chosen_device, serial_jit, usable_devices
+from acjax.threads import chosen_device, on_cores, serial_jit, usable_devices
 from acjax.validation import is_traced
 
 _GROUP_BYTES = 2**26
@@ -72,11 +71,7 @@ def map_groups(
         group[0][:count], group[1][:count] = fold(csm[part]), waves[part]
         maps[part] = np.asarray(kernel(count, *group, copies[start // step % len(copies)]))[:count]
 
-    if step >= len(waves):
-        run(0)
-    else:
-        with ThreadPoolExecutor(workers) as pool:
-            list(pool.map(run, range(0, len(waves), step)))
+    on_cores(run, range(0, len(waves), step), workers)
     return maps
 
 

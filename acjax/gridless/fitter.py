@@ -215,6 +215,7 @@ class Fitter:
 
 @lru_cache(2 * len(SLOTS))
 def _zeros(shape: tuple[int, ...], device: jax.Device) -> jax.Array:
+    """Kept for each `device` that is the default in turn."""
     return jax.device_put(np.zeros(shape, complex))
 
 

@@ -100,7 +100,7 @@ def _update(_: None, layers: Layers, tile: Tile, x: Array, found: Statistics) ->
 
 
 def start(layers: Layers, problem: Problem) -> State:
-    """The first belief, with a generous noise variance."""
+    """The first belief, with a generous noise variance. No step reads its `log_around`."""
     first, dtype = problem.first, problem.first[0].dtype
     empty = np.zeros((len(layers.memory["bias"]), problem.tiling.size), dtype)
     empty, noise = jax.device_put((empty, np.array(0.1 / len(problem.csm), dtype)))

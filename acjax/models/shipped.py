@@ -17,13 +17,14 @@ WEIGHTS = Path(__file__).with_name("general.npz")
 
 @cache
 def _shipped(device: jax.Device) -> tuple[Layers, list[jax.Array]]:
+    """The layers and each step's progress, kept for each `device` that is the default in turn."""
     variables, metadata = load_weights(WEIGHTS)
     progress = GeneralNetwork(**metadata["config"]["network"]).progress
     return jax.device_put((layers_of(variables), list(progress)))
 
 
 def predict(
-    problem: Problem, stops: Sequence[int | None] = (None,)
+    problem: Problem, stops: Sequence[int | None]
 ) -> Iterator[tuple[Float[np.ndarray, "nx ny"], Float[np.ndarray, "nx ny"]]]:
     """The expected power, in the CSM's unit, and the expected number of sources in each cell.
 
