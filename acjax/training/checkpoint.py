@@ -1,7 +1,9 @@
 """A run's folder: its settings in `config.json`, and orbax checkpoints of its state."""
 
 import json
+from collections.abc import Container
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,10 +11,24 @@ import orbax.checkpoint as ocp
 from ml_collections import ConfigDict
 
 from acjax.errors import InputError
+from acjax.io.files import writing
 from acjax.training.processes import for_all, require_same
 from acjax.training.step import State
 
 FORMAT_VERSION = 1
+# Settings that are younger than the format, each with the value that does what runs did before it.
+LATER_SETTINGS = {
+    "optimizer": "adam",
+    "modes": 0,
+    "strengths": "two-levels",
+    "modulus": False,
+    "components": 0,
+}
+
+
+def with_later_settings(stored: dict[str, Any], today: Container[str]) -> dict[str, Any]:
+    """`stored` settings, with the value of their time for each of `today`'s that they lack."""
+    return {key: value for key, value in LATER_SETTINGS.items() if key in today} | stored
 
 
 def claim_folder(folder: Path, config: ConfigDict) -> None:
@@ -30,7 +46,8 @@ def _claim(folder: Path, config: ConfigDict) -> None:
             folder.mkdir(parents=True, exist_ok=True)
             if any(folder.iterdir()):
                 raise InputError(f"{folder} holds other files. Choose a new or empty folder.")
-            record.write_text(json.dumps(stored, indent=2) + "\n")
+            with writing(record) as draft:
+                draft.write_text(json.dumps(stored, indent=2) + "\n")
         except OSError as error:
             raise InputError(f"{folder} cannot be written: {error.strerror}.") from None
         return
@@ -41,6 +58,7 @@ def _claim(folder: Path, config: ConfigDict) -> None:
         raise InputError(f"{record} is not the record of an acjax training run.") from None
     if version != FORMAT_VERSION:
         raise InputError(f"{record} has format version {version}; it needs a newer acjax.")
+    earlier = with_later_settings(earlier, settings)
     for key in sorted(earlier.keys() | settings.keys()):
         if earlier.get(key) != settings.get(key):
             raise InputError(
