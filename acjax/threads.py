@@ -9,6 +9,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import jax
+import joblib
 import scipy.linalg  # noqa: F401  (loads the LAPACK that JAX calls on CPU, so that it is found)
 from threadpoolctl import ThreadpoolController
 
@@ -29,6 +30,12 @@ def serial_blas() -> AbstractContextManager:
     XLA needs next, which halves the speed of the general network.
     """
     return _controller().limit(limits=1, user_api="blas")
+
+
+@cache
+def core_count() -> int:
+    """The cores that this process may use, under its CPU affinity and a container's quota."""
+    return joblib.cpu_count()
 
 
 def chosen_device() -> jax.Device | None:
