@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import click
 
 import acjax
-from acjax.cli.runtime import collect_garbage_rarely
+from acjax.cli.runtime import Stopped, collect_garbage_rarely, stopping_in_order
 from acjax.errors import InputError
 
 COMMANDS = (
@@ -36,7 +36,8 @@ class _Commands(click.Group):
         """Runs a command. A refusal is one or two lines on standard error, and status 2."""
         kwargs["standalone_mode"] = False
         try:
-            sys.exit(super().main(*args, **kwargs) or 0)
+            with stopping_in_order():
+                sys.exit(super().main(*args, **kwargs) or 0)
         except click.exceptions.NoArgsIsHelpError as error:
             click.echo(error.format_message())
             sys.exit(0)
@@ -48,6 +49,8 @@ class _Commands(click.Group):
             message, status = "Out of memory. Use fewer bands, or a wider --spacing.", 2
         except click.Abort:
             message, status = "Interrupted.", 130
+        except Stopped as stop:
+            message, status = "Stopped.", 128 + stop.args[0]
         click.echo(f"acjax: {message}", err=True)
         sys.exit(status)
 

@@ -9,10 +9,11 @@ from acjax.analysis.outcome import Analysis, best_placed
 from acjax.analysis.settings import Settings
 from acjax.errors import InputError
 from acjax.io.files import PathLike
-from acjax.report.folder import check_folder, publishing, write_manifest
+from acjax.report.folder import check_folder, publishing, read_manifest, write_manifest
 from acjax.report.outputs import RUN_MANIFEST, result_names, write_results
 from acjax.report.photo import Photo
 from acjax.report.records import Record, plain, write_csv
+from acjax.report.resume import Request
 
 SUMMARY_COLUMNS = (
     "input", "folder", "sources", "x_m", "y_m", "z_m", "level_db", "level_unit", "flags",
@@ -30,7 +31,9 @@ def save_batch(
 ) -> Record:
     """Analyses each job, and saves it in a subfolder; one that is refused does not stop the rest.
 
-    Each local device takes a job at a time.
+    Each local device takes a job at a time. A subfolder appears as soon as its job is done, and a
+    job whose subfolder already holds the result of the same files and settings is skipped.
+    summary.csv is there only once all are done.
 
     Args:
         jobs: The files of each recording, as `acjax.io.group_inputs` gives them.
@@ -48,39 +51,59 @@ def save_batch(
     from acjax.analysis.whole import analyse
     from acjax.threads import over_devices
 
-    def attempt(index: int) -> Analysis | str:
+    root, names = Path(folder), _folder_names(jobs)
+
+    def attempt(index: int) -> tuple[Request, Analysis | Record | str]:
+        """A new analysis, the record of an earlier one, or why the job is refused."""
+
         def report(step: str, done: float) -> None:
             progress(f"{step} {index + 1} of {len(jobs)}", done)
 
+        request = Request(jobs[index], settings, photo)
         try:
-            return analyse(jobs[index], settings, progress=report)
+            earlier = request.answered_in(root / names[index])
+            return request, earlier or analyse(jobs[index], settings, progress=report)
         except InputError as error:
-            return " ".join(str(error).splitlines())
+            return request, " ".join(str(error).splitlines())
         except MemoryError:
-            return f"{jobs[index][0]} needs more memory than there is."
+            return request, f"{jobs[index][0]} needs more memory than there is."
 
-    names = _folder_names(jobs)
-    files = [Path(name, file) for name in names for file in [RUN_MANIFEST, *result_names(settings)]]
-    check_folder(folder, RUN_MANIFEST, ["summary.csv", *files])
-    summary, runs = [], {}
-    with (
-        publishing(folder, RUN_MANIFEST) as staging,
-        closing(over_devices(attempt, range(len(jobs)))) as outcomes,
-    ):
-        for job, name, analysis in zip(jobs, names, outcomes, strict=True):
+    check_folder(root, RUN_MANIFEST, ["summary.csv"])
+    for name in names:
+        check_folder(root / name, RUN_MANIFEST, result_names(settings))
+    summary, runs, begun = [], {}, False
+    with closing(over_devices(attempt, range(len(jobs)))) as outcomes:
+        for job, name, (request, outcome) in zip(jobs, names, outcomes, strict=True):
             row: Record = dict.fromkeys(SUMMARY_COLUMNS) | {"input": str(job[0])}
-            if isinstance(analysis, str):
-                summary.append(row | {"error": analysis})
+            if isinstance(outcome, str):
+                summary.append(row | {"error": outcome})
                 continue
-            (staging / name).mkdir()
-            runs[name] = write_results(analysis, staging / name, photo)
-            summary.append(row | {"folder": name} | _headline(analysis))
-        if not runs:
-            raise InputError(
-                f"All {len(jobs)} inputs were refused. The first: {summary[0]['error']}"
-            )
+            if isinstance(outcome, Analysis):
+                if not begun:
+                    _begin(root, names)
+                    begun = True
+                outcome = _save_one(outcome, request, root / name, photo)
+            runs[name] = outcome
+            summary.append(row | {"folder": name} | outcome["headline"])
+    if not runs:
+        raise InputError(f"All {len(jobs)} inputs were refused. The first: {summary[0]['error']}")
+    with publishing(root, RUN_MANIFEST) as staging:
         write_csv(staging / "summary.csv", SUMMARY_COLUMNS, summary)
-        return write_manifest(staging, RUN_MANIFEST, {"summary": summary, "runs": runs})
+        return write_manifest(staging, RUN_MANIFEST, {"summary": summary, "runs": runs}, runs)
+
+
+def _begin(root: Path, names: Sequence[str]) -> None:
+    """Withdraws the last run's summary, which is about to be wrong, and claims the subfolders."""
+    folders = {*names, *map(str, read_manifest(root, RUN_MANIFEST)["folders"])}
+    with publishing(root, RUN_MANIFEST) as staging:
+        record = {"unfinished": True, "summary": [], "runs": {}}
+        write_manifest(staging, RUN_MANIFEST, record, folders)
+
+
+def _save_one(analysis: Analysis, request: Request, folder: Path, photo: Photo | None) -> Record:
+    with publishing(folder, RUN_MANIFEST) as staging:
+        record = write_results(analysis, staging, photo) | {"headline": _headline(analysis)}
+        return write_manifest(staging, RUN_MANIFEST, record | request.receipt())
 
 
 def _folder_names(jobs: Sequence[Sequence[Path]]) -> list[str]:

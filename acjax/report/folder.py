@@ -7,40 +7,62 @@ changed since, is the user's.
 import contextlib
 import json
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from acjax.errors import InputError
 from acjax.io.files import PathLike
 from acjax.report.records import FORMAT_VERSION, Record, sha256
+from acjax.report.staging import become, clear_abandoned, prune, staging_in, swap
 
 _FORMAT = "acjax"
 
 
-def write_manifest(staging: Path, manifest: str, record: Record) -> Record:
-    """Writes `record` and a list of all that `staging` holds to the file `manifest` there."""
-    entries = sorted(staging.iterdir())
+def write_manifest(
+    staging: Path, manifest: str, record: Record, folders: Iterable[str] = ()
+) -> Record:
+    """Writes `record` and a list of the files in `staging` to the file `manifest` there.
+
+    `folders` names the subfolders that belong to the run. Each is published by itself.
+    """
     record = {
         "format": _FORMAT,
         "format_version": FORMAT_VERSION,
         **record,
-        "files": {entry.name: sha256(entry) for entry in entries if entry.is_file()},
-        "folders": [entry.name for entry in entries if entry.is_dir()],
+        "files": {entry.name: sha256(entry) for entry in sorted(staging.iterdir())},
+        "folders": sorted(folders),
     }
     (staging / manifest).write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
     return record
 
 
-def check_folder(folder: PathLike, manifest: str, names: Iterable[PathLike]) -> None:
-    """Refuses a folder that cannot be written, or where one of `names` is the user's file."""
+def read_manifest(folder: Path, manifest: str) -> Record:
+    """The record in `folder`; one that lists nothing if acjax wrote none there."""
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        record = json.loads((folder / manifest).read_bytes())
+        if record["format"] == _FORMAT:
+            return record | {"files": dict(record["files"]), "folders": list(record["folders"])}
+    return {"files": {}, "folders": []}
+
+
+def is_whole(folder: Path, manifest: str) -> bool:
+    """Whether `folder` has a manifest, and every file that it lists is as it was written."""
+    names = [manifest, *read_manifest(folder, manifest)["files"]]
+    return _own_files(folder, manifest).keys() >= {folder / name for name in names}
+
+
+def check_folder(folder: PathLike, manifest: str, names: Iterable[str]) -> None:
+    """Refuses a folder that cannot be written, or where one of `names` is the user's file.
+
+    What a killed run left undone there is finished first.
+    """
     folder = Path(folder)
     with _reporting(folder):
         anchor = _nearest_existing(folder)
         if not anchor.is_dir() or not os.access(anchor, os.W_OK | os.X_OK):
             raise InputError(f"{anchor} is not a folder that can be written to. Choose another -o.")
-        ours = _own_files(folder, manifest)
+        clear_abandoned(folder)
+        ours = _own_files(folder, manifest, read_manifest(folder, manifest)["folders"])
         for path in (folder / name for name in (manifest, *names)):
             if os.path.lexists(path) and path not in ours:
                 raise InputError(
@@ -51,67 +73,55 @@ def check_folder(folder: PathLike, manifest: str, names: Iterable[PathLike]) -> 
 
 @contextlib.contextmanager
 def publishing(folder: PathLike, manifest: str) -> Iterator[Path]:
-    """An empty staging folder, whose contents then replace the last run's in `folder`.
+    """An empty staging folder, whose files then replace the last run's in `folder`.
 
-    On any error, an interrupt included, `folder` is left as it was.
+    The last run's subfolders go too, but for those that the new manifest names. On any error, an
+    interrupt included, `folder` is left as it was.
     """
     folder = Path(folder)
     with _reporting(folder):
-        scratch = Path(tempfile.mkdtemp(prefix=".acjax-", dir=_nearest_existing(folder)))
+        check_folder(folder, manifest, [])
+        clear_abandoned(folder.absolute().parent)
+        missing = [parent for parent in folder.parents if not parent.exists()]
+        home = folder if folder.exists() else folder.parent
         try:
-            staging = scratch / "new"
-            staging.mkdir()
-            yield staging
-            new = [path.relative_to(staging) for path in staging.rglob("*") if path.is_file()]
-            check_folder(folder, manifest, new)
-            old = sorted(_own_files(folder, manifest))
-            _move_all(
-                [(path, scratch / f"old{index}") for index, path in enumerate(old)]
-                + [(staging / name, folder / name) for name in new]
-            )
-            _prune({path.parent for path in old} - {folder})
+            with staging_in(home) as staging:
+                yield staging
+                if not folder.exists():
+                    become(staging, folder)
+                elif home == folder:
+                    _replace_files(staging, folder, manifest)
+                else:  # It has appeared meanwhile.
+                    with staging_in(folder) as inside:
+                        for file in list(staging.iterdir()):
+                            file.replace(inside / file.name)
+                        _replace_files(inside, folder, manifest)
         finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+            prune(missing)
 
 
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    missing = {parent for _, target in moves for parent in target.parents if not parent.exists()}
-    begun = []
-    try:
-        for source, target in moves:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            begun.append((source, target))
-            source.replace(target)
-    except BaseException:
-        for source, target in reversed(begun):
-            if not source.exists():
-                target.replace(source)
-        _prune(missing)
-        raise
+def _replace_files(staging: Path, folder: Path, manifest: str) -> None:
+    check_folder(folder, manifest, [file.name for file in staging.iterdir()])
+    kept = read_manifest(staging, manifest)["folders"]
+    swap(staging, _own_files(folder, manifest, kept), manifest)
 
 
-def _prune(folders: set[Path]) -> None:
-    """Removes those of `folders` that are empty."""
-    for folder in sorted(folders, reverse=True):
-        with contextlib.suppress(OSError):
-            folder.rmdir()
-
-
-def _own_files(folder: Path, manifest: str) -> set[Path]:
-    try:
-        record = json.loads((folder / manifest).read_bytes())
-        if record["format"] != _FORMAT:
-            return set()
-        hashes, folders = dict(record["files"]), list(record["folders"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return set()
-    ours = {folder / manifest}
+def _own_files(folder: Path, manifest: str, but: Iterable[str] = ()) -> dict[Path, str]:
+    """The hash of each file of acjax's in `folder` and its subfolders, `but` for some of those."""
+    record = read_manifest(folder, manifest)
+    if "format" not in record:
+        return {}
+    ours = {folder / manifest: sha256(folder / manifest)}
+    # Where the file system ignores case, a subfolder can be listed in another spelling.
+    spared = {name.casefold(): folder / name for name in map(str, but)}
     # The folder's own entries are looked up in the manifest, so no name there leads out of it.
     for entry in (entry for entry in folder.iterdir() if not entry.is_symlink()):
-        if entry.name in folders:
-            ours |= _own_files(entry, manifest)
-        elif entry.name in hashes and entry.is_file() and sha256(entry) == hashes[entry.name]:
-            ours.add(entry)
+        if entry.name in record["folders"]:
+            twin = spared.get(entry.name.casefold())
+            if not (twin and twin.exists() and twin.samefile(entry)):
+                ours |= _own_files(entry, manifest)
+        elif (listed := record["files"].get(entry.name)) and entry.is_file():
+            ours |= {entry: listed} if sha256(entry) == listed else {}
     return ours
 
 

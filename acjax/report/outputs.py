@@ -36,7 +36,7 @@ def save(analysis: Analysis, folder: PathLike, *, photo: Photo | None = None) ->
         The contents of run.json.
     """
     with publishing(folder, RUN_MANIFEST) as staging:
-        return write_results(analysis, staging, photo)
+        return write_manifest(staging, RUN_MANIFEST, write_results(analysis, staging, photo))
 
 
 def save_checks(checks: Checks, folder: PathLike) -> Record:
@@ -53,7 +53,7 @@ def save_checks(checks: Checks, folder: PathLike) -> Record:
 
 
 def write_results(analysis: Analysis, staging: Path, photo: Photo | None) -> Record:
-    """Fills the empty folder `staging`."""
+    """Fills the empty folder `staging`, but for run.json, and returns the record for that."""
     with ThreadPoolExecutor(1) as pool:
         # Hashing a long recording runs while the figures are drawn.
         checks = pool.submit(records.checks_record, analysis.checks)
@@ -84,4 +84,4 @@ def write_results(analysis: Analysis, staging: Path, photo: Photo | None) -> Rec
             write_animation(animation, analysis, timeline, photo)
         page = render(analysis, photo)
         (staging / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
-        return write_manifest(staging, RUN_MANIFEST, checks.result() | results)
+        return checks.result() | results

@@ -109,7 +109,7 @@ def test_a_failure_at_any_step_leaves_things_as_they_were(failure, earlier, tmp_
     if earlier:
         publish(folder, a="1", b="1")
     before = contents(tmp_path)
-    steps = {"write_text": 3, "replace": 6 if earlier else 3}
+    steps = {"write_text": 4, "replace": 6} if earlier else {"write_text": 3, "replace": 1}
     for name, fatal in [(name, n) for name, count in steps.items() for n in range(count)]:
         calls, real = iter(range(99)), getattr(Path, name)
 
