@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Spectra(NamedTuple):
 class Sources(NamedTuple):
     """Point sources, strongest first, padded to a fixed count.
 
-    The last four fields come from the gridless fit, and are None for sources read off a map.
+    The last five fields come from the gridless fit, and are None for sources read off a map.
 
     Attributes:
         position: Location in m, in the frame of the microphone coordinates.
@@ -42,6 +42,8 @@ class Sources(NamedTuple):
         level_std_db: Standard deviation of the level, model error included.
         extended: True where the point stands for part of a source wider than the array resolves.
         explained: Share, from 0 to 1, of the signal at the microphones that the sources explain.
+        cross_power: `power` on the diagonal, and beside it the cross terms of coherent sources. The
+            power of several sources together is the sum of their block.
     """
 
     position: Float[np.ndarray, "*batch source 3"]
@@ -51,11 +53,24 @@ class Sources(NamedTuple):
     level_std_db: Float[np.ndarray, "*batch source"] | None = None
     extended: Bool[np.ndarray, "*batch source"] | None = None
     explained: Float[np.ndarray, "*batch"] | None = None
+    cross_power: Float[np.ndarray, "*batch source source"] | None = None
 
     @property
     def level_db(self) -> Float[np.ndarray, "*batch source"]:
         """Level of each source in dB re 20 µPa; −inf for padding."""
         return level_db(self.power)
+
+    def select(self, which: np.ndarray, slots: int | None = None) -> Sources:
+        """The sources of one scene with the indices `which`, padded to `slots` if that is given."""
+
+        def picked(name: str, field: Any) -> Any:
+            if field is None or name == "explained":
+                return field
+            field = np.asarray(field)[np.ix_(which, which) if name == "cross_power" else which]
+            spare = [(0, (slots or len(which)) - len(which))] * (1 + (name == "cross_power"))
+            return np.pad(field, spare + [(0, 0)] * (field.ndim - len(spare)))
+
+        return Sources(*(picked(*item) for item in self._asdict().items()))
 
 
 def level_db(power: ArrayLike, reference: float = REFERENCE_PRESSURE) -> np.ndarray:

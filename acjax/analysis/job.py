@@ -8,10 +8,11 @@ import numpy as np
 
 from acjax.analysis.band_spectra import band_spectra
 from acjax.analysis.beams import Site
+from acjax.analysis.ceiling import Ceiling
 from acjax.analysis.checks import Inspection, Progress, make_plan, no_progress, sight
 from acjax.analysis.corrections import Correction, check_block
 from acjax.analysis.measurement import Input, open_measurement
-from acjax.analysis.methods import CLASSICAL, run_method, select
+from acjax.analysis.methods import CLASSICAL, run_method
 from acjax.analysis.numbering import number_sources
 from acjax.analysis.outcome import Analysis, Detection, Resolution
 from acjax.analysis.plan import Plan
@@ -111,20 +112,30 @@ class Job:
             listed = np.flatnonzero(verdict.real)[: settings.count]
             if self._polish:
                 position = np.array(found.position)
-                position[listed] = polished(select(found, listed), band, site, grid, beam)
+                position[listed] = polished(found.select(listed), band, site, grid, beam)
                 found = found._replace(position=position)
-            found = found._replace(
-                power=found.power * self._correction(np.asarray(found.position))(band.bin_width)
-            )
+            ceiling, position = Ceiling(band, site), np.asarray(found.position)
+            correction = self._correction(position)
+            if settings.method == "auto":
+                factor = correction(band.bin_width)
+                found = found._replace(
+                    power=found.power * factor,
+                    cross_power=found.cross_power * np.sqrt(np.outer(factor, factor)),
+                )
+            elif len(position):
+                most = ceiling.at(position) * correction(0)
+                found = found._replace(
+                    power=np.minimum(found.power * correction(band.bin_width), most)
+                )
             detections += [
                 _detection(found, i, index, grid, verdict, checks.resolution) for i in listed
             ]
             if settings.method == "auto":
-                powers.append(self._meter.of_sources(select(found, listed)))
+                powers.append(self._meter.of_sources(found.select(listed), ceiling))
             elif settings.method == "conventional":
-                powers.append(self._meter.integrated(band, site, verdict.model, gain))
+                powers.append(self._meter.integrated(band, site, verdict.model, gain, ceiling))
             else:
-                powers.append(self._meter.summed(maps[index]))
+                powers.append(self._meter.summed(maps[index], ceiling))
         progress("Locating", 1.0)
         widths = checks.resolution.beam_width
         notes = _notes(verdicts, plan.centres, max((each.power for each in detections), default=0))

@@ -107,17 +107,10 @@ class BandAnalysis:
             least = 0 if request.count else LIKELY
             found = network_sources(self.fitter, self.network, least, request.width)
         else:
-            found = solve.report(*self.counted)
+            found = solve.report(*self.counted, request.count)
         found = found._replace(position=found.position + request.centroid)
         slots = request.count or MAX_SOURCES
-        order = np.argsort(-found.power)[:slots]
-
-        def padded(field: np.ndarray) -> np.ndarray:
-            if not field.ndim:
-                return field
-            return np.pad(field[order], [(0, slots - len(order))] + [(0, 0)] * (field.ndim - 1))
-
-        return jax.tree.map(padded, found)
+        return found.select(np.argsort(-found.power)[:slots], slots)
 
     def map_on(self, grid: Grid) -> Float[np.ndarray, "nx ny"]:
         """The network's map on the x and y of the caller's grid."""

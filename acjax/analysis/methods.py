@@ -34,7 +34,7 @@ def run_method(
         power_map = _classical_map(method, band, site, grid)
         found = sources_from_map(power_map, grid, merge=method != "conventional")
         # These methods scatter one source over cells that they cannot tell apart.
-        found = select(found, np.arange(min(len(found.power), 4 * MOST_PEAKS)))
+        found = found.select(np.arange(min(len(found.power), 4 * MOST_PEAKS)))
         apart = np.linalg.norm(found.position[:, None] - found.position, axis=-1)
         found = joined(found, apart < beam_width / 3)
     else:
@@ -58,14 +58,7 @@ def run_method(
     if method != "auto":
         power = np.asarray(found.power)[kept]
         kept = kept[power > power.max(initial=0) * 10 ** (-DYNAMIC_RANGE_DB / 10)][:MOST_PEAKS]
-    return power_map, select(found, kept)
-
-
-def select(sources: Sources, which: np.ndarray) -> Sources:
-    """Some of the sources of one scene."""
-    *fields, explained = sources
-    picked: list[Any] = [None if field is None else np.asarray(field)[which] for field in fields]
-    return Sources(*picked)._replace(explained=explained)
+    return power_map, found.select(kept)
 
 
 def _classical_map(method: str, band: BandSpectra, site: Site, grid: Grid) -> np.ndarray:

@@ -6,8 +6,10 @@ peak that the network counts as more than one source is two, if the CSM has a si
 """
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from acjax.analysis.network_map import NetworkMap
+from acjax.gridless import levels
 from acjax.gridless.fitter import TRUST, Fit, Fitter
 from acjax.gridless.peaks import basins, joined
 from acjax.gridless.smear import unsmeared
@@ -45,8 +47,16 @@ def network_sources(
 ) -> Sources:
     """The sources of the peaks that are expected to hold at least `least`, in no order.
 
-    `width` is that of a bin, as in `unsmeared`.
+    `width` is that of a bin, as in `unsmeared`. None is louder than the sound in the band allows.
     """
+    found = _peaks(fitter, network, least, width)
+    reach = np.linalg.norm(found.position, axis=1, keepdims=True)
+    gain = reach / cdist(found.position, fitter.region.mics) * fitter.subspace.mic_weights
+    ceiling = levels.loudest_possible(fitter, np.sum(gain**2, axis=1))
+    return found._replace(power=np.minimum(found.power, ceiling))
+
+
+def _peaks(fitter: Fitter, network: NetworkMap, least: float, width: float | None) -> Sources:
     position, power, count = network.peaks(least)
     peaks, data = Sources(position, power, np.ones(len(power), bool)), fitter.subspace
     strong = position[: fitter.most]

@@ -1,10 +1,12 @@
 """The power that comes from each region."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
+from scipy.spatial import KDTree
 
 from acjax.analysis.band_spectra import BandSpectra
 from acjax.analysis.beams import Beams, Site, cross_spectra, output
+from acjax.analysis.ceiling import Ceiling
 from acjax.analysis.outcome import RegionSpectrum, Resolution
 from acjax.analysis.screening import Model, Verdict
 from acjax.errors import InputError
@@ -17,6 +19,8 @@ from acjax.results import Sources
 _INTEGRATION_FLOOR = 0.25
 # The integral is a ratio of two sums, which a sample of a large region's cells estimates well.
 _MOST_CELLS = 20_000
+# Where a cell that a border cuts is sampled, from 0 to 1 along each side.
+_WITHIN_CELL = (np.indices((8, 8)).reshape(2, -1).T + 0.5) / 8
 
 
 class RegionMeter:
@@ -24,12 +28,31 @@ class RegionMeter:
 
     def __init__(self, regions: list[Region], grid: Grid) -> None:
         self._regions, self._grid = regions, grid
-        points = grid.points if regions else np.zeros((0, 3))
-        # Points on the grid's upper edges move inwards, to belong to a region that ends there.
-        points[:, :2] = np.minimum(points[:, :2], grid.bounds[:2, 1] - 1e-8)
-        self._cells = [self._checked_cells(region, points) for region in regions]
+        self._points = grid.points if regions else np.zeros((0, 3))
+        self._cells = [self._checked_cells(region) for region in regions]
 
-    def _checked_cells(self, region: Region, points: np.ndarray) -> np.ndarray:
+    def _holds(self, region: Region, points: np.ndarray) -> Bool[np.ndarray, " point"]:
+        """Points on the grid's upper edges move inwards, to belong to a region that ends there."""
+        low, high = self._grid.bounds[:2].T
+        return region.contains(points[:, :2].clip(low, high - 1e-8))
+
+    def _shares(self, region: Region, points: np.ndarray) -> Float[np.ndarray, " point"]:
+        """How much of a cell around each point lies in the region; cells end with the grid."""
+        step, (low, high) = np.array(self._grid.spacing[:2]), self._grid.bounds[:2].T
+        shares = self._holds(region, points).astype(float)
+        corners = np.vstack([region.outline, region.outline[:1]])
+        length = np.append(0, np.linalg.norm(np.diff(corners, axis=0), axis=1).cumsum())
+        along = np.arange(0, length[-1], step.max() / 4)
+        outline = KDTree(np.transpose([np.interp(along, length, each) for each in corners.T]))
+        cut = np.isfinite(outline.query(points[:, :2], distance_upper_bound=step.max())[0])
+        first, last = ((points[cut, :2] + side * step / 2).clip(low, high) for side in (-1, 1))
+        samples = first[:, None] + (last - first)[:, None] * _WITHIN_CELL
+        inside = self._holds(region, samples.reshape(-1, 2))
+        shares[cut] = inside.reshape(-1, len(_WITHIN_CELL)).mean(axis=1)
+        return shares
+
+    def _checked_cells(self, region: Region) -> tuple[np.ndarray, np.ndarray]:
+        """The cells that the region covers, and the share of each."""
         (x0, x1), (y0, y1) = bounds = self._grid.bounds[:2]
         low, high = region.outline.min(axis=0), region.outline.max(axis=0)
         if (low < bounds[:, 0] - 1e-6).any() or (high > bounds[:, 1] + 1e-6).any():
@@ -38,27 +61,45 @@ class RegionMeter:
                 f"{high[1]:g} m and so lies off the grid, {x0:g}:{x1:g},{y0:g}:{y1:g}. "
                 "Widen --area, or correct the region."
             )
-        near = np.flatnonzero(((points[:, :2] >= low - 1e-6) & (points[:, :2] <= high)).all(axis=1))
-        cells = near[region.contains(points[near])]
-        if not cells.size:
+        step, points = max(self._grid.spacing), self._points[:, :2]
+        near = np.flatnonzero(((points >= low - step) & (points <= high + step)).all(axis=1))
+        shares = self._shares(region, points[near])
+        # A cell with a corner of the region in its middle has a quarter.
+        if shares.max(initial=0) < 0.2:
             raise InputError(
-                f"Region {shorten(region.name)!r} holds no grid point. Make it larger, or use a "
-                f"--spacing under {max(self._grid.spacing):.3g} m."
+                f"Region {shorten(region.name)!r} holds no grid point's cell, or only slivers. "
+                f"Make it larger, or use a --spacing under {step:.3g} m."
             )
-        return cells
+        return near[shares > 0], shares[shares > 0]
 
-    def of_sources(self, sources: Sources) -> list[float]:
-        """The power of the fitted sources inside each region."""
-        position = np.asarray(sources.position)[:, :2]
-        position = position.clip(self._grid.bounds[:2, 0], self._grid.bounds[:2, 1] - 1e-8)
-        return [float(sources.power[r.contains(position)].sum()) for r in self._regions]
+    def of_sources(self, sources: Sources, ceiling: Ceiling) -> list[float]:
+        """The power of the summed field of the fitted sources inside each region."""
+        assert sources.cross_power is not None
+        powers = []
+        for region in self._regions:
+            inside = self._holds(region, sources.position)
+            total = inside @ sources.cross_power @ inside
+            # The fit has bounded each source where it truly lies, which may be off the plane.
+            loudest = sources.power[inside].max(initial=0)
+            bounded = ceiling.bounded(total, sources.position[inside], sources.power[inside])
+            powers.append(max(bounded, min(total, loudest)))
+        return powers
 
-    def summed(self, power_map: Float[np.ndarray, "nx ny"]) -> list[float]:
+    def summed(self, power_map: Float[np.ndarray, "nx ny"], ceiling: Ceiling) -> list[float]:
         """The sum of each region's cells in a deconvolved map."""
-        return [float(power_map.flat[cells].sum()) for cells in self._cells]
+        powers = []
+        for cells, shares in self._cells:
+            each = power_map.flat[cells] * shares
+            powers.append(ceiling.bounded(each.sum(), self._points[cells], each))
+        return powers
 
     def integrated(
-        self, band: BandSpectra, site: Site, model: Model | None, gain: Float[np.ndarray, "nx ny"]
+        self,
+        band: BandSpectra,
+        site: Site,
+        model: Model | None,
+        gain: Float[np.ndarray, "nx ny"],
+        ceiling: Ceiling,
     ) -> list[float]:
         """Source power integration, the way to read a level off a conventional map.
 
@@ -67,16 +108,19 @@ class RegionMeter:
         """
         if model is None or not self._regions:
             return [0.0] * len(self._regions)
-        points, sources, powers = self._grid.points, Beams(site, model.points), []
+        points, sources, powers = self._points, Beams(site, model.points), []
         for region, every in zip(self._regions, self._cells, strict=True):
-            cells = np.random.default_rng(0).permutation(every)[:_MOST_CELLS]
+            sample = np.random.default_rng(0).permutation(len(every[0]))[:_MOST_CELLS]
+            cells, shares = (each[sample] for each in every)
             beams = Beams(site, points[cells])
-            others = model.x * ~region.contains(model.points)
+            on_grid = (model.points.clip(*self._grid.bounds.T) == model.points)[:, :2].all(axis=1)
+            others = model.x * (1 - on_grid * self._shares(region, model.points))
             values = _beamform(beams, band, band.csm - _matrices(sources, band, others))
             peak = Beams(site, points[cells[[values.argmax()]]])
             unit = np.full((len(band.csm), 1), peak.gain / band.weights.sum())
             spread = _beamform(beams, band, _matrices(peak, band, unit))
-            powers.append(_top_sum(values * gain.flat[cells]) / _top_sum(spread))
+            power = _top_sum(values * gain.flat[cells], shares) / _top_sum(spread, shares)
+            powers.append(ceiling.bounded(power, peak.points, np.ones(1)))
         return powers
 
     def spectra(
@@ -115,5 +159,5 @@ def _beamform(beams: Beams, band: BandSpectra, csm: np.ndarray) -> Float[np.ndar
     return np.maximum(band.weights @ list(outputs), 0) / (beams.gain * beams.overlap)
 
 
-def _top_sum(values: np.ndarray) -> float:
-    return float(values[values >= _INTEGRATION_FLOOR * values.max()].sum())
+def _top_sum(values: np.ndarray, shares: np.ndarray) -> float:
+    return float((values * shares)[values >= _INTEGRATION_FLOOR * values.max()].sum())

@@ -129,7 +129,8 @@ def screen(found: Sources, band: BandSpectra, around: Surroundings, *, fitted: b
         # What a wide bin takes from a source's peak comes back as ghosts beside it.
         smear = block_loss_db(beams.delay[top].var(), band.bin_width) / 4.34
         least = max(10 ** (-DYNAMIC_RANGE_DB / 10), smear) * refitted[top]
-        passed = heard > fit.noise_floor((x @ members).max(axis=1)) / np.sqrt(beams.overlap[own])
+        floor = fit.noise_floor((x @ members).max(axis=1)) / np.sqrt(beams.overlap[own])
+        passed = np.minimum(heard, fit.signed_sum(x, members)) > floor
         passed &= (heard > _GHOST * clutter) & (refitted > max(least, 2 * band.leakage))
         passed[:count] &= (refitted[:count] > powers / 4) & (powers > least)
         passed[:count] |= fitted
@@ -232,6 +233,19 @@ class _Fit:
     def _scatter(self, x: Float[np.ndarray, "freq point"]) -> Float[np.ndarray, " freq"]:
         rest = np.maximum(self.autopower - x.sum(axis=1) / self._mics, 0)
         return self._mics * (self._mics - 1) * rest**2 / self._snapshots
+
+    def signed_sum(
+        self, x: Float[np.ndarray, "freq point"], members: Bool[np.ndarray, "point peak"]
+    ) -> Float[np.ndarray, " peak"]:
+        """Each peak's x over the band, with the other peaks held and negative bins allowed.
+
+        Noise adds as much as it takes here, whereas a sum of x ≥ 0 grows with the number of bins.
+        """
+        total = np.zeros(count := members.shape[1])
+        bins = zip(self._band.weights, x, self._grams, self._outputs, strict=True)
+        for weight, row, gram, target in bins:
+            total += weight * (target[:count] - (gram[:count] * ~members.T) @ row)
+        return total / np.diag(self._grams[0])[:count]
 
     def noise_floor(self, strongest: Float[np.ndarray, " freq"]) -> float:
         """The band's sum of x that noise hardly ever reaches.

@@ -16,6 +16,7 @@ from jaxtyping import Complex, Float
 
 from acjax.beamforming.nnls import fit_in_phase
 from acjax.gridless.fitter import Fit, Fitter
+from acjax.gridless.levels import CANCELLING
 from acjax.physics.propagation import travel
 
 MOST_POINTS = 4096
@@ -164,4 +165,6 @@ def on_grid_power(
         to_beat = anywhere.length(np.sum(np.abs(found.residual) ** 2), found.count)
         if best.length > min(float(to_beat), -_BEYOND_NOISE):
             return None
+    if CANCELLING * best.amplitudes.max() ** 2 > 1:
+        return None  # Sources that cancel are one, as the gridless fit reports them.
     return best.amplitudes**2 * data.scale[0] * data.excess[0, 0] / energy

@@ -11,6 +11,7 @@ from scipy.special import gammainccinv
 
 from acjax.gridless.aliases import resolve_aliases
 from acjax.gridless.fitter import TRUST, Fit, Fitter
+from acjax.gridless.levels import mutual_energy
 from acjax.gridless.tuning import detuned_misfit
 from acjax.gridless.uncertainty import estimate
 
@@ -73,8 +74,7 @@ def undetermined(fitter: Fitter, found: Fit) -> int | None:
     if not close.any():
         return None
     result = estimate(fitter, found)
-    gram = found.steering.conj().swapaxes(1, 2) @ found.steering
-    shared = np.sum(result.covariance * gram.conj(), axis=0).real
+    shared = mutual_energy(found.steering, result.covariance)
     cancelled = shared.sum(axis=1) < np.diag(shared) / 2
     doubt = result.fit_std * close * np.where(cancelled, 1, 0.15)
     return int(doubt.argmax()) if doubt.max() > 1.5 else None

@@ -125,6 +125,7 @@ class Fitter:
         trust: float,
         *,
         held: Bool[np.ndarray, " source"] | bool = False,
+        free: Bool[np.ndarray, " source"] | bool = False,
         tolerance: float = 0.3,
         iterations: int = 25,
     ) -> Fit:
@@ -134,6 +135,7 @@ class Fitter:
             position: Where they start.
             trust: The least relative error, in power, that the model is taken to have.
             held: Which of them must stay within the region's range of z.
+            free: Which of them may take any distance, as those beside the region always may.
             tolerance: The gain in log-likelihood under which a step is the last.
             iterations: The most steps.
         """
@@ -141,6 +143,7 @@ class Fitter:
         band, held = self.band(slots), np.broadcast_to(held, count)
         # Nothing is known of the distance of a source beside the region.
         near = held | self.region.contains(position, self.beam_widths(position) / 2)
+        near &= np.logical_not(free)
         depth = np.where(near[:, None], self.region.bounds[2], position[:, 2:])
         # With nearly as many unknowns as data, loose distances would let any sources fit.
         loose = _LOOSE_DEPTH if self.freedom(count) > count / self.subspace.used.sum() * 3 else 1e-4

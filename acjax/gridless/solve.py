@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Bool
 
+from acjax.gridless import levels
 from acjax.gridless.aliases import resolve_aliases
 from acjax.gridless.count import extend, search, undetermined
 from acjax.gridless.fitter import SLOTS, TRUST, Fit, Fitter, padded
@@ -11,7 +12,7 @@ from acjax.gridless.incoherent import refit_incoherent
 from acjax.gridless.smear import unsmeared
 from acjax.gridless.subspace import Subspace
 from acjax.gridless.tuning import retuned
-from acjax.gridless.uncertainty import bow_std, estimate, explained_share
+from acjax.gridless.uncertainty import DB, bow_std, estimate, explained_share
 from acjax.results import Sources
 
 # The final fit is left to weigh the eigenvectors by their true misfit, down to rounding.
@@ -118,28 +119,62 @@ def _extended(
     return rows.any(axis=(1, 2)) | rows.any(axis=(0, 2))
 
 
-def report(fitter: Fitter, counted: Fit) -> Sources:
-    """The sources that `find` gave and that lie in the region, in no order."""
+def _refocused(fitter: Fitter, found: Fit) -> Fit:
+    """One monopole in place of some that cancel, where at another distance it fits as well."""
+
+    def left_over(fit: Fit) -> float:
+        return np.sum(fitter.subspace.excess[:, None, : fitter.columns] * np.abs(fit.residual) ** 2)
+
+    groups = levels.group(fitter, found, estimate(fitter, found).covariance)
+    for members, shares in zip(groups.members, groups.shares, strict=True):
+        if members.sum() > 1:
+            start = np.vstack([found.position[~members], shares @ found.position])
+            held, free = np.append(found.held[~members], False), np.arange(len(start)) + 1
+            single = fitter.fit(start, TRUST, held=held, free=free == len(start), iterations=40)
+            # Fewer monopoles fit less of the noise, but a factor of two is far beyond that.
+            if left_over(single) < 2 * left_over(found):
+                return _refocused(fitter, single)
+    return found
+
+
+def report(fitter: Fitter, counted: Fit, count: int | None) -> Sources:
+    """The sources that `find` gave and that lie in the region, in no order.
+
+    Monopoles that cancel each other are one source, unless that would leave fewer than `count`.
+    """
     counted, doubt = resolve_aliases(fitter, counted)
     final = settle(fitter, counted)
+    if count is None and (focused := _refocused(fitter, final)) is not final:
+        final, doubt = focused, resolve_aliases(fitter, focused)[1]
     final, found = refit_incoherent(fitter, final, estimate(fitter, final))
-    doubt = padded(doubt, (final.count, 3))
-    keep = _inside(fitter, final.position, found.position_std) & (found.power > 0)
-    placed = _on_plane(fitter, final.position)
+    inside = _inside(fitter, final.position, found.position_std)
+    groups = levels.group(fitter, final, found.covariance)
+    if count and np.sum(groups.members @ inside) < count:
+        groups = levels.kept_apart(groups)
+    members, shares, cross_power = groups
+    keep = members @ inside & (np.diag(cross_power) > 0)
+    fitted = shares @ final.position
+    placed = _on_plane(fitter, fitted)
     # A source that is not at the distance given is reported there, with the shift as an error.
-    std = np.hypot(found.position_std, placed - final.position)
-    std = np.maximum(std, doubt / 2)
+    std = np.hypot(shares @ found.position_std, placed - fitted)
+    std = np.maximum(std, shares @ padded(doubt, (final.count, 3)) / 2)
     if fitter.region.is_plane:
-        std[final.held, 2] = 0
+        std[~(members @ ~final.held), 2] = 0
     else:
         std = np.maximum(std, bow_std(fitter.region, placed))
-    position, power = np.clip(placed, *fitter.region.bounds.T)[keep], found.power[keep]
+    # How monopoles that cancel share their power is open, but what they leave is not.
+    of_the_sum = np.sqrt(np.maximum(found.level_std_db**2 - (DB * found.fit_std) ** 2, 0))
+    level_std_db = np.where(
+        members.sum(axis=1) > 1, shares @ of_the_sum, shares @ found.level_std_db
+    )
+    position, power = np.clip(placed, *fitter.region.bounds.T)[keep], np.diag(cross_power)[keep]
     return Sources(
         position=position,
         power=power,
         valid=np.ones(len(power), bool),
         position_std=std[keep],
-        level_std_db=found.level_std_db[keep],
+        level_std_db=level_std_db[keep],
         extended=_extended(fitter, position, power),
-        explained=np.asarray(explained_share(fitter, final, found.covariance, keep)),
+        explained=np.asarray(explained_share(fitter, final, found.covariance, keep @ members)),
+        cross_power=cross_power[keep][:, keep],
     )

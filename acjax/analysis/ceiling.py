@@ -1,0 +1,39 @@
+"""The loudest that anything can be in a band: as loud as all that the microphones heard.
+
+A map is fitted to the cross-spectra alone. Where the sound is no sum of incoherent monopoles in
+focus, it can hold more power than the microphones' own spectra do.
+"""
+
+import numpy as np
+from jaxtyping import Float
+
+from acjax.analysis.band_spectra import BandSpectra
+from acjax.analysis.beams import Beams, Site
+
+_MOST_POINTS = 256  # the loudest so many stand for a region
+
+
+class Ceiling:
+    """The bound on the power of a source, or of a region, in one band."""
+
+    def __init__(self, band: BandSpectra, site: Site) -> None:
+        own = np.einsum("fii->fi", band.csm).real.astype(float)
+        heard = own.sum(axis=1)
+        # No cross-spectrum exceeds its two auto-spectra, unless those were removed or reduced.
+        reduced = (abs(band.csm).max(axis=2) > 1.01 * own.max(axis=1, keepdims=True)).any(axis=1)
+        heard[reduced] -= len(site.mics) * np.linalg.eigvalsh(band.csm[reduced])[:, 0]
+        self._heard, self._site = float(band.weights @ heard), site
+
+    def at(self, points: Float[np.ndarray, "point 3"]) -> Float[np.ndarray, " point"]:
+        """The power of a monopole at each point that made all the sound."""
+        return self._heard / Beams(self._site, points).gain
+
+    def bounded(
+        self, power: float, points: Float[np.ndarray, "point 3"], weights: np.ndarray
+    ) -> float:
+        """`power`, or the most that sources at `points`, in proportion to `weights`, can have."""
+        if not power > 0:
+            return 0.0
+        loudest = np.argsort(weights)[-_MOST_POINTS:]
+        most = 1 / np.average(1 / self.at(points[loudest]), weights=weights[loudest])
+        return float(min(power, most))
