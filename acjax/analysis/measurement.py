@@ -10,14 +10,20 @@ from scipy.spatial import KDTree
 
 from acjax import io
 from acjax.analysis.beams import Site
+from acjax.analysis.medium import medium_of
+from acjax.analysis.pascals import pascals_per_unit
 from acjax.analysis.settings import Settings
 from acjax.errors import InputError
-from acjax.io.files import PathLike
+from acjax.io.csm_file import shown_sign, with_sign
+from acjax.io.files import PathLike, Request
+from acjax.io.inputs import open_files
 from acjax.io.positions import checked_geometry
-from acjax.physics.air import speed_of_sound
-from acjax.physics.propagation import Flow
+from acjax.io.wavefronts import sign_evidence
+from acjax.limits import MAX_MICS
 
 Input = PathLike | Iterable[PathLike] | io.Recording | io.CsmFile
+
+_CONJUGATED = "The wavefronts show that the CSM is the conjugate of what its fftSign states."
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +49,19 @@ def open_input(source: Input, settings: Settings) -> io.Recording | io.CsmFile:
     """The input, opened unless it is open already."""
     if isinstance(source, io.Recording | io.CsmFile):
         return source
-    return io.read_input(
-        source,
+    unused = set(settings.exclude)
+    if settings.channel_map is not None:
+        mapped = io.read_channel_map(settings.channel_map) + 1
+        unused |= set(range(1, MAX_MICS + 1)) - set(mapped.tolist())
+    request = Request(
         sample_rate=settings.sample_rate,
         variable=settings.variable,
         with_mics=settings.array is None,
+        exclude=unused,
+        channels=settings.channels,
+        sample_format=settings.sample_format,
     )
+    return open_files(source, request)
 
 
 def open_measurement(source: Input | None, settings: Settings) -> Measurement:
@@ -67,12 +80,24 @@ def open_measurement(source: Input | None, settings: Settings) -> Measurement:
             "Correct the geometry, or leave one out with --exclude."
         )
     notes = [] if geometry.unit == "m" else [f"The geometry was read in {geometry.unit}."]
-    pascals = np.ones(len(mics)) if data is not None and data.in_pascal else None
-    if settings.calibration is not None and data is not None:
-        if data.in_pascal:
-            notes.append("The input says that it is in Pa, and --calibration scales it further.")
-        pascals = _calibration(data.channels, wired, settings)[kept]
-    return Measurement(data, Site(mics, *_air(data, settings)), columns, pascals, tuple(notes))
+    pascals = None if data is None else pascals_per_unit(data, wired, kept, settings)
+    speed, flow, remarks = medium_of(data, settings)
+    site, notes = Site(mics, speed, flow), notes + remarks
+    if isinstance(data, io.CsmFile):
+        chosen = settings.conjugate or settings.no_conjugate
+        # Without a region nothing is located, and the sign does not matter.
+        if data.sign_in_doubt and not chosen and settings.area is not None:
+            conjugate = _wavefront_sign(data, columns, site)
+            data = with_sign(data, conjugate)
+            notes += [_CONJUGATED] if conjugate else []
+        if data.bands_per_octave and (settings.frequency or settings.band_type == "narrow"):
+            notes.append(f"Each level is that of a stored 1/{data.bands_per_octave}-octave band.")
+    return Measurement(data, site, columns, pascals, tuple(notes))
+
+
+def _wavefront_sign(file: io.CsmFile, columns: np.ndarray, site: Site) -> bool:
+    used = file.spectra._replace(csm=file.spectra.csm[:, columns[:, None], columns])
+    return shown_sign(file, sign_evidence(used, site.mics, site.speed_of_sound))
 
 
 def _geometry(data: io.Recording | io.CsmFile | None, settings: Settings) -> io.Geometry:
@@ -121,32 +146,3 @@ def _wiring(
             f"{name} has {channels} channels, but the geometry has {positions} positions. {remedy}"
         )
     return wired
-
-
-def _calibration(channels: int, wired: np.ndarray, settings: Settings) -> Float[np.ndarray, " mic"]:
-    assert settings.calibration is not None
-    factors = io.read_calibration(settings.calibration, unit=settings.calibration_unit)
-    if len(factors) in (1, channels):
-        return np.broadcast_to(factors, channels)[wired]
-    # One value per microphone is safe only where microphones and channels are in the same order.
-    if len(factors) == len(wired) and (np.diff(wired) > 0).all():
-        return factors
-    raise InputError(
-        f"{settings.calibration} has {len(factors)} values, but the input has {channels} channels. "
-        "Give one value for all, or one for each channel, the excluded ones too."
-    )
-
-
-def _air(data: io.Recording | io.CsmFile | None, settings: Settings) -> tuple[float, Flow | None]:
-    speed = settings.speed_of_sound or (data and data.speed_of_sound) or 343.0
-    if settings.temperature is not None:
-        speed = speed_of_sound(settings.temperature)
-    if settings.mach is None and data is not None and data.mach and settings.area is not None:
-        mach = ",".join(f"{part:.4g}" for part in data.mach)
-        raise InputError(
-            f"{data.paths[0]} states a flow, but not whether the array is in it. Give --mach "
-            f"{mach}, with --shear-layer Z if the array is outside the flow, or --mach 0."
-        )
-    if settings.mach is None or not any(settings.mach):
-        return float(speed), None
-    return float(speed), Flow(settings.mach, settings.shear_layer)

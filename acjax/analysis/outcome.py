@@ -10,7 +10,10 @@ from jaxtyping import Bool, Float, Int
 from acjax.analysis.settings import Settings
 from acjax.grids import Grid
 from acjax.io.regions import Region
+from acjax.io.variables import is_water
 from acjax.results import REFERENCE_PRESSURE, level_db
+
+WATER_REFERENCE_PRESSURE = 1e-6
 
 FLAGS = {
     "extended": "part of a source that is wider than the array resolves",
@@ -102,6 +105,11 @@ class Checks:
     snapshots: int | None
     resolution: Resolution | None
     notes: tuple[str, ...]
+
+    @property
+    def medium(self) -> str:
+        """The medium that was given, or else the one that has this speed of sound."""
+        return self.settings.medium or ("water" if is_water(self.speed_of_sound) else "air")
 
 
 class Detection(NamedTuple):
@@ -205,10 +213,19 @@ class Analysis:
 
     @property
     def level_unit(self) -> str:
-        """Unit of `level_db`: dB SPL with a calibration, dBFS without, and "(A)" if weighted."""
+        """dB SPL in air, dB re 1 µPa in water, dBFS if not calibrated; with "(A)" if weighted."""
         weighting = " (A)" if self.checks.settings.a_weighting else ""
-        return ("dB SPL" if self.checks.calibrated else "dBFS") + weighting
+        return self._scale[0] + weighting
+
+    @property
+    def _scale(self) -> tuple[str, float]:
+        """The name of the levels' unit, and the amplitude that is 0 dB."""
+        if not self.checks.calibrated:
+            return "dBFS", 1.0
+        if self.checks.medium == "water":
+            return "dB re 1 µPa", WATER_REFERENCE_PRESSURE
+        return "dB SPL", REFERENCE_PRESSURE
 
     def level_db(self, power: float | np.ndarray) -> np.ndarray:
         """Any power of this analysis as a level in `level_unit`; −inf for zero."""
-        return level_db(power, REFERENCE_PRESSURE if self.checks.calibrated else 1.0)
+        return level_db(power, self._scale[1])

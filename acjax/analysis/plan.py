@@ -9,6 +9,7 @@ from jaxtyping import Float, Int
 from acjax.analysis.settings import BANDS_PER_OCTAVE, MAX_BLOCK_SIZE, Settings
 from acjax.errors import InputError
 from acjax.io import CsmFile, Recording
+from acjax.io.octave_lines import line_edges
 from acjax.spectra.bands import Band, band_weights, fractional_octave_bands
 
 MAX_BANDS = 2048
@@ -19,6 +20,8 @@ _RUNNING_CROSSINGS = 3.5
 BINS_PER_BAND = 4
 SHORTEST_DEFAULT_BLOCK = 256
 _SHARP_BINS = 16
+# Stored bands with rounded centres may leave this share of a band bare, which costs 0.2 dB.
+_COVER_TOLERANCE = 0.045
 
 
 class Plan(NamedTuple):
@@ -110,10 +113,37 @@ def plan_stored(file: CsmFile, settings: Settings) -> Plan:
     first, last = frequencies[[0, -1]]
     held = f"{first:g} Hz only" if first == last else f"{first:g} to {last:g} Hz"
     remedy = f"{file.paths[0]} holds {held}; choose from that with --frequency or --bands."
+    if file.bands_per_octave and bands:
+        return _share_lines(file, bands, settings.band_type, remedy)
+    width = 0.0 if file.bands_per_octave else width
     for band in bands or [] if width else []:
         if band.low < first - width or band.high > last + width:
             raise InputError(f"The {band.centre:g} Hz band is not covered. {remedy}")
     return _select(frequencies, width, settings, remedy)
+
+
+def _share_lines(file: CsmFile, bands: list[Band], band_type: str, remedy: str) -> Plan:
+    """The plan for lines that are bands themselves: each is shared out by its overlap."""
+    frequencies, stored = file.spectra.frequencies, file.bands_per_octave
+    assert stored is not None
+    if (BANDS_PER_OCTAVE[band_type] or 0) > stored:
+        wide = [name for name, n in BANDS_PER_OCTAVE.items() if n and n <= stored]
+        raise InputError(
+            f"{file.paths[0]} holds 1/{stored}-octave bands, from which narrower ones cannot be "
+            f"derived. Give --band-type {' or '.join(wide)}."
+        )
+    lower, upper = line_edges(frequencies, stored)
+    centres, low, high = np.transpose(bands)
+    overlap = np.minimum(high[:, None], upper) - np.maximum(low[:, None], lower)
+    overlap[overlap < 1e-6 * (upper - lower)] = 0
+    for centre, cover in zip(centres, overlap.sum(axis=1) / (high - low), strict=True):
+        if abs(cover - 1) > _COVER_TOLERANCE:
+            raise InputError(
+                f"The {centre:g} Hz band is not covered: the stored 1/{stored}-octave bands make "
+                f"up {cover:.0%} of it. {remedy}"
+            )
+    bins = np.flatnonzero(overlap.any(axis=0))
+    return Plan(None, bins, frequencies[bins], 0.0, centres, (overlap / (upper - lower))[:, bins])
 
 
 def _power_of_two(at_least: float) -> int:

@@ -4,14 +4,18 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
+from typing import Literal
 
 import numpy as np
 
 from acjax.errors import InputError
 from acjax.grids import Grid
+from acjax.limits import MAX_MICS
 
 METHODS = ("auto", "network", "conventional", "damas", "clean-sc")
 BANDS_PER_OCTAVE = {"octave": 1, "third": 3, "twelfth": 12, "narrow": None}
+# The speed of sound in m/s at 20 °C; the water is fresh.
+MEDIA = {"air": 343.0, "water": 1482.0}
 MIN_BLOCK_SIZE, MAX_BLOCK_SIZE = 32, 2**18
 
 FilePath = str | PathLike[str]
@@ -41,18 +45,23 @@ class Settings:
         a_weighting: Whether levels are A-weighted.
         calibration: File with a value per channel, or one value for all.
         calibration_unit: Unit of a calibration that names none.
+        full_scale: The voltage at a sample of 1, for a sensitivity and a file that states no unit.
         channel_map: File or list that gives the channel of each microphone.
         exclude: Channels to leave out, counted from 1.
         keep: Channels to use although their level, polarity or clipping looks wrong.
         sample_rate: For a file that does not state it.
+        channels: Number of channels in a raw PCM file.
+        sample_format: Of a raw PCM file, such as "int16".
         variable: Which variable of the file holds the data.
         start: Start of the time window in s.
         stop: End of the time window in s.
         block_size: Samples in a Welch block; by default it follows from bands and aperture.
         conjugate: Whether a stored CSM has the time factor exp(−jωt).
-        speed_of_sound: In m/s; by default from `temperature`, else the input's, else 343.
+        no_conjugate: Whether it is known not to have that, where its file leaves this in doubt.
+        medium: "air", or "water" for levels re 1 µPa; by default as the speed of sound suggests.
+        speed_of_sound: In m/s; by default from `temperature`, else the input's, else the medium's.
         temperature: Of the air, in °C.
-        mach: Flow velocity over the speed of sound, as (x, y, z).
+        mach: Flow velocity over the speed of sound, as (x, y, z), or "file" for the input's own.
         shear_layer: z of a plane shear layer between the array and the flow.
     """
 
@@ -73,18 +82,23 @@ class Settings:
     a_weighting: bool = False
     calibration: FilePath | float | None = None
     calibration_unit: str | None = None
+    full_scale: float | None = None
     channel_map: FilePath | None = None
     exclude: Sequence[int] = ()
     keep: Sequence[int] = ()
     sample_rate: float | None = None
+    channels: int | None = None
+    sample_format: str | None = None
     variable: str | None = None
     start: float | None = None
     stop: float | None = None
     block_size: int | None = None
     conjugate: bool = False
+    no_conjugate: bool = False
+    medium: str | None = None
     speed_of_sound: float | None = None
     temperature: float | None = None
-    mach: tuple[float, float, float] | None = None
+    mach: tuple[float, float, float] | Literal["file"] | None = None
     shear_layer: float | None = None
 
     def __post_init__(self) -> None:
@@ -97,7 +111,11 @@ class Settings:
         for name, choices in (("method", METHODS), ("band_type", BANDS_PER_OCTAVE)):
             if (value := getattr(self, name)) not in choices:
                 raise InputError(f"{flag(name)} is one of {', '.join(choices)}, not {value!r}.")
+        if self.medium not in (None, *MEDIA):
+            raise InputError(f"--medium is one of {', '.join(MEDIA)}, not {self.medium!r}.")
         for name, low, high, unit in (
+            ("full_scale", 1e-6, 1e4, " V"),
+            ("channels", 1, MAX_MICS, ""),
             ("frequency", 1, 1e7, " Hz"),
             ("bands", 1, 1e7, " Hz"),
             ("sample_rate", 1, 1e9, " Hz"),
@@ -122,7 +140,10 @@ class Settings:
                     )
         if self.bands is not None and self.bands[0] > self.bands[1]:
             raise InputError("--bands takes the lower frequency first.")
-        if self.mach is not None and not math.hypot(*self.mach) < 1:
+        if isinstance(self.mach, str):
+            if self.mach != "file":
+                raise InputError(f"--mach is three numbers or 'file', not {self.mach!r}.")
+        elif self.mach is not None and not math.hypot(*self.mach) < 1:
             raise InputError("--mach must be under 1: it is the flow speed over that of sound.")
         if self.stop is not None and self.stop <= (self.start or 0):
             raise InputError("--stop must come after --start.")
@@ -141,10 +162,15 @@ class Settings:
             ("distance", "area"),
             ("shear_layer", "mach"),
             ("calibration_unit", "calibration"),
+            ("full_scale", "calibration"),
             ("array_unit", "array"),
         ):
             if getattr(self, option) is not None and getattr(self, needed) is None:
                 raise InputError(f"{flag(option)} needs {flag(needed)} as well.")
+        if self.conjugate and self.no_conjugate:
+            raise InputError("Give --conjugate or --no-conjugate, not both.")
+        if self.medium == "water" and self.temperature is not None:
+            raise InputError("--temperature is for air. For water, give --speed-of-sound.")
         if self.model is not None and self.method not in ("auto", "network"):
             raise InputError(f"Give --model or --method {self.method}, not both.")
         if self.model is not None and (self.exclude or any(self.mach or ())):

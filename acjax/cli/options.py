@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from acjax.analysis.settings import BANDS_PER_OCTAVE
+from acjax.analysis.settings import BANDS_PER_OCTAVE, MEDIA
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -41,7 +41,9 @@ def _channels(text: str) -> list[int]:
     return [channel for span in spans for channel in range(span[0], span[-1] + 1)]
 
 
-def _mach(text: str) -> tuple[float, float, float]:
+def _mach(text: str) -> tuple[float, float, float] | str:
+    if text == "file":
+        return text
     x, y, z = text.split(",") if "," in text else (text, "0", "0")
     return float(x), float(y), float(z)
 
@@ -104,13 +106,29 @@ measurement = together(
         metavar="FILE|VALUE",
         help="Pa per full scale, for each channel or for all. Without it, levels are in dBFS.",
     ),
-    click.option("--calibration-unit", metavar="UNIT", help="Pa/FS, Pa/V, mV/Pa or V/Pa."),
+    click.option(
+        "--calibration-unit",
+        metavar="UNIT",
+        help="Pa/FS, Pa/V, mV/Pa, V/Pa, 'dB re 1 V/Pa' or 'dB re 1 V/uPa'.",
+    ),
+    click.option(
+        "--full-scale",
+        type=float,
+        metavar="VOLTS",
+        help="The voltage at a sample of 1, for a sensitivity; 1 V by default.",
+    ),
     click.option(
         "--channel-map", metavar="FILE|LIST", help="The channel of each microphone, as in 9-16,1-8."
     ),
     _channel_option("--exclude", "Channels to leave out, counted from 1."),
     _channel_option("--keep", "Channels to use although the checks would leave them out."),
     click.option("--sample-rate", type=float, metavar="HZ", help="For a file that states none."),
+    click.option("--channels", type=int, metavar="N", help="Number of channels in raw PCM."),
+    click.option(
+        "--sample-format",
+        metavar="TYPE",
+        help="Of raw PCM: int16, int24, int32, float32, ...; int16be and so on if big-endian.",
+    ),
     click.option("--variable", metavar="NAME", help="Which array of the file to read."),
     click.option("--start", type=float, metavar="S", help="Start of the time window, in s."),
     click.option("--stop", type=float, metavar="S", help="End of the time window, in s."),
@@ -121,12 +139,24 @@ measurement = together(
         help="Samples in an FFT block. By default it follows from the bands and the aperture.",
     ),
     click.option("--conjugate", is_flag=True, help="For a CSM with the time factor exp(-jwt)."),
-    click.option("--speed-of-sound", type=float, metavar="C", help="In m/s; 343 by default."),
+    click.option("--no-conjugate", is_flag=True, help="Take a doubtful fftSign as it is stated."),
+    click.option(
+        "--medium",
+        type=click.Choice(list(MEDIA)),
+        help="In water, levels are re 1 uPa. By default it follows from the speed of sound.",
+    ),
+    click.option(
+        "--speed-of-sound",
+        type=float,
+        metavar="C",
+        help="In m/s; by default the input's, or 343 in air.",
+    ),
     click.option("--temperature", type=float, metavar="T", help="In °C; sets the speed of sound."),
     click.option(
         "--mach",
-        type=Parsed("MX[,MY,MZ]", "0.15 or 0,0.15,0", _mach),
-        help="Mach number of a wind tunnel's flow along +x, or along each axis.",
+        type=Parsed("MX[,MY,MZ]|file", "0.15 or 0,0.15,0", _mach),
+        help="Mach number of a wind tunnel's flow along +x, or along each axis; 'file' takes each "
+        "input's own.",
     ),
     click.option(
         "--shear-layer",

@@ -1,7 +1,6 @@
 """WAV, RF64, FLAC and the other lossless formats of libsndfile."""
 
 import io
-import re
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -10,17 +9,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from acjax.errors import InputError
+from acjax.io.audio_header import find_body
 from acjax.io.files import PathLike, Request, reading, writing
+from acjax.io.pcm import SAMPLE_FORMATS, decode_pcm
 from acjax.io.recording import Chunks, Recording, settle_sample_rate, spans
 
 SUFFIXES = (".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".caf")
 
-_INTEGERS = ("PCM_U8", "PCM_S8", "PCM_16", "PCM_24", "PCM_32")
+_SUBTYPES = {
+    "PCM_U8": "uint8",
+    "PCM_S8": "int8",
+    "PCM_16": "int16",
+    "PCM_24": "int24",
+    "PCM_32": "int32",
+    "FLOAT": "float32",
+    "DOUBLE": "float64",
+}
 _FLOATS = ("FLOAT", "DOUBLE")
 _MAX_WAV_BYTES = 2**32 - 2**16
 _MAX_WAV_CHANNELS = 1024
-# A program that writes to a pipe cannot know the size, and states about 2 GiB or 4 GiB.
-_UNKNOWN_SIZES = (range(2**31 - 2**16, 2**31 + 1), range(2**32 - 2**16, 2**32))
 
 
 class _Stream(io.FileIO):
@@ -38,35 +45,29 @@ def read_audio(path: Path, request: Request) -> Recording:
 
     with reading(path, "audio"), _Stream(path) as file:
         info = soundfile.info(file)
-    if info.subtype not in (*_INTEGERS, *_FLOATS):
+    if info.subtype not in _SUBTYPES:
         raise InputError(
             f"{path} is coded as {info.subtype_info}, which need not keep the phase between "
             "channels. Export the original as PCM or floating-point WAV, or as FLAC."
         )
-
-    packed = info.subtype == "PCM_24" and info.format in ("WAV", "WAVEX", "RF64")
-    decoder = _decode_packed if packed and info.endian == "FILE" else _decode
+    rate = settle_sample_rate(path, info.samplerate, request.sample_rate)
+    if info.format == "FLAC":  # Its header states the length, and libsndfile leaves that as it is.
+        return Recording((path,), rate, info.frames, info.channels, partial(_decode_flac, path))
+    with reading(path, "audio"):
+        body = find_body(path)
+    order = {"LITTLE": "<", "BIG": ">"}.get(info.endian, body.byte_order)
+    coding = SAMPLE_FORMATS[_SUBTYPES[info.subtype]]._replace(byte_order=order)
     return Recording(
         (path,),
-        settle_sample_rate(path, info.samplerate, request.sample_rate),
-        _declared_length(info.frames, info.extra_info),
+        rate,
+        body.size // (info.channels * coding.size),
         info.channels,
-        partial(decoder, path),
+        partial(decode_pcm, path, body.offset, info.channels, coding),
+        start=body.first_sample and body.first_sample / rate,
     )
 
 
-def _declared_length(frames: int, log: str) -> int:
-    """The length in the header. libsndfile shortens a cut-off file, and says so only in its log."""
-    if match := re.search(r"from 'ds64' chunk of (\d+)", log):
-        return max(frames, int(match[1]))
-    if match := re.search(r"\ndata : (\d+) \(should be (\d+)\)", log):
-        declared, present = map(int, match.groups())
-        if frames and not any(declared in sizes for sizes in _UNKNOWN_SIZES):
-            return max(frames, declared // (present // frames))
-    return frames
-
-
-def _decode(path: Path, start: int, stop: int, size: int) -> Chunks:
+def _decode_flac(path: Path, start: int, stop: int, size: int) -> Chunks:
     import soundfile
 
     with soundfile.SoundFile(path) as file:
@@ -76,26 +77,6 @@ def _decode(path: Path, start: int, stop: int, size: int) -> Chunks:
                 yield file.read(span.stop - span.start, "int16", True) * np.float32(2**-15)
             else:
                 yield file.read(span.stop - span.start, "float32", True)
-
-
-def _decode_packed(path: Path, start: int, stop: int, size: int) -> Chunks:
-    """Little-endian 24-bit samples, which NumPy unpacks several times faster than libsndfile."""
-    import soundfile
-
-    with _Stream(path) as stream, soundfile.SoundFile(stream) as file:
-        file.seek(min(start, file.frames))  # leaves `stream` at the first byte of that sample
-        for span in spans(start, stop, size):
-            # Each sample is read as an int32 that begins one byte early; that byte is then cleared.
-            buffer = np.empty(1 + 3 * file.channels * (span.stop - span.start), np.uint8)
-            frames = (stream.readinto(buffer[1:].data) or 0) // (3 * file.channels)
-            words = np.ndarray(frames * file.channels, "<i4", buffer, strides=(3,))
-            samples = np.empty(len(words), np.float32)
-            for block in spans(0, len(words), 2**16):  # small enough to stay in the cache
-                aligned = words[block].copy()
-                aligned &= -256
-                samples[block] = aligned
-                samples[block] *= 2**-31
-            yield samples.reshape(-1, file.channels)
 
 
 def write_wav(

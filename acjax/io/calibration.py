@@ -3,6 +3,7 @@
 import numbers
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,22 @@ from acjax.io.files import PathLike, existing_file, names_file, shorten
 from acjax.io.table import Row, parse_number
 from acjax.limits import MAX_MICS
 
-# Each unit's factor and exponent: Pa per sample unit = factor · value ** exponent.
-CALIBRATION_UNITS = {"Pa/FS": (1.0, 1), "Pa/V": (1.0, 1), "mV/Pa": (1e3, -1), "V/Pa": (1.0, -1)}
+# Each unit's factor and exponent: Pa per sample unit = factor · value ** exponent, where a level
+# in dB stands for the value 10 ** (level / 20).
+CALIBRATION_UNITS = {
+    "Pa/FS": (1.0, 1),
+    "Pa/V": (1.0, 1),
+    "mV/Pa": (1e3, -1),
+    "V/Pa": (1.0, -1),
+    "dB re 1 V/Pa": (1.0, -1),
+    "dB re 1 V/µPa": (1e-6, -1),
+}
+# In Pa/V, from a microphone behind a strong amplifier to a blast sensor. A level beyond these has
+# lost its minus sign or has the other reference.
+_LEVEL_RANGE = (0.1, 1e8)
 
+_LEVEL = r"\bdb ?\W? ?(?:(?:re[fl]?|relative to)\W*)?(?:1(?:\.0)? ?)?v(?:olt|rms)?/(?:1 ?)?"
+_MICRO = r"(?:[uµμ\ufffd]|micro) ?"
 _SPELLINGS = {
     "Pa/FS": r"pa(scals?)?/(fs|full-?scale|unit)",
     "Pa/V": r"pa(scals?)?/v(olt)?",
@@ -26,6 +40,18 @@ _HEADER = r"(?i)fa[ck]tor|[ck]alib|\bcal\b|sensitiv|\bsens\b|empfindlich"
 _NAME_UNIT = f"Name the unit with --calibration-unit ({', '.join(CALIBRATION_UNITS)})."
 
 
+class Calibration(NamedTuple):
+    """Pa per sample unit, and the key of `CALIBRATION_UNITS` that it was given in, if any."""
+
+    pascals: np.ndarray
+    unit: str | None
+
+    @property
+    def per_volt(self) -> bool:
+        """Whether it is for samples in volts."""
+        return self.unit not in (None, "Pa/FS")
+
+
 def read_calibration(path_or_number: PathLike | float, *, unit: str | None = None) -> np.ndarray:
     """Pa per sample unit, with shape (1,) for all channels or (channel,).
 
@@ -33,8 +59,14 @@ def read_calibration(path_or_number: PathLike | float, *, unit: str | None = Non
         path_or_number: A number, text such as "50 mV/Pa", an Acoular calibration XML file, or a
             CSV, TSV or xlsx table with one value per channel.
         unit: For values that name none: "Pa/FS", the pressure at a sample of 1, which is the
-            default; or "Pa/V", "mV/Pa" or "V/Pa", for samples that are in volts.
+            default; or "Pa/V", "mV/Pa", "V/Pa", "dB re 1 V/Pa" or "dB re 1 V/µPa", for samples
+            that are in volts.
     """
+    return calibration_with_unit(path_or_number, unit).pascals
+
+
+def calibration_with_unit(path_or_number: PathLike | float, unit: str | None) -> Calibration:
+    """As `read_calibration`."""
     given = None if unit is None else _unit(unit)
     if unit is not None and given is None:
         raise InputError(
@@ -49,22 +81,32 @@ def read_calibration(path_or_number: PathLike | float, *, unit: str | None = Non
         source, values = str(path), read_xml(path, ("factor",), "calibration")[:, 0]
     else:
         source, (values, stated) = str(path), _read_table(path, given)
-    if stated and given and CALIBRATION_UNITS[stated] != CALIBRATION_UNITS[given]:
+    if stated and given and stated != given and {stated, given} != {"Pa/FS", "Pa/V"}:
         raise InputError(
             f"{source} is in {stated}, but --calibration-unit is {given}. Leave the option out."
         )
     if len(values) > MAX_MICS:
         raise InputError(f"{source} has {len(values):,} values; the limit is {MAX_MICS:,}.")
+    unit = stated or given
+    factor, exponent = CALIBRATION_UNITS[unit or "Pa/FS"]
+    if unit and unit.startswith("dB"):
+        pascals = factor * 10 ** (exponent * values.clip(-400, 400) / 20)
+        if not (usable := (_LEVEL_RANGE[0] < pascals) & (pascals < _LEVEL_RANGE[1])).all():
+            raise InputError(
+                f"{source} gives {values[usable.argmin()]:g} {unit}, which is no sensor's "
+                "sensitivity. Check its sign and its reference, or give it in V/Pa."
+            )
+        return Calibration(pascals, unit)
     # A negative value among positive ones corrects an inverted channel; all negative is dB.
     usable = (abs(values) > 1e-15) & (abs(values) < 1e15) & (values > 0).any()
     if not usable.all():
         channel = f" for channel {usable.argmin() + 1}" if len(values) > 1 else ""
         raise InputError(
             f"{source} gives {values[usable.argmin()]:g}{channel}. A calibration is a positive "
-            "number such as Pa per full scale or mV/Pa, not a level in dB."
+            "number such as Pa per full scale or mV/Pa, not a level in dB, unless that names its "
+            "reference, as in '-26 dB re 1 V/Pa'."
         )
-    factor, exponent = CALIBRATION_UNITS[stated or given or "Pa/FS"]
-    return factor * values**exponent
+    return Calibration(factor * values**exponent, unit)
 
 
 def _unit(text: str) -> str | None:
@@ -72,6 +114,8 @@ def _unit(text: str) -> str | None:
     spaced = re.sub(r"[\s_]+", " ", text.lower())
     plain = re.sub(r" ?(/|\bper\b) ?", "/", spaced).replace("full scale", "fullscale")
     plain = re.sub(r"\b(m?v) pa\b", r"\1/pa", re.sub(r"\bm(illi)? ?v(olts?)?\b", "mv", plain))
+    if level := re.search(rf"{_LEVEL}({_MICRO})?pa(?:scal)?\b", plain):
+        return "dB re 1 V/µPa" if level[1] else "dB re 1 V/Pa"
     if re.search(r"\bdb|\ufffd", plain):
         return None
     return next((u for u, p in _SPELLINGS.items() if re.search(rf"\b{p}\b", plain)), None)
@@ -114,6 +158,9 @@ def _read_table(path: Path, given: str | None) -> tuple[np.ndarray, str | None]:
         if len(beside) > 1:
             raise InputError(f"{path} mixes units in column {column + 2}. Use one for all rows.")
         title = f"{title} {beside.pop() or ''}"
+    # A header that only says dB takes its reference from a title or from the option.
+    if (_unit(above) or given or "").startswith("dB"):
+        title = title if _unit(title) else re.sub(r"(?i)db\b(?!\W*re)", "", title)
     if not _unit(title) and re.search(r"(?i)(?<![a-z])db|/ ?(pa|m?v)\b|pa ?/", title):
         raise InputError(
             f"{path} has values headed {shorten(title)!r}. Convert them to one of "

@@ -1,12 +1,13 @@
 """Cross-spectral matrices as read from a file, and the checks that they pass on the way in."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from acjax.errors import InputError
+from acjax.io.wavefronts import SignEvidence
 from acjax.limits import MAX_MICS
 from acjax.results import Spectra
 
@@ -23,8 +24,10 @@ class CsmFile:
         spectra: C = E[p pᴴ] for the time factor exp(+jωt), as power per bin, by rising frequency.
         mics: Microphone positions in m with shape (mic, 3), if the file holds them.
         speed_of_sound: In m/s, if the file states it.
-        mach: Flow velocity over the speed of sound as (x, y, z), if the file states a flow.
+        mach: Flow velocity over the speed of sound as (x, y, z), if the file states it.
         in_pascal: Whether the format says that the matrices are in Pa².
+        bands_per_octave: N if each line holds the power of a 1/N-octave band; None for bins.
+        sign_in_doubt: Whether `spectra` may as well be the conjugate of C.
     """
 
     paths: tuple[Path, ...]
@@ -33,11 +36,31 @@ class CsmFile:
     speed_of_sound: float | None = None
     mach: tuple[float, ...] | None = None
     in_pascal: bool = False
+    bands_per_octave: int | None = None
+    sign_in_doubt: bool = False
 
     @property
     def channels(self) -> int:
         """Number of channels."""
         return self.spectra.csm.shape[-1]
+
+
+def with_sign(file: CsmFile, conjugate: bool) -> CsmFile:
+    """The file with its sign of FFT settled."""
+    spectra = file.spectra._replace(csm=file.spectra.csm.conj()) if conjugate else file.spectra
+    return replace(file, spectra=spectra, sign_in_doubt=False)
+
+
+def shown_sign(file: CsmFile, evidence: SignEvidence) -> bool:
+    """Whether a CSM whose sign is in doubt must be conjugated; refuses one that hides it."""
+    if evidence.conjugate is None:
+        raise InputError(
+            f"{file.paths[0]} has fftSign = -1, which codes use both ways, and its wavefronts do "
+            "not show which; the wrong way mirrors the map. Give --conjugate if it holds E[p pᴴ] "
+            "from NumPy's or MATLAB's FFT, as amiet_tools writes it, or --no-conjugate if it holds "
+            "the conjugate of that, as Acoular reads it."
+        )
+    return evidence.conjugate
 
 
 def checked_spectra(

@@ -5,7 +5,7 @@ import math
 import os
 import re
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -28,6 +28,9 @@ class Request(NamedTuple):
     sample_rate: float | None = None
     variable: str | None = None
     with_mics: bool = True
+    exclude: Collection[int] = ()
+    channels: int | None = None
+    sample_format: str | None = None
 
 
 @contextmanager

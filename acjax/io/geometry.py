@@ -39,7 +39,7 @@ def read_geometry(path_or_preset: PathLike, *, unit: str | None = None) -> Geome
         raise InputError(f"--array-unit must be one of {', '.join(LENGTH_UNITS)}, not {unit!r}.")
     stated: str | None
     if names_file(path_or_preset) or re.search(r"[/\\]", str(path_or_preset)):
-        coordinates, stated = _read_file(existing_file(path_or_preset))
+        coordinates, stated = _read_file(existing_file(path_or_preset), unit)
     else:
         from acjax.geometry import preset
 
@@ -52,12 +52,12 @@ def read_geometry(path_or_preset: PathLike, *, unit: str | None = None) -> Geome
     return checked_geometry(path_or_preset, coordinates, stated or unit)
 
 
-def _read_file(path: Path) -> tuple[np.ndarray, str | None]:
+def _read_file(path: Path, unit: str | None) -> tuple[np.ndarray, str | None]:
     suffix = path.suffix.lower()
     if suffix == ".xml":
         return read_xml(path, ("x", "y", "z"), "geometry"), None
     if suffix not in _CONTAINERS:
-        return read_geometry_table(path)
+        return read_geometry_table(path, unit)
 
     def fits(array: Variable) -> bool:
         return len(array.shape) == 2 and min(array.shape) in (2, 3)

@@ -1,6 +1,7 @@
 """Microphone coordinates from a spreadsheet, and the unit that it names for them."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,8 @@ import numpy as np
 from acjax.errors import InputError
 from acjax.io.columns import CHANNEL_WORDS, Columns, counts_rows, read_columns, words
 from acjax.io.files import shorten
-from acjax.io.positions import LENGTH_UNITS
-from acjax.io.table import Row
+from acjax.io.positions import LENGTH_UNITS, only_plausible
+from acjax.io.table import AmbiguousNumberError, Row
 
 _SPELLINGS = {
     "mm": r"mm|millimet(er|re)[sn]?",
@@ -23,9 +24,24 @@ _DEPTH = {"height", "depth", "höhe", "tiefe", "h", "offset", "distance"}
 _NAME_COLUMNS = "Head the columns x, y and z."
 
 
-def read_geometry_table(path: Path) -> tuple[np.ndarray, str | None]:
-    """Coordinates with shape (mic, 2 or 3) in channel order, and their unit if it is named."""
+def read_geometry_table(path: Path, unit: str | None) -> tuple[np.ndarray, str | None]:
+    """Coordinates with shape (mic, 2 or 3) in channel order, and their unit if it is named.
+
+    Cells like 6,300 are read in the one way that gives an array, in the table's unit or `unit`.
+    """
     columns = read_columns(path, _names_axes, min_numbers=2)
+    try:
+        return _coordinates(columns)
+    except AmbiguousNumberError:
+        tables = [replace(columns.table, decimal_mark=mark) for mark in ",."]
+        readings = [_coordinates(replace(columns, table=table)) for table in tables]
+        metres = [values * LENGTH_UNITS[named or unit or "m"] for values, named in readings]
+        if (index := only_plausible(metres)) is None:
+            raise
+        return readings[index]
+
+
+def _coordinates(columns: Columns) -> tuple[np.ndarray, str | None]:
     if columns.header is None and len(columns.rows) <= 3 and len(columns.numeric()) > 4:
         return _axes_in_rows(columns)
     axes = _named_axes(columns) or _unnamed_axes(columns)

@@ -18,5 +18,6 @@ def read_hdf5(path: Path, request: Request) -> Recording | CsmFile:
             return benchmark
         acoular = {"time_data", "time_data@sample_freq"} <= variables.arrays.keys()
         if acoular and (request.variable or "time_data").lstrip("/") == "time_data":
+            # Acoular's calibrations apply to the values as stored, also to integers.
             return variables.recording("time_data", request.sample_rate, time_axis=0)
         return interpret(variables, request)

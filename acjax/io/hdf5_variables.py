@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from acjax.io.recording import Chunks, Decoder, interleave, spans
-from acjax.io.variables import Variable, Variables, as_columns, check_count
+from acjax.io.variables import Variable, Variables, as_columns, check_count, plain_name
 
 _MAX_SLAB_VALUES = 2**28
 
@@ -53,6 +53,7 @@ def hdf5_variables(path: Path, *, matlab: bool = False) -> tuple[Variables, dict
                 dtype,
                 partial(_load, path, name, matlab),
                 partial(_decoder, path, name, matlab),
+                _units(node),
             )
         elif node.size == 1 and dtype.itemsize < 1000 and h5py.check_string_dtype(dtype):
             keep(name, node[()])
@@ -61,6 +62,14 @@ def hdf5_variables(path: Path, *, matlab: bool = False) -> tuple[Variables, dict
         visit("", file)
         file.visititems(visit)
     return Variables(path, arrays), texts
+
+
+def _units(dataset: Any) -> tuple[str, ...]:
+    """The texts of a dataset's `unit` or `units` attribute."""
+    keys = [key for key in dataset.attrs if plain_name(key) in ("unit", "units", "unitstring")]
+    labels = np.ravel(dataset.attrs[keys[0]]).tolist() if keys else []
+    texts = [text.decode(errors="replace") if isinstance(text, bytes) else text for text in labels]
+    return tuple(text for text in texts if isinstance(text, str)) or ("",)
 
 
 def _load(path: Path, name: str, reverse: bool) -> np.ndarray:

@@ -2,12 +2,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
+import numpy as np
+
 from acjax.errors import InputError
-from acjax.io import audio
-from acjax.io.csm_file import CsmFile
+from acjax.io import audio, pcm, sample_table
+from acjax.io.csm_file import CsmFile, shown_sign, with_sign
 from acjax.io.files import PathLike, Request, existing_file, natural_key, reading
 from acjax.io.hdf5 import read_hdf5
 from acjax.io.matlab import read_matlab
@@ -15,6 +17,7 @@ from acjax.io.numpy_files import read_numpy
 from acjax.io.recording import Recording, join_channels
 from acjax.io.tdms import read_tdms
 from acjax.io.uff import read_uff
+from acjax.io.wavefronts import SignEvidence, sign_evidence
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 
@@ -25,6 +28,8 @@ _READERS: dict[str, Callable[[Path, Request], Recording | CsmFile]] = {
     ".mat": read_matlab,
     ".tdms": read_tdms,
     **dict.fromkeys((".uff", ".unv", ".uff58"), read_uff),
+    **dict.fromkeys(sample_table.SUFFIXES, sample_table.read_sample_table),
+    **dict.fromkeys(pcm.SUFFIXES, pcm.read_raw),
 }
 
 
@@ -34,6 +39,10 @@ def read_input(
     sample_rate: float | None = None,
     variable: str | None = None,
     with_mics: bool = True,
+    exclude: Collection[int] = (),
+    channels: int | None = None,
+    sample_format: str | None = None,
+    conjugate: bool | None = None,
 ) -> Recording | CsmFile:
     """Opens one recording or one file of cross-spectra. The extension decides the format.
 
@@ -45,11 +54,45 @@ def read_input(
             group of a TDMS file. Wildcards, as in "ch*", pick one vector per channel.
         with_mics: False ignores positions in the file, also wrong ones, for when the geometry
             comes from elsewhere.
+        exclude: Channels, counted from 1, whose rate, start and length need not be those of the
+            rest, such as a tachometer's. They keep their columns, with zeros if they do not fit.
+        channels: Number of channels in a raw PCM file.
+        sample_format: Of a raw PCM file, such as "int16", "int24be" or "float32".
+        conjugate: Whether a CSM is to be conjugated. Without it, the wavefronts decide for an
+            array-benchmark file with fftSign = −1, which is refused if sources fit either sign.
     """
+    data = open_files(
+        paths, Request(sample_rate, variable, with_mics, exclude, channels, sample_format)
+    )
+    if not isinstance(data, CsmFile):
+        if conjugate:
+            raise InputError(f"--conjugate is for stored CSMs, and {data.paths[0]} holds samples.")
+        return data
+    if conjugate is None and data.sign_in_doubt:
+        # The file's positions show the sign even where the caller has a geometry of their own.
+        mics = data.mics if with_mics else _stored_mics(data, variable)
+        evidence = SignEvidence(None, True)
+        if mics is not None:
+            evidence = sign_evidence(data.spectra, mics, data.speed_of_sound or 343.0)
+        # Noise alone has no map that could be mirrored.
+        conjugate = shown_sign(data, evidence) if evidence.has_source else None
+    return data if conjugate is None else with_sign(data, conjugate)
+
+
+def _stored_mics(file: CsmFile, variable: str | None) -> np.ndarray | None:
+    try:
+        return open_files(file.paths, Request(variable=variable)).mics
+    except InputError:
+        return None
+
+
+def open_files(paths: PathLike | Iterable[PathLike], request: Request) -> Recording | CsmFile:
+    """As `read_input`, but it leaves a CSM's sign as the file states it, even if in doubt."""
     files = _in_order(_files(paths))
     if not files:
         raise InputError("No input file was given.")
-    parts = [_read_file(file, Request(sample_rate, variable, with_mics)) for file in files]
+    each = request if len(files) == 1 else request._replace(exclude=())
+    parts = [_read_file(file, each) for file in files]
     if len(parts) == 1:
         return parts[0]
     monos: dict[Path, Recording] = {}
@@ -61,7 +104,7 @@ def read_input(
             )
         if monos.setdefault(file.resolve(), part) is not part:
             raise InputError(f"{file} is given twice. Name each channel's file once.")
-    return join_channels(list(monos.values()), files)
+    return join_channels(list(monos.values()), files, request.exclude)
 
 
 def group_inputs(paths: Iterable[PathLike]) -> list[list[Path]]:
@@ -102,12 +145,17 @@ def _files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
 
 
 def _read_file(path: Path, request: Request) -> Recording | CsmFile:
-    if existing_file(path).suffix.lower() not in _READERS:
+    suffix = existing_file(path).suffix.lower()
+    # Recorders give raw samples any extension, and .dat stands for text as well.
+    if request.sample_format and (suffix == ".dat" or suffix not in _READERS):
+        return pcm.read_raw(path, request)
+    if suffix not in _READERS:
         raise InputError(
             f"{path} is of no type that acjax reads recordings or CSMs from. It takes .wav, .rf64, "
-            ".flac, .h5, .npy, .npz, .mat, .tdms and .uff files."
+            ".flac, .h5, .npy, .npz, .mat, .tdms, .uff and .csv files, and raw samples with "
+            "--sample-format."
         )
-    return _READERS[path.suffix.lower()](path, request)
+    return _READERS[suffix](path, request)
 
 
 def _is_mono(path: Path) -> bool | None:

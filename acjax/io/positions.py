@@ -14,6 +14,8 @@ LENGTH_UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 MAX_UNNAMED_APERTURE = 10.0
 MAX_UNNAMED_PITCH = 1.0
 APERTURE_RANGE = (0.005, 2000.0)
+# Arrays for flyovers and wind turbines reach this width in m; wider ones are rare.
+MAX_USUAL_APERTURE = 50.0
 
 
 class Geometry(NamedTuple):
@@ -61,13 +63,10 @@ def checked_geometry(
     if not (usable := (abs(values) < 1e12).all(axis=1)).all():
         raise InputError(f"{source}: microphone {usable.argmin() + 1} has no finite position.")
     mics = np.pad(values, ((0, 0), (0, 3 - values.shape[1]))) * LENGTH_UNITS[unit or "m"]
-    distances = _distances(mics)
-    aperture = distances.max()
-    np.fill_diagonal(distances, np.inf)
-    pitch = np.median(distances.min(axis=1))
+    aperture, pitch = _aperture_and_pitch(mics)
     if not aperture:
         raise InputError(f"{source} puts every microphone at the same position.")
-    if unit is None and (aperture > MAX_UNNAMED_APERTURE or pitch > MAX_UNNAMED_PITCH):
+    if unit is None and not _fits_room(aperture, pitch):
         raise InputError(
             f"{source} names no unit, and in metres its microphones would span {aperture:.3g} m "
             f"and lie {pitch:.3g} m apart. {remedy}"
@@ -78,6 +77,30 @@ def checked_geometry(
             "array's size. Check the unit in the file and --array-unit."
         )
     return Geometry(mics, unit or "m")
+
+
+def only_plausible(readings: list[np.ndarray]) -> int | None:
+    """Which reading of some coordinates in m could stand in a room, if the others are no array."""
+    usual = [
+        index
+        for index, mics in enumerate(readings)
+        if APERTURE_RANGE[0] <= _distances(mics.clip(-1e12, 1e12)).max() <= MAX_USUAL_APERTURE
+    ]
+    if len(usual) != 1:
+        return None
+    aperture, pitch = _aperture_and_pitch(readings[usual[0]])
+    return usual[0] if _fits_room(aperture, pitch) else None
+
+
+def _aperture_and_pitch(mics: np.ndarray) -> tuple[float, float]:
+    distances = _distances(mics)
+    aperture = distances.max()
+    np.fill_diagonal(distances, np.inf)
+    return aperture, np.median(distances.min(axis=1))
+
+
+def _fits_room(aperture: float, pitch: float) -> bool:
+    return aperture <= MAX_UNNAMED_APERTURE and pitch <= MAX_UNNAMED_PITCH
 
 
 def mics_for(source: object, channels: int, coordinates: ArrayLike) -> np.ndarray:

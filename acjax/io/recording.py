@@ -1,7 +1,7 @@
 """Time signals that stay in their files until they are asked for."""
 
 import math
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from acjax.errors import InputError
+from acjax.io.alignment import Timing, align
 from acjax.io.files import reading
+from acjax.io.units import Unit
 from acjax.limits import MAX_MICS
 
 CHUNK_VALUES = 2**21
@@ -32,8 +34,11 @@ class Recording:
         decode: The format's reader; `chunks` is the way to call it.
         mics: Microphone positions in m with shape (channel, 3), if the file holds them.
         speed_of_sound: In m/s, if the file states it.
-        mach: Flow velocity over the speed of sound as (x, y, z), if the file states a flow.
-        in_pascal: Whether the file says that the samples are pressures in Pa.
+        mach: Flow velocity over the speed of sound as (x, y, z), if the file states it.
+        units: Of each channel; empty if the file states none. Samples that are stored in mV or kPa
+            come in V or Pa.
+        start: Time of the first sample in s, on the recorder's clock, if the file states it.
+        cut_short: Whether the file is cut off after `length` samples, by an unknown number more.
     """
 
     paths: tuple[Path, ...]
@@ -44,7 +49,9 @@ class Recording:
     mics: np.ndarray | None = field(default=None, repr=False)
     speed_of_sound: float | None = None
     mach: tuple[float, ...] | None = None
-    in_pascal: bool = False
+    units: tuple[Unit, ...] = field(default=(), repr=False)
+    start: float | None = None
+    cut_short: bool = False
 
     def __post_init__(self) -> None:
         if not self.length or not self.channels:
@@ -54,6 +61,11 @@ class Recording:
                 f"{self.paths[0]} has {self.channels:,} channels of {self.length:,} samples; "
                 f"the limit is {MAX_MICS:,} channels."
             )
+
+    @property
+    def in_pascal(self) -> bool:
+        """Whether the file says that the samples of every channel are pressures."""
+        return {unit.name for unit in self.units} == {"Pa"}
 
     @property
     def duration(self) -> float:
@@ -80,6 +92,11 @@ class Recording:
 
     def _chunks(self, start: int, stop: int, size: int) -> Iterator[np.ndarray]:
         path = self.paths[0]
+        if self.cut_short and stop == self.length:
+            raise InputError(
+                f"{path} is cut short after {self.duration:g} s. Copy it again, or use what there "
+                "is with an earlier --stop."
+            )
         with reading(path, "a recording"), closing(self.decode(start, stop, size)) as decoded:
             for span in spans(start, stop, size):
                 chunk = next(decoded, np.empty(0))
@@ -129,32 +146,50 @@ def settle_sample_rate(path: Path, stated: float | None, given: float | None) ->
     return float(stated)
 
 
-def check_alike(names: Sequence[object], values: Sequence[float], unit: str) -> None:
-    """Refuses channels that differ in rate or length, naming the odd one out."""
-    usual = max(set(values), key=lambda value: (values.count(value), -values.index(value)))
-    for name, value in zip(names, values, strict=True):
-        if value != usual:
-            raise InputError(
-                f"{name} has {value:,.10g} {unit}, but {names[values.index(usual)]} has "
-                f"{usual:,.10g}. All channels must come from one recording; export them again."
-            )
-
-
-def join_channels(parts: Sequence[Recording], names: Sequence[object]) -> Recording:
-    """One recording from mono ones, which messages call by their `names`."""
-    check_alike(names, [part.sample_rate for part in parts], "samples per second")
-    check_alike(names, [part.length for part in parts], "samples")
+def in_units(stored: Recording, units: Sequence[Unit]) -> Recording:
+    """The recording with each channel's stored values multiplied by the factor of its unit."""
+    factors = np.array([unit.factor for unit in units], np.float32)
 
     def decode(*window: int) -> Chunks:
-        for columns in zip(*(part._chunks(*window) for part in parts), strict=True):
+        with closing(stored.decode(*window)) as chunks:
+            for chunk in chunks:
+                with np.errstate(over="ignore", invalid="ignore"):
+                    scaled = np.multiply(chunk, factors, dtype=np.float32)
+                yield scaled
+
+    unscaled = (factors == 1).all()
+    return replace(stored, decode=stored.decode if unscaled else decode, units=tuple(units))
+
+
+def join_channels(
+    parts: Sequence[Recording], names: Sequence[object], exclude: Collection[int]
+) -> Recording:
+    """One recording from mono ones, which messages call by their `names`; see `align`."""
+    timings = [
+        Timing(n, p.sample_rate, p.length, p.start) for n, p in zip(names, parts, strict=True)
+    ]
+    rate, length, skips = align(timings, exclude)
+
+    def channel(part: Recording, skip: int | None, start: int, stop: int, size: int) -> Iterator:
+        if skip is None:
+            return (np.zeros(span.stop - span.start, "f4") for span in spans(start, stop, size))
+        return part._chunks(start + skip, stop + skip, size)
+
+    def decode(*window: int) -> Chunks:
+        sources = [channel(*pair, *window) for pair in zip(parts, skips, strict=True)]
+        for columns in zip(*sources, strict=True):
             yield interleave(columns)
 
     return replace(
         parts[0],
         paths=tuple(dict.fromkeys(path for part in parts for path in part.paths)),
+        sample_rate=rate,
+        length=length,
         channels=len(parts),
         decode=decode,
-        in_pascal=all(part.in_pascal for part in parts),
+        units=tuple(part.units[0] if part.units else Unit() for part in parts),
+        start=None,
+        cut_short=False,
     )
 
 

@@ -6,7 +6,7 @@ import math
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -39,6 +39,10 @@ _SPACED_CELL = re.compile(
 )
 
 
+class AmbiguousNumberError(InputError):
+    """A cell like 1,250, whose mark may be decimal or may separate thousands."""
+
+
 class Row(NamedTuple):
     """A row that is not blank.
 
@@ -65,11 +69,13 @@ class Table:
         path: The file.
         rows: Titles, comments, headers and data alike, in order.
         delimiter: What stood between the cells; empty for a workbook or a single column.
+        decimal_mark: Settles cells like 1,250 where the other cells do not; empty to refuse them.
     """
 
     path: Path
     rows: tuple[Row, ...]
     delimiter: str = ""
+    decimal_mark: str = ""
 
     def number(self, row: Row, column: int) -> float:
         """The finite number in a cell, written with a decimal point or a decimal comma."""
@@ -82,12 +88,15 @@ class Table:
             return value
         if text[-4] in self._thousands_marks:
             return round(value * 1000)
-        raise self.error(
+        if self.decimal_mark:
+            return value if text[-4] == self.decimal_mark else round(value * 1000)
+        error = self.error(
             row,
             column,
             f"{text!r} could mean {value:g} or {value * 1000:g}. Write {text}0 for the first and "
             f"{value * 1000:g} for the second, in every such cell.",
         )
+        raise AmbiguousNumberError(str(error))
 
     def error(self, row: Row, column: int | None, message: str) -> InputError:
         """An error that names the file, the row and, unless None, the column."""
@@ -170,17 +179,30 @@ def _check_size(path: Path, rows: int, columns: int, cells: int) -> None:
         )
 
 
+def text_lines(path: Path) -> Iterator[str]:
+    """The lines of a UTF-8 file, one at a time."""
+    # Numbers and units are ASCII, so a label in another encoding does no harm.
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        while line := file.readline(MAX_TEXT_BYTES):
+            if "\0" in line:
+                raise InputError(f"{path} is UTF-16 or not text. Save it as CSV UTF-8.")
+            yield line
+
+
+def split_row(number: int, line: str, delimiter: str) -> Row:
+    """The row that one line holds."""
+    records = _split([line.rstrip("\n")], delimiter)
+    return _row(number, records[0][1] if records else [])
+
+
 def _read_text(path: Path, min_columns: int) -> Table:
     with reading(path, "a table"):
-        # Numbers and units are ASCII, so a label in another encoding does no harm.
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-        if "\0" in text:
-            raise InputError(f"{path} is UTF-16 or not text. Save it as CSV UTF-8 or as .xlsx.")
+        text = "".join(text_lines(path))
         lines = text.rstrip().rstrip("\x1a").split("\n")
         _check_size(path, len(lines), 0, sum(map(text.count, ",;\t")))
         comments = _comments(lines)
         data = [line for i, line in enumerate(lines) if i not in comments]
-        delimiter = _delimiter(data[:200], min_columns)
+        delimiter = find_delimiter(data[:200], min_columns)
         lines = [line.lstrip(" #%") if i in comments else line for i, line in enumerate(lines)]
         rows = [
             _row(index + 1, cells, index in comments)
@@ -217,7 +239,7 @@ def _split(
     return records
 
 
-def _delimiter(lines: list[str], min_columns: int) -> str:
+def find_delimiter(lines: list[str], min_columns: int) -> str:
     """The delimiter of the lines that hold numbers. A comma may also be a decimal mark."""
     data = [line.strip(" ") for line in lines if re.search(r"\d", line)]
 

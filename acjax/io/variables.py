@@ -23,13 +23,14 @@ from acjax.io.files import (
 )
 from acjax.io.positions import checked_geometry
 from acjax.io.recording import (
-    Chunks,
     Decoder,
     Recording,
     array_decoder,
+    in_units,
     join_channels,
     settle_sample_rate,
 )
+from acjax.io.units import stored_unit
 from acjax.limits import MAX_MICS
 
 # Names as `plain_name` gives them.
@@ -50,12 +51,14 @@ class Variable(NamedTuple):
         dtype: Type of its elements.
         load: Returns all of it.
         stream: Given the axis of time, returns a decoder; None if it can only be loaded whole.
+        units: As the file spells them: one for all channels, or one for each.
     """
 
     shape: tuple[int, ...]
     dtype: np.dtype
     load: Callable[[], np.ndarray]
     stream: Callable[[int], Decoder] | None = None
+    units: tuple[str, ...] = ("",)
 
     @classmethod
     def of(cls, array: np.ndarray) -> "Variable":
@@ -114,7 +117,9 @@ class Variables:
         deepest = max((len(_owner(name)) for name in inside), default=0)
         names = [name for name in inside if len(_owner(name)) == deepest] or names
         for other in names[1:]:
-            if not np.array_equal(self.load(names[0]).ravel(), self.load(other).ravel()):
+            if not np.array_equal(
+                self.load(names[0]).ravel(), self.load(other).ravel(), equal_nan=True
+            ):
                 raise InputError(
                     f"{self.path} holds both {shorten(names[0])} and {shorten(other)}, and they "
                     "differ. Rename or remove the one that does not belong to the data."
@@ -169,7 +174,7 @@ def interpret(
     mics_unit: str | None = None,
 ) -> Recording | CsmFile:
     """The recording or CSM in a file of no fixed layout, with what the file says about it."""
-    sample_rate, variable, with_mics = request
+    sample_rate, variable = request.sample_rate, request.variable
     names = select(variables, variable) if variable else [_only_candidate(variables)]
     name = names[0]
     data: Recording | CsmFile
@@ -179,7 +184,9 @@ def interpret(
         )
     if len(names) > 1:
         parts = [_recording(variables, name, sample_rate) for name in names]
-        data = join_channels(parts, [f"{name} in {variables.path}" for name in names])
+        data = join_channels(
+            parts, [f"{name} in {variables.path}" for name in names], request.exclude
+        )
     elif _is_csm(variables, name):
         if (found := variables.find(FREQUENCIES, name)) is None:
             raise InputError(
@@ -197,8 +204,9 @@ def interpret(
         data = _recording(variables, name, sample_rate)
     return replace(
         data,
-        mics=_mics(variables, name, data.channels, mics_unit) if with_mics else None,
+        mics=_mics(variables, name, data.channels, mics_unit) if request.with_mics else None,
         speed_of_sound=_speed_of_sound(variables, name),
+        mach=stated_mach(variables, name),
     )
 
 
@@ -262,18 +270,16 @@ def _only_candidate(variables: Variables) -> str:
 
 
 def _recording(variables: Variables, name: str, sample_rate: float | None) -> Recording:
-    """Time runs along the longer axis, and 16- and 32-bit integers are scaled as in a WAV file."""
-    shape, dtype = variables.arrays[name][:2]
+    """Time runs along the longer axis."""
+    shape, dtype, *_, labels = variables.arrays[name]
     stored = variables.recording(name, sample_rate, int(len(shape) == 2 and shape[1] > shape[0]))
-    if dtype.kind != "i" or dtype.itemsize not in (2, 4):
-        return stored
-    bits = 8 * dtype.itemsize
-
-    def decode(*window: int) -> Chunks:
-        for chunk in stored.decode(*window):
-            yield np.multiply(chunk, 2.0 ** (1 - bits), dtype=np.float32)
-
-    return replace(stored, decode=decode)
+    if len(labels) not in (1, stored.channels):
+        raise InputError(
+            f"{variables.path}: {shorten(name)} has {stored.channels} channels, but {len(labels)} "
+            "units. State one for all, or one for each."
+        )
+    units = [stored_unit(label, dtype) for label in labels]
+    return in_units(stored, units * (stored.channels // len(units)))
 
 
 def _mics(variables: Variables, near: str, channels: int, unit: str | None) -> np.ndarray | None:
@@ -304,7 +310,20 @@ def _speed_of_sound(variables: Variables, near: str) -> float | None:
         speed = 2 * math.pi * (variables.number(FREQUENCIES, near) or 0) / wavenumber
     if speed is None or variables.find("speedofsound|soundspeed", near):
         return checked_speed(variables.path, speed)
-    return speed if 280 <= speed <= 400 or 1400 <= speed <= 1600 else None
+    return speed if 280 <= speed <= 400 or is_water(speed) else None
+
+
+def is_water(speed_of_sound: float) -> bool:
+    """Whether this is a speed of sound in fresh or sea water, at any temperature and depth."""
+    return 1400 <= speed_of_sound <= 1600
+
+
+def stated_mach(variables: Variables, near: str) -> tuple[float, ...] | None:
+    """The Mach number as (x, y, z); a single number is along x, and NaN stands for unknown."""
+    name = variables.find("mach(number)?", near, lambda array: array.size in (1, 3))
+    if name is None or np.isnan(mach := variables.load(name).ravel().astype(float)).all():
+        return None
+    return tuple(np.pad(np.nan_to_num(mach), (0, 3 - len(mach))).tolist())
 
 
 def checked_speed(path: Path, speed: float | None) -> float | None:

@@ -109,6 +109,7 @@ def checks_record(checks: Checks) -> Record:
                 "aperture_m": checks.aperture,
                 "faults": [fault._asdict() for fault in checks.faults],
                 "speed_of_sound": checks.speed_of_sound,
+                "medium": checks.medium,
                 "calibrated": checks.calibrated,
                 "sample_rate": checks.sample_rate,
                 "duration_s": checks.duration,

@@ -54,6 +54,8 @@ def facts(checks: Checks) -> dict[str, str]:
         width = checks.sample_rate / checks.block_size
         found["Averages"] += f" blocks of {checks.block_size} samples, bins {width:.4g} Hz apart"
     found["Speed of sound"] = f"{checks.speed_of_sound:.1f} m/s"
+    if checks.medium != "air":
+        found["Speed of sound"] += f", in {checks.medium}"
     if checks.resolution is not None:
         usable = checks.resolution.usable
         found["Usable band"] = (

@@ -17,6 +17,12 @@ from acjax.errors import InputError
         (50.0, "mv/pa"),
         ("50mV/Pa", None),
         ("0.05 V/Pa", "V/Pa"),
+        ("-26.0206 dB re 1 V/Pa", None),
+        ("−26,0206 dBV/Pa", None),
+        ("-26.0206 dB (re. 1V/Pa)", "dB re 1 V/Pa"),
+        ("-146.0206 dB re 1 V/µPa", None),
+        ("-146.0206dB re 1V/1uPa", None),
+        (-146.0206, "dB re 1 V/uPa"),
     ],
 )
 def test_one_calibration_for_all_channels(value, unit):
@@ -42,6 +48,8 @@ def test_one_calibration_for_all_channels(value, unit):
         ("mic,sens_mV_per_Pa\nM1,50\nM2,80\nM3,400", "mV/Pa"),
         ("mic,sensitivity,unit\n1,50,mV/Pa\n2,80,mV/Pa\n3,400,mV/Pa", None),
         ("mic\tsensitivity\n\tV/Pa\n1\t0.05\n2\t0.08\n3\t0.4", None),
+        ("ch,sensitivity [dB re 1 V/Pa]\n1,-26.0206\n2,-21.9382\n3,-7.9588", None),
+        ("ch;Sensitivity (dB)\n1;-146,0206\n2;-141,9382\n3;-127,9588", "dB re 1 V/µPa"),
         ("x,y,factor\n0,0,20\n0.1,0,12.5\n0.2,0,2.5", None),
     ],
 )
@@ -55,7 +63,9 @@ def test_calibration_tables(text, unit, text_file):
         ("channel,sensitivity\n1,50\n2,51\n3,49", "--calibration-unit"),
         ("Sensitivities\n1;50\n2;51\n3;49", "--calibration-unit"),
         ("channel,gain [dB]\n1,0.5\n2,0.3\n3,0.1", "Convert them"),
-        ("channel,sensitivity [dB re 1 V/Pa]\n1,-26\n2,-25\n3,-26", "Convert them"),
+        ("channel,sensitivity [dB]\n1,-26\n2,-25\n3,-26", "Convert them"),
+        ("channel,sensitivity [dB re 1 mV/Pa]\n1,34\n2,35\n3,34", "Convert them"),
+        ("channel,sensitivity [dB re 1 V/Pa]\n1,-26\n2,25\n3,-26", "gives 25 dB"),
         ("channel,factor [mPa/V]\n1,5\n2,3\n3,1.5", "Convert them"),
         ("channel,mV/Pa\n1,\n2,\n3,", "row 2, column 2: the cell is empty"),
         ("channel\n1\n2\n3", "0 columns"),
@@ -74,6 +84,9 @@ def test_doubtful_calibration_tables_are_refused(text, message, text_file):
     [
         ("-26", None, "not a level in dB"),
         (np.nan, None, "positive number"),
+        ("180 dB re 1 V/µPa", None, "Check its sign"),
+        ("-180 dB re 1 V/Pa", None, "its reference"),
+        ("-26 dB re 1 V/Pa", "V/Pa", "--calibration-unit is V/Pa"),
         ("94 dB", None, "neither a file nor a number"),
         ("1,250", None, "could mean 1.25 or 1250"),
         ("50 mV/Pa", "Pa/FS", "--calibration-unit is Pa/FS"),

@@ -90,19 +90,48 @@ def tdms(folder, samples, unit="V", groups=("run",)):
     return folder / "a.tdms"
 
 
+def write_uff(path, channels, binary=0):
+    """`channels` holds the samples, unit, rate and start in s of each."""
+    common = dict.fromkeys(("rsp_dir", "ref_dir", "ref_node", "abscissa_spacing"), 1)
+    common |= {"type": 58, "binary": binary, "func_type": 1, "orddenom_spec_data_type": 0}
+    common |= {"abscissa_spec_data_type": 17, "ordinate_spec_data_type": 21}
+    sets = [
+        common
+        | {"rsp_node": i, "data": x.astype(float), "ordinate_axis_units_lab": unit}
+        | {"x": start + np.arange(len(x)) / rate, "abscissa_min": start}
+        for i, (x, unit, rate, start) in enumerate(channels)
+    ]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ResourceWarning)  # pyuff's 58b writer leaves one open
+        file = pyuff.UFF(str(path))
+        (file.write_datasets if hasattr(file, "write_datasets") else file.write_sets)(sets, "add")
+    return path
+
+
+def write_tdms(path, channels):
+    """As `write_uff`; a start may also be a date."""
+    objects = []
+    for i, (x, unit, rate, start) in enumerate(channels):
+        key = "wf_start_time" if isinstance(start, np.datetime64) else "wf_start_offset"
+        properties = {"wf_increment": 1 / rate, "unit_string": unit, key: start}
+        objects.append(nptdms.ChannelObject("run", f"ai{i}", x.copy(), properties))
+    with nptdms.TdmsWriter(path) as writer:
+        writer.write_segment(objects)
+    return path
+
+
 def uff(binary):
     def write(folder, samples, unit="V"):
-        common = dict.fromkeys(("rsp_dir", "ref_dir", "ref_node", "abscissa_spacing"), 1)
-        common |= {"type": 58, "binary": binary, "func_type": 1, "orddenom_spec_data_type": 0}
-        common |= {"abscissa_spec_data_type": 17, "ordinate_spec_data_type": 21}
-        common |= {"x": np.arange(len(samples)) / RATE, "ordinate_axis_units_lab": unit}
-        sets = [common | {"rsp_node": i, "data": x} for i, x in enumerate(samples.T.astype(float))]
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ResourceWarning)  # pyuff's 58b writer leaves one open
-            pyuff.UFF(str(folder / "a.uff")).write_sets(sets, "add")
-        return folder / "a.uff"
+        return write_uff(folder / "a.uff", [(x, unit, RATE, 0.0) for x in samples.T], binary)
 
     return write
+
+
+def text(folder, samples):
+    table = np.c_[np.arange(len(samples)) / RATE, samples]
+    header = ",".join(["time", *(f"ch{i}" for i in range(samples.shape[1]))])
+    np.savetxt(folder / "a.csv", table, "%.9g", ",", header=header, comments="")
+    return folder / "a.csv"
 
 
 WRITERS = {
@@ -124,6 +153,7 @@ WRITERS = {
     "npz": npz,
     "matlab5": matlab5,
     "matlab73": matlab73,
+    "csv": text,
     "tdms": tdms,
     "uff": uff(0),
     "uff-binary": uff(1),
