@@ -62,7 +62,11 @@ def check_folder(folder: PathLike, manifest: str, names: Iterable[str]) -> None:
         if not anchor.is_dir() or not os.access(anchor, os.W_OK | os.X_OK):
             raise InputError(f"{anchor} is not a folder that can be written to. Choose another -o.")
         clear_abandoned(folder)
-        ours = _own_files(folder, manifest, read_manifest(folder, manifest)["folders"])
+        subfolders = read_manifest(folder, manifest)["folders"]
+        for entry in folder.iterdir() if subfolders else []:
+            if entry.name in subfolders:
+                clear_abandoned(entry)
+        ours = _own_files(folder, manifest, subfolders)
         for path in (folder / name for name in (manifest, *names)):
             if os.path.lexists(path) and path not in ours:
                 raise InputError(

@@ -41,6 +41,16 @@ def test_the_next_run_finishes_the_renames(tmp_path, monkeypatch):
         assert contents(copy) == contents(folder)
 
 
+def test_a_subfolder_whose_run_was_killed_goes_with_the_rest(tmp_path, monkeypatch):
+    folder = tmp_path / "out"
+    publish(folder / "take", a="1")
+    with publishing(folder, "run.json") as staging:
+        write_manifest(staging, "run.json", {}, ["take"])
+    for copy in after_each_rename(folder, monkeypatch, lambda: publish(folder / "take", a="2")):
+        publish(copy, b="1")
+        assert sorted(contents(copy)) == ["b", "run.json"]
+
+
 def test_a_new_folder_appears_whole(tmp_path, monkeypatch):
     home = tmp_path / "home"
     before, after = after_each_rename(home, monkeypatch, lambda: publish(home / "out", a="1"))
