@@ -10,61 +10,11 @@ from scipy.spatial.distance import cdist
 
 Findings = dict[int, tuple[str, str]]
 
-CLIPPED_SHARE = 1e-3
 LEVEL_TOLERANCE_DB = 4.5
 _MAJORITY = 0.4
-
-
-class SampleWatch:
-    """Counts what only the samples show, as they stream past."""
-
-    def __init__(self, channels: int) -> None:
-        self._length = 0
-        self._low, self._high = np.full(channels, np.inf), np.full(channels, -np.inf)
-        self._non_finite, self._at_limit, self._near_limit = np.zeros((3, channels), int)
-
-    def add(self, chunk: Float[np.ndarray, "sample channel"]) -> np.ndarray:
-        """Take in the next samples, and return them with zeros for those that are not finite."""
-        low, high = chunk.min(axis=0), chunk.max(axis=0)
-        if not np.isfinite([low, high]).all():
-            finite = np.isfinite(chunk)
-            self._non_finite += (~finite).sum(axis=0)
-            chunk = np.where(finite, chunk, 0)
-            low, high = chunk.min(axis=0), chunk.max(axis=0)
-        self._count_extremes(chunk, low, high)
-        self._low, self._high = np.minimum(self._low, low), np.maximum(self._high, high)
-        self._length += len(chunk)
-        return chunk
-
-    def _count_extremes(self, chunk: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
-        # Clipping piles samples up at the limit, whatever its value. A tone also returns to its
-        # peak, but even a sampled one is on it at most twice as often as just under it.
-        margin = (high - low) / 100
-        outer = np.flatnonzero((chunk > high - margin) | (chunk < low + margin))
-        sample, channel = np.divmod(outer, len(low))
-        values = chunk[sample, channel]
-        at_limit = np.minimum(high[channel] - values, values - low[channel]) < margin[channel] / 20
-        self._at_limit += np.maximum(np.bincount(channel[at_limit], minlength=len(low)) - 2, 0)
-        self._near_limit += np.bincount(channel[~at_limit], minlength=len(low))
-
-    @property
-    def silent(self) -> bool:
-        """Whether no channel ever changed its value."""
-        return bool((self._low == self._high).all() and not self._non_finite.any())
-
-    def faults(self) -> Findings:
-        """Channels that are clipped, constant or not finite."""
-        found: Findings = {}
-        piled = (self._at_limit > 2.5 * self._near_limit) & (self._near_limit > 0)
-        for i in np.flatnonzero(
-            piled & (self._at_limit > max(CLIPPED_SHARE * self._length, 8))
-        ).tolist():
-            found[i] = "clipped", f"{self._at_limit[i] / self._length:.1%} of its samples"
-        for i in np.flatnonzero((self._low == self._high) & (not self.silent)).tolist():
-            found[i] = "dead", "its value never changes"
-        for i in np.flatnonzero(self._non_finite).tolist():
-            found[i] = "non-finite", f"{self._non_finite[i]:,} of its samples"
-        return found
+# Interference makes a null in a tone this deep at about one microphone in 10,000.
+_DEEPEST_NULL_DB = 40.0
+_FIELDS = 8
 
 
 def matrix_faults(csm: Complex[np.ndarray, "freq mic mic"]) -> Findings:
@@ -90,7 +40,8 @@ def level_faults(
     """Channels far louder than the rest in some third octave, or far quieter in most.
 
     A near source, or interference, makes levels differ honestly. So a channel must stand out both
-    from the scatter over the array and from the microphones around it.
+    from the scatter over the array and from the microphones around it. The nulls and peaks of
+    interference move with frequency, so the fewer frequencies there are, the further it must.
     """
     autopower = np.einsum("fii->fi", csm).real.astype(float)
     third = np.round(3 * np.log2(np.maximum(frequencies, 1)))
@@ -101,36 +52,80 @@ def level_faults(
     if len(mics) < 4 or not power.size:
         return {}
     level = 10 * np.log10(np.maximum(power, 1e-20 * power.max()))
-    strongest = np.median(autopower, axis=1).argmax()
     distances = cdist(mics, mics)
-    found = _deaf(csm[strongest], distances)
+    loud = _loud_bins(autopower, frequencies)
+    found = _deaf(csm[loud], distances)
     if len(found) >= _MAJORITY * len(mics):
         return found
     excess = level - np.median(level, axis=1, keepdims=True)
-    scatter = 1.4826 * np.median(abs(excess), axis=1, keepdims=True)
+    scatter = _scatter(excess)
     neighbours = np.argsort(distances, axis=1)[:, 1:6]
     local = level - np.median(level[:, neighbours], axis=2)
     stands_out = (abs(excess) > np.maximum(LEVEL_TOLERANCE_DB, 6 * scatter)) & (
         (abs(local) > LEVEL_TOLERANCE_DB) | (abs(excess) > 15)
     )
-    for i in np.flatnonzero((stands_out & (excess < 0)).mean(axis=0) >= 0.5).tolist():
+    quiet = stands_out & (excess < 0)
+    dead = quiet.mean(axis=0) >= 0.5
+    # A low gain is the same at all frequencies. In few of them, it must be too low for a null.
+    in_bins = _excess(autopower[loud])
+    # Along a line, a ripple can leave half of the microphones at one level.
+    ripple = np.quantile(abs(in_bins), 0.75, axis=1, keepdims=True, method="lower") / 1.15
+    dead &= (-in_bins > _null_depth(ripple, len(loud))).mean(axis=0) > 0.7
+    dead |= (-in_bins > _null_depth(np.inf, len(loud))).all(axis=0) & (excess < -10).all(axis=0)
+    for i in np.flatnonzero(dead).tolist():
         found[i] = "dead", f"{-np.median(excess[:, i]):.0f} dB under the other channels"
-    for i in np.flatnonzero((stands_out & (excess > 0)).any(axis=0)).tolist():
+    for i in np.flatnonzero(
+        (stands_out & (excess > min(6 * scatter.mean(), 15))).any(axis=0)
+    ).tolist():
         found[i] = "noisy", f"{excess[:, i].max():.0f} dB over the other channels"
     return found
 
 
-def _deaf(csm: Complex[np.ndarray, "mic mic"], distances: Float[np.ndarray, "mic mic"]) -> Findings:
+def _loud_bins(
+    autopower: Float[np.ndarray, "freq mic"], frequencies: Float[np.ndarray, " freq"]
+) -> list[int]:
+    """The loudest bin, and others within 15 dB that are far enough apart to have other nulls."""
+    typical, chosen = np.median(autopower, axis=1), []
+    typical[typical < typical.max() / 30] = 0
+    while typical.any() and len(chosen) < _FIELDS:
+        chosen.append(int(typical.argmax()))
+        typical[abs(frequencies - frequencies[chosen[-1]]) <= 0.03 * frequencies[chosen[-1]]] = 0
+    return chosen
+
+
+def _excess(power: Float[np.ndarray, "freq mic"]) -> Float[np.ndarray, "freq mic"]:
+    return 10 * np.log10(np.maximum(power / np.median(power, axis=1, keepdims=True), 1e-20))
+
+
+def _scatter(excess: Float[np.ndarray, "freq mic"]) -> Float[np.ndarray, "freq 1"]:
+    """The standard deviation in dB over the array, whatever a few channels do."""
+    return 1.4826 * np.median(abs(excess), axis=1, keepdims=True)
+
+
+def _null_depth(scatter: np.ndarray | float, bins: int) -> np.ndarray:
+    """How far in dB interference may lower a channel in each of so many bins at once.
+
+    Waves add in pressure, so a ripple of 1.5 dB over the array leaves room for a perfect null.
+    """
+    ripple = 6 * np.asarray(scatter) * np.log(10) / 20
+    deepest = 10 + (_DEEPEST_NULL_DB - 10) / bins
+    depth = -20 * np.log10(np.maximum(1 - ripple, 10 ** (-deepest / 20)))
+    return np.maximum(depth, 0.75 * LEVEL_TOLERANCE_DB)
+
+
+def _deaf(
+    csm: Complex[np.ndarray, "freq mic mic"], distances: Float[np.ndarray, "mic mic"]
+) -> Findings:
     """Channels that are coherent with no other, where the sound field does not account for that.
 
     This finds a fault at an ordinary level, and faults too many to leave a median to judge by.
+    The bins are given loudest first.
     """
-    power = np.diag(csm).real.astype(float)
-    scale = np.sqrt(np.where(power > 0, power, np.inf))
-    coherence = (abs(csm) / np.outer(scale, scale)) ** 2
-    np.fill_diagonal(coherence, 0)
-    best = coherence.max(axis=1)
-    hearing = best > 0.7
+    powers = np.einsum("fii->fi", csm).real.astype(float)
+    scale = np.sqrt(np.where(powers > 0, powers, np.inf))
+    coherences = (abs(csm) / scale[:, :, None] / scale[:, None]) ** 2 * (1 - np.eye(len(distances)))
+    power, coherence = powers[0], coherences[0]
+    hearing, best = coherence.max(axis=1) > 0.7, coherences.max(axis=(0, 2))
     if hearing.sum() < 3:
         return {}
     with np.errstate(divide="ignore"):
@@ -140,7 +135,10 @@ def _deaf(csm: Complex[np.ndarray, "mic mic"], distances: Float[np.ndarray, "mic
     # The field is coherent here if a neighbour's partners lie further off than this channel does.
     reach = (distances * (coherence > 0.7)).max(axis=1)
     nearest = np.argsort(distances, axis=1)[:, 1]
-    deaf |= (best < 0.1) & (reach[nearest] > 1.5 * distances[np.arange(len(csm)), nearest])
+    alone = (best < 0.1) & (reach[nearest] > 1.5 * distances[np.arange(len(power)), nearest])
+    # In a null a sound channel hears only its own noise, which is then fainter than the sound.
+    uneven = _null_depth(_scatter(excess[None, hearing]), 1).item() > 15
+    deaf |= alone & ((len(csm) >= 3) | (not uneven) | (excess > -6))
     return {
         i: ("noisy" if excess[i] > 3 else "dead", "it does not hear what the others do")
         for i in np.flatnonzero(deaf).tolist()

@@ -1,6 +1,5 @@
-"""Reading a measurement's cross-spectra, and checking its channels and its array on the way."""
+"""Checking a measurement's channels and its array."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,45 +9,22 @@ from jaxtyping import Complex, Float
 from acjax.analysis import channels
 from acjax.analysis.beams import Beams, Site
 from acjax.analysis.fft_sign import conjugate_fits
-from acjax.analysis.leakage import SpectrumWatch
 from acjax.analysis.measurement import Input, Measurement, open_measurement
 from acjax.analysis.outcome import Checks, Fault, Resolution
 from acjax.analysis.phases import phase_faults
 from acjax.analysis.plan import Plan, plan_recording, plan_stored, wanted_bands, wanted_range
-from acjax.analysis.resolution import Sight
+from acjax.analysis.reading import Progress, Reading, no_progress, read
+from acjax.analysis.resolution import Sight, held_range
 from acjax.analysis.screening import Surroundings
 from acjax.analysis.settings import Settings
+from acjax.analysis.wiring import Likeness, carry_the_sound, copies_error
 from acjax.errors import InputError
 from acjax.grids import Grid
 from acjax.io import CsmFile, Recording
 from acjax.io.files import listing
-from acjax.spectra.welch import independent_snapshots, welch_stream
 from acjax.validation import check_flow
 
-Progress = Callable[[str, float], None]
-"""Told the name of the running step and the share of it, from 0 to 1, that is done."""
-
-OVERLAP = 0.5
 FEW_AVERAGES = 10
-
-
-def no_progress(step: str, done: float) -> None:
-    """The `Progress` that shows nothing."""
-
-
-class Reading(NamedTuple):
-    """The planned bins as the input gives them, and the faults that showed on the way.
-
-    `spectrum` is a typical channel's calibrated power in every bin, planned or not. It and the
-    `duration` in s are None for a stored CSM.
-    """
-
-    csm: Complex[np.ndarray, "freq mic mic"]
-    faults: channels.Findings
-    blocks: int | None
-    independent_snapshots: float | None
-    spectrum: Float[np.ndarray, " bin"] | None
-    duration: float | None
 
 
 class Inspection(NamedTuple):
@@ -128,16 +104,35 @@ def inspect(
     measurement: Measurement, plan: Plan, settings: Settings, progress: Progress
 ) -> Inspection:
     """Form the planned bins in one pass over the input, and leave out the faulty channels."""
-    data, columns = measurement.data, measurement.columns
-    if isinstance(data, Recording):
-        samples = range(*data.window(settings.start, settings.stop))
-        reading = _welch(data, measurement, samples, plan, progress)
-    else:
-        assert data is not None
-        csm = np.asarray(data.spectra.csm)[np.ix_(plan.bins, columns, columns)]
-        csm, averages = csm.conj() if settings.conjugate else csm, data.spectra.snapshots
-        reading = Reading(csm, channels.matrix_faults(csm), averages, averages, None, None)
-    return examine(measurement, plan, settings, reading)
+    inspection = examine(measurement, plan, settings, read(measurement, plan, settings, progress))
+    _require_right_channels(measurement, plan, settings, inspection.checks)
+    return inspection
+
+
+def _require_right_channels(
+    measurement: Measurement, plan: Plan, settings: Settings, checks: Checks
+) -> None:
+    """Refuse silent channels that are used while others, which carry the sound, are not."""
+    assert measurement.data is not None
+    used = checks.channels
+    dead = [f.channel for f in checks.faults if f.kind == "dead" and f.channel not in settings.keep]
+    unused = np.setdiff1d(np.arange(measurement.data.channels) + 1, used)
+    # An excluded channel is a microphone known to be bad, unless the whole array may have slipped.
+    slipped = (unused > used.max()) & (used.min() in dead)
+    unused = unused[slipped | ~np.isin(unused, settings.exclude)]
+    if not dead or not unused.size:
+        return
+    good = used[checks.used]
+    good = good[np.argsort(abs(good[:, None] - unused).min(axis=1))[:8]]
+    both = replace(measurement, columns=np.r_[good, unused] - 1, pascals=None)
+    with np.errstate(invalid="ignore"):
+        live = unused[carry_the_sound(read(both, plan, settings).csm, len(good))]
+    if live.size:
+        raise InputError(
+            f"Channel(s) {listing(map(str, dead))} are silent, while the unused channel(s) "
+            f"{listing(map(str, live))} carry the sound, so the array seems to be on other "
+            "channels.\nCorrect --channel-map. If it is right, --exclude the silent ones."
+        )
 
 
 def calibrated(csm: Complex[np.ndarray, "freq mic mic"], measurement: Measurement) -> np.ndarray:
@@ -190,6 +185,16 @@ def examine(
                 "The conjugate of the stored CSM fits a source far better, so it was used: the "
                 "file has the other sign of FFT than it was read with."
             )
+        likeness = Likeness(
+            reading.csm[:, used][:, :, used] if not used.all() else reading.csm,
+            plan.frequencies,
+            averages,
+        )
+        likeness.groups = [
+            g for g in likeness.groups if not set(labels[used][g]) <= {*settings.keep}
+        ]
+        if not likeness.honest(site, field, _depth(site, settings), csm[probes], frequencies):
+            raise copies_error([labels[used][group] for group in likeness.groups])
         leave_out(phase_faults(csm[probes], frequencies, site.mics, labels[used], field))
     if averages is not None and averages < FEW_AVERAGES:
         notes.append(f"With only {blocks} average(s), weak sources stay hidden and levels scatter.")
@@ -209,36 +214,6 @@ def examine(
     return Inspection(checks, csm, site, averages, spectrum)
 
 
-def _welch(
-    recording: Recording, measurement: Measurement, samples: range, plan: Plan, progress: Progress
-) -> Reading:
-    columns = measurement.columns
-    whole = np.array_equal(columns, np.arange(recording.channels))
-    assert plan.block_size is not None
-    watch = channels.SampleWatch(len(columns))
-    every_bin = SpectrumWatch(len(columns), plan.block_size)
-
-    def chunks() -> Iterator[np.ndarray]:
-        done = 0
-        for chunk in recording.chunks(samples.start, samples.stop):
-            progress("Reading", done / len(samples))
-            done += len(chunk)
-            yield every_bin.add(watch.add(chunk if whole else chunk.take(columns, axis=1)))
-
-    csm, _, blocks = welch_stream(
-        chunks(), recording.sample_rate, block_size=plan.block_size, overlap=OVERLAP, bins=plan.bins
-    )
-    csm = np.zeros_like(csm) if watch.silent else np.asarray(csm)
-    return Reading(
-        csm=csm,
-        faults=channels.matrix_faults(csm) | watch.faults(),
-        blocks=blocks,
-        independent_snapshots=blocks and independent_snapshots(blocks, OVERLAP),
-        spectrum=every_bin.power(measurement.pascals),
-        duration=len(samples) / recording.sample_rate,
-    )
-
-
 def _require_enough(used: np.ndarray, faults: list[Fault]) -> None:
     if used.sum() < max(len(used) / 2, 3):
         named = listing((f"{fault.channel} ({fault.kind})" for fault in faults), most=12)
@@ -246,6 +221,13 @@ def _require_enough(used: np.ndarray, faults: list[Fault]) -> None:
             f"Only {used.sum()} of {len(used)} channels are sound; faulty are {named}.\n"
             "Record again, or decide for each of them with --exclude or --keep."
         )
+
+
+def _depth(site: Site, settings: Settings) -> float:
+    """How far off the sources may be, with room for a distance that was guessed."""
+    if settings.area is None:
+        return 100 * site.aperture
+    return 4 * float(abs(settings.grid(np.inf).bounds[2] - site.centroid[2]).max())
 
 
 def _field(site: Site, settings: Settings, frequency: float, *, mirrored: bool) -> Beams:
@@ -274,7 +256,7 @@ def _describe(
 ) -> Checks:
     data = measurement.data
     if resolution is None and settings.area is not None:
-        resolution = sight(site, settings).resolution(centres)
+        resolution = sight(site, settings).resolution(centres, held_range(data))
     return Checks(
         settings=settings,
         inputs=() if data is None else tuple(map(str, data.paths)),

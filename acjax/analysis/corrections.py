@@ -10,15 +10,16 @@ from acjax.analysis.plan import Plan
 from acjax.errors import InputError
 from acjax.grids import Grid
 
-MAX_BLOCK_LOSS_DB = 1.5
+MAX_BLOCK_LOSS_DB = 2.0
 
 
 def block_loss_db(delay_variance: np.ndarray | float, bin_width: float) -> np.ndarray:
     """The level lost because a wave enters each microphone's Hann block at a different time.
 
-    A delay τ between two microphones costs 2π² (τ / T)² / 3 of their coherence, to second order.
+    A delay τ between two microphones costs 2π² (τ / T)² / 3 of their coherence, to second order,
+    and the fall is close to a Gaussian's. This is its mean over normally distributed delays.
     """
-    return 10 * np.log10(np.e) * 4 * np.pi**2 / 3 * bin_width**2 * delay_variance
+    return 5 * np.log10(1 + 8 * np.pi**2 / 3 * bin_width**2 * delay_variance)
 
 
 def check_block(site: Site, grid: Grid, plan: Plan) -> bool:
@@ -28,7 +29,8 @@ def check_block(site: Site, grid: Grid, plan: Plan) -> bool:
     corners = Grid.from_spacing(grid.x, grid.y, grid.z, np.ptp(grid.bounds[:2], axis=1).max() / 2)
     loss_db = block_loss_db(_delay_variance(site, corners.points), plan.bin_width).max()
     if loss_db > MAX_BLOCK_LOSS_DB:
-        enough = 2 ** math.ceil(math.log2(plan.block_size * math.sqrt(loss_db / MAX_BLOCK_LOSS_DB)))
+        factor = math.sqrt((10 ** (loss_db / 5) - 1) / (10 ** (MAX_BLOCK_LOSS_DB / 5) - 1))
+        enough = 2 ** math.ceil(math.log2(plan.block_size * factor))
         raise InputError(
             f"A block of {plan.block_size} samples is too short for the time that sound takes to "
             f"cross this array. Use a --block-size of at least {enough}."
@@ -56,5 +58,11 @@ class Correction:
 
 
 def _delay_variance(site: Site, points: Float[np.ndarray, "point 3"]) -> np.ndarray:
-    parts = np.array_split(points, -(-len(points) // 4096))
-    return np.concatenate([Beams(site, part).delay.var(axis=1, ddof=1) for part in parts])
+    """Half the mean square delay between two microphones, weighted as the beamformer does."""
+    variances = []
+    for part in np.array_split(points, -(-len(points) // 4096)):
+        beams = Beams(site, part)
+        weights = abs(beams.vectors(0)) ** 2
+        delay = beams.delay - (weights * beams.delay).sum(axis=1, keepdims=True)
+        variances.append((weights * delay**2).sum(axis=1) / beams.overlap)
+    return np.concatenate(variances)

@@ -3,7 +3,10 @@
 import math
 
 import numpy as np
+import scipy.fft
 from jaxtyping import Float
+
+from acjax.spectra.periodograms import hann
 
 _WATCHED_CHANNELS = 5
 
@@ -16,8 +19,7 @@ class SpectrumWatch:
 
     def __init__(self, channels: int, block_size: int, memory: float = math.inf) -> None:
         self._watched = np.unique(np.linspace(0, channels - 1, _WATCHED_CHANNELS).astype(int))
-        window = np.hanning(block_size)
-        self._window = (window * np.sqrt(2 / (block_size * window @ window))).astype(np.float32)
+        self._window = hann(block_size) * np.float32(np.sqrt(2))
         self._total, self._blocks = np.zeros((len(self._watched), block_size // 2 + 1)), 0.0
         self._rest = np.empty((len(self._watched), 0), np.float32)
         self._fade = math.exp(-block_size / memory)
@@ -28,7 +30,7 @@ class SpectrumWatch:
         if count := self._rest.shape[1] // size:
             whole, self._rest = np.split(self._rest, [count * size], axis=1)
             blocks = (whole - whole.mean(axis=1, keepdims=True)).reshape(-1, count, size)
-            spectra = np.square(abs(np.fft.rfft(blocks * self._window)), dtype=float)
+            spectra = np.square(abs(scipy.fft.rfft(blocks * self._window)), dtype=float)
             weights, kept = self._fade ** np.arange(count)[::-1], self._fade**count
             self._total = kept * self._total + weights @ spectra
             self._blocks = kept * self._blocks + weights.sum()

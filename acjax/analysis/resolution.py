@@ -9,10 +9,27 @@ from numpy.lib.stride_tricks import sliding_window_view
 from acjax.analysis.beams import Beams, Site
 from acjax.analysis.outcome import Resolution
 from acjax.grids import Grid
+from acjax.io import CsmFile, Recording
 
 GRATING_LOBE_DB = -3.0
 _THIRD_OCTAVES = 1000 * 10 ** (np.arange(-13, 21) / 10)
+_HALF_A_THIRD = 10**0.05
 _MOST_EVALUATIONS = 40
+
+
+def held_range(data: Recording | CsmFile | None) -> tuple[float, float]:
+    """The lowest and highest frequency of a third octave that can be analysed in this input."""
+    if data is None:
+        return 0.0, np.inf
+    if isinstance(data, Recording):
+        low, high = 0.0, data.sample_rate / 2
+    else:
+        lines = data.spectra.frequencies
+        low, high = float(lines[0]), float(lines[-1])
+        if len(lines) < 8 or high > _HALF_A_THIRD * lines[-2]:
+            return low, high  # Each line is a band of its own.
+    whole = [f for f in _THIRD_OCTAVES.tolist() if low * _HALF_A_THIRD <= f <= high / _HALF_A_THIRD]
+    return (whole[0], whole[-1]) if whole else (low, high)
 
 
 class Sight:
@@ -44,8 +61,10 @@ class Sight:
         spacing = np.clip(self.beam_widths(frequency).min() / 3, longest / most, longest / 16)
         return Grid.from_spacing(self._region.x, self._region.y, self._region.z, spacing)
 
-    def resolution(self, frequencies: Float[np.ndarray, " band"]) -> Resolution:
-        """The figures for each band, and the usable band."""
+    def resolution(
+        self, frequencies: Float[np.ndarray, " band"], held: tuple[float, float] = (0, np.inf)
+    ) -> Resolution:
+        """The figures for each band, and the usable band within the range `held`, in Hz."""
         grid = self.grid(frequencies.max(), most=63)
         centre = self._centre.points[0]
         corners = [(*corner, centre[2]) for corner in itertools.product(grid.x, grid.y)]
@@ -68,6 +87,9 @@ class Sight:
         tried = _THIRD_OCTAVES[max(20_000, 1.05 * frequencies.max()) >= _THIRD_OCTAVES]
         resolved = (f for f in tried if self.beam_widths(f).max() <= widest)
         usable = list(itertools.takewhile(lambda f: side_lobe_db(f) < GRATING_LOBE_DB, resolved))
+        # A line between two centres belongs to the nearer one's band.
+        usable = [f for f in usable if held[0] / _HALF_A_THIRD < f < held[1] * _HALF_A_THIRD]
+        usable = np.clip(usable, *held).tolist()
         return Resolution(
             beam_width=widths,
             side_lobe_db=lobes[: len(frequencies)],

@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import ArrayLike, Complex, Float
 
-from acjax.analysis.channels import SampleWatch, matrix_faults
-from acjax.analysis.checks import Inspection, Reading, calibrated, examine
+from acjax.analysis.channels import matrix_faults
+from acjax.analysis.checks import Inspection, calibrated, examine
 from acjax.analysis.job import Job
 from acjax.analysis.leakage import SpectrumWatch
 from acjax.analysis.outcome import Analysis, Fault
+from acjax.analysis.reading import Reading
+from acjax.analysis.samples import SampleWatch
 from acjax.analysis.settings import Settings
 from acjax.analysis.tracks import Tracker
 from acjax.errors import InputError
@@ -54,18 +56,23 @@ class RunningJob:
             )
         if not len(samples):
             return
-        with np.errstate(over="ignore"):
-            chunk = samples.take(self._job.measurement.columns, axis=1).astype(np.float32)
-        self._unwatched.append(chunk)
-        if (garbage := ~(abs(chunk) < _GARBAGE)).any():
-            chunk[garbage] = np.nan
-            chunk = np.nan_to_num(chunk)
+        marked, chunk = self._cleaned(samples)
+        self._unwatched.append(marked)
         self._count_silence(chunk)
         self._every_bin.add(chunk)
         self._spectra.add(chunk)
         self._length += len(chunk)
         if self._length - self._watched >= CHECK_SECONDS * self._rate:
             self._catch_up()
+
+    def _cleaned(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The channels in use, once with NaN and once with zero in place of garbage."""
+        with np.errstate(over="ignore"):
+            chunk = samples.take(self._job.measurement.columns, axis=1).astype(np.float32)
+        if (garbage := ~(abs(chunk) < _GARBAGE)).any():
+            chunk[garbage] = np.nan
+            return chunk, np.nan_to_num(chunk)
+        return chunk, chunk
 
     def _catch_up(self) -> None:
         """Watch the samples in long chunks; in short ones, quiet integers look as if clipped."""
@@ -124,6 +131,18 @@ class RunningJob:
         used = np.flatnonzero(last.checks.used)
         csm = calibrated(csm, job.measurement)[:, used[:, None], used]
         return last._replace(csm=csm, independent_snapshots=spectra.snapshots, spectrum=spectrum)
+
+
+class Replay(RunningJob):
+    """A running job on a recording, whose first and last samples count in full too."""
+
+    def begin(self, first: Float[np.ndarray, "sample channel"]) -> None:
+        """See `RunningSpectra.begin`."""
+        self._spectra.begin(self._cleaned(first)[1])
+
+    def end(self, last: Float[np.ndarray, "sample channel"]) -> None:
+        """See `RunningSpectra.end`."""
+        self._spectra.end(self._cleaned(last)[1])
 
 
 class Stream(RunningJob):

@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Int
 
-from acjax.analysis.checks import Progress
 from acjax.analysis.job import Job
 from acjax.analysis.outcome import Analysis, Moment, Timeline, coarser
+from acjax.analysis.reading import Progress
 from acjax.analysis.settings import Settings
-from acjax.analysis.stream import RunningJob
+from acjax.analysis.stream import Replay
 from acjax.errors import InputError
 from acjax.io import CsmFile, Recording
 from acjax.io.files import listing
+from acjax.spectra.ends import CONTEXT_BLOCKS
 
 MAX_UPDATES = 200_000
 MOST_FRAMES, FRAME_SIDE = 300, 250
@@ -62,14 +63,18 @@ def with_timeline(whole: Analysis, job: Job, progress: Progress) -> Analysis:
     """`whole`, and its recording played through a running job without the faulty channels."""
     recording, ends = job.measurement.data, _ends(job)
     assert isinstance(recording, Recording)
-    running, rate = RunningJob(job, whole.checks.faults), recording.sample_rate
+    running, rate = Replay(job, whole.checks.faults), recording.sample_rate
     stride, blank = -(-(len(ends) - 1) // MOST_FRAMES), np.zeros(job.grid.shape, np.float32)
     moments: list[Moment] = []
     refused: list[tuple[float, str]] = []
+    context = min(CONTEXT_BLOCKS * (job.plan.block_size or 0), ends[-1] - ends[0])
+    running.begin(recording.read(ends[0], ends[0] + context))
     for piece, end in _pieces(recording, ends):
         running.push(piece)
         if end is None:
             continue
+        if end == ends[-1]:
+            running.end(recording.read(end - context, end))
         try:
             if (now := running.current()) is None:
                 continue

@@ -24,6 +24,17 @@ _ONE_FFT_AT_A_TIME = jax.__version_info__ >= (0, 11)
 _fft_turn = threading.Lock() if _ONE_FFT_AT_A_TIME else contextlib.nullcontext()
 
 
+def hann(block_size: int) -> Float[np.ndarray, " sample"]:
+    """The window, scaled so that a block's two-sided power adds up to its mean square."""
+    window = np.hanning(block_size)
+    return (window / np.sqrt(block_size * window @ window)).astype(np.float32)
+
+
+def sides(bins: Int[np.ndarray, " freq"], block_size: int) -> Int[np.ndarray, " freq"]:
+    """How many bins of the two-sided spectrum each bin of the one-sided one stands for."""
+    return np.where((bins == 0) | (2 * bins == block_size), 1, 2)
+
+
 class Periodograms:
     """The chosen `bins` of blocks that start `hop` samples apart, for `mics` channels."""
 
@@ -70,8 +81,7 @@ class Periodograms:
         """One-sided spectra per bin, from `sums` whose blocks have this `weight` in all."""
 
         def scaled(total: Any, bins: np.ndarray) -> Array:
-            sides = np.where((bins == 0) | (2 * bins == self.block_size), 1, 2)
-            return _scale(total, (sides / weight).astype(np.float32))
+            return _scale(total, (sides(bins, self.block_size) / weight).astype(np.float32))
 
         if is_traced(sums):
             return scaled(sums[0], self.bins)
@@ -89,8 +99,7 @@ def _transform(
     block_size: int,
     hop: int,
 ) -> Complex[Array, "bin block mic"]:
-    window = np.hanning(block_size)
-    window = (window / np.sqrt(block_size * window @ window)).astype(np.float32)
+    window = hann(block_size)
 
     def add(i: int, spectra: Array) -> Array:
         block = jax.lax.dynamic_slice_in_dim(batch, i * hop, block_size) - offset

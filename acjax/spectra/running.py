@@ -5,14 +5,16 @@ import math
 import numpy as np
 from jaxtyping import Complex, Float, Int
 
-from acjax.spectra.periodograms import Periodograms
-from acjax.spectra.welch import independent_snapshots
+from acjax.spectra.ends import first_blocks, last_blocks, products
+from acjax.spectra.even import EVEN_OVERLAP
+from acjax.spectra.periodograms import Periodograms, hann
+from acjax.spectra.welch import block_hop, independent_snapshots
 
 _BLOCKS_AT_ONCE = 16
 
 
 class RunningSpectra:
-    """Welch's method with half-overlapping blocks, whose weights fall as exp(−age / `memory`).
+    """Welch's method with overlapping blocks, whose weights fall as exp(−age / `memory`).
 
     Lengths are in samples. The result does not depend on how the signal is cut into chunks.
     """
@@ -20,12 +22,14 @@ class RunningSpectra:
     def __init__(
         self, block_size: int, bins: Int[np.ndarray, " freq"], mics: int, memory: float
     ) -> None:
-        self._size, self._hop = block_size, block_size - block_size // 2
+        self._size, self._hop = block_size, block_hop(block_size, EVEN_OVERLAP)
         self._grams = Periodograms(block_size, self._hop, bins.astype(np.int32), mics)
         self._fade = math.exp(-self._hop / memory)
         self._batch = np.zeros(((_BLOCKS_AT_ONCE - 1) * self._hop + block_size, mics), np.float32)
         self._filled = self._start = 0
         self._sums: list[np.ndarray] = []
+        # For each end of the signal: spectra of the blocks over it, their starts, their energies.
+        self._ends: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         # Sums over the blocks of their weight, its square, and its product with their centre.
         self._weight = self._square = self._moment = 0.0
 
@@ -37,6 +41,22 @@ class RunningSpectra:
             self._filled += len(part)
             if self._filled == len(self._batch):
                 self._average()
+
+    def begin(self, first: Float[np.ndarray, "sample mic"]) -> None:
+        """Give full weight to the start of a signal, whose `first` few blocks are known already."""
+        inside = np.arange(self._size - self._hop, 0, -self._hop)
+        spectra = first_blocks(first, self._size, inside, self._grams.bins)
+        self._ends.append((spectra, inside - self._size, self._energy(inside)))
+
+    def end(self, last: Float[np.ndarray, "sample mic"]) -> None:
+        """Give full weight to the end of the signal, whose `last` few blocks have been added."""
+        self._average()
+        inside = np.arange(self._filled, 0, -self._hop)
+        spectra = last_blocks(last, self._size, inside, self._grams.bins)
+        self._ends.append((spectra, self._start + self._filled - inside, self._energy(inside)))
+
+    def _energy(self, inside: np.ndarray) -> np.ndarray:
+        return self._size * np.cumsum(hann(self._size).astype(float) ** 2)[inside - 1]
 
     def _average(self) -> None:
         if (count := (self._filled - self._size) // self._hop + 1) < 1:
@@ -58,7 +78,16 @@ class RunningSpectra:
     def csm(self) -> Complex[np.ndarray, "freq mic mic"] | None:
         """The average, per bin, of all whole blocks so far; None before the first."""
         self._average()
-        return self._grams.csm(self._sums, self._weight) if self._sums else None
+        if not self._sums:
+            return None
+        weight, outer = self._weight, []
+        for spectra, starts, energies in self._ends:
+            gains = self._fade ** ((self._start - starts) / self._hop - 1)
+            if gains.max() > 1e-30:  # Anything fainter is past float32.
+                weight += gains @ energies
+                outer.append(spectra * np.sqrt(gains[:, None]).astype(np.float32))
+        csm = self._grams.csm(self._sums, weight)
+        return csm + products(np.hstack(outer)) / np.float32(weight) if outer else csm
 
     @property
     def blocks(self) -> float:
@@ -68,7 +97,7 @@ class RunningSpectra:
     @property
     def snapshots(self) -> float:
         """The same for independent blocks."""
-        return independent_snapshots(self.blocks, 0.5)
+        return independent_snapshots(self.blocks, EVEN_OVERLAP)
 
     @property
     def centre(self) -> float:

@@ -45,7 +45,7 @@ def welch(
         return welch_stream(
             [samples], sample_rate, block_size=block_size, overlap=overlap, bins=bins
         )
-    hop, kept = _hop(block_size, overlap), _check_bins(bins, block_size)
+    hop, kept = block_hop(block_size, overlap), _check_bins(bins, block_size)
     whole = jnp.float32(check_samples(samples))
     check_length(len(whole), block_size)
     blocks = (len(whole) - block_size) // hop + 1
@@ -64,7 +64,7 @@ def welch_stream(
 ) -> Spectra:
     """`welch` of a recording that arrives as consecutive chunks of any lengths."""
     sample_rate = check_positive("sample_rate", sample_rate)
-    hop = _hop(block_size, overlap)
+    hop = block_hop(block_size, overlap)
     kept = _check_bins(bins, block_size)
     rest, device = batches(chunks, block_size, hop), chosen_device()
     first, count = next(rest)
@@ -108,7 +108,8 @@ def _check_overlap(overlap: float) -> float:
     return overlap
 
 
-def _hop(block_size: int, overlap: float) -> int:
+def block_hop(block_size: int, overlap: float) -> int:
+    """Samples from the start of one block to that of the next."""
     if not isinstance(block_size, int | np.integer) or block_size < 4:
         raise InputError(f"block_size must be a whole number from 4 up, not {block_size}.")
     return max(int(block_size) - round(block_size * _check_overlap(overlap)), 1)

@@ -245,3 +245,23 @@ def test_a_dipole_is_no_fault_of_half_the_array(axis):
     centre = np.array([0, 0, 0.5])
     samples = pressure(centre + axis) - pressure(centre - axis) + noise(30)
     assert run(samples).checks.used.all()
+
+
+def test_the_airfoil_has_its_levels_with_acoulars_block_size(data):
+    folder = data / "acoular-airfoil"
+    example = {
+        "array": folder / "array_56.xml",
+        "calibration": folder / "example_calib.xml",
+        "exclude": [2, 8],
+        "distance": 0.68,
+        "area": ((-0.6, 0), (-0.3, 0.3)),
+        "speed_of_sound": 346.04,
+    }
+    short, long = (
+        analyse(folder / "example_data.h5", scene.settings(**example, block_size=size))
+        for size in (128, 1024)
+    )
+    assert not short.checks.faults
+    for ours, theirs in zip(short.sources[:2], long.sources[:2], strict=True):
+        np.testing.assert_allclose(ours.position, theirs.position, atol=0.03)
+        assert 10 * np.log10(ours.power / theirs.power) == pytest.approx(0, abs=0.5)
