@@ -68,14 +68,12 @@ def level_faults(
     dead = quiet.mean(axis=0) >= 0.5
     # A low gain is the same at all frequencies. In few of them, it must be too low for a null.
     in_bins = _excess(autopower[loud])
-    # Along a line, a ripple can leave half of the microphones at one level.
-    ripple = np.quantile(abs(in_bins), 0.75, axis=1, keepdims=True, method="lower") / 1.15
-    dead &= (-in_bins > _null_depth(ripple, len(loud))).mean(axis=0) > 0.7
+    dead &= (-in_bins > _null_depth(_ripple(in_bins), len(loud))).mean(axis=0) > 0.7
     dead |= (-in_bins > _null_depth(np.inf, len(loud))).all(axis=0) & (excess < -10).all(axis=0)
     for i in np.flatnonzero(dead).tolist():
         found[i] = "dead", f"{-np.median(excess[:, i]):.0f} dB under the other channels"
     for i in np.flatnonzero(
-        (stands_out & (excess > min(6 * scatter.mean(), 15))).any(axis=0)
+        (stands_out & (excess > min(6 * _ripple(excess).mean(), 15))).any(axis=0)
     ).tolist():
         found[i] = "noisy", f"{excess[:, i].max():.0f} dB over the other channels"
     return found
@@ -100,6 +98,11 @@ def _excess(power: Float[np.ndarray, "freq mic"]) -> Float[np.ndarray, "freq mic
 def _scatter(excess: Float[np.ndarray, "freq mic"]) -> Float[np.ndarray, "freq 1"]:
     """The standard deviation in dB over the array, whatever a few channels do."""
     return 1.4826 * np.median(abs(excess), axis=1, keepdims=True)
+
+
+def _ripple(excess: Float[np.ndarray, "freq mic"]) -> Float[np.ndarray, "freq 1"]:
+    """The same from the upper quartile, as interference can leave half of a line at one level."""
+    return np.quantile(abs(excess), 0.75, axis=1, keepdims=True, method="lower") / 1.15
 
 
 def _null_depth(scatter: np.ndarray | float, bins: int) -> np.ndarray:

@@ -9,8 +9,8 @@ from acjax.results import Spectra
 from acjax.spectra.ends import CONTEXT_BLOCKS, first_blocks, last_blocks, products
 from acjax.spectra.welch import block_hop, welch_stream
 
-EVEN_OVERLAP = 5 / 8
-"""Squared Hann windows then add up to a constant within 0.2 dB; at one half they ripple by 3 dB."""
+EVEN_OVERLAP = 0.64
+"""Squared Hann windows then add up to a constant within 0.1 dB; at one half they ripple by 3 dB."""
 
 _BINS_AT_ONCE = 32
 

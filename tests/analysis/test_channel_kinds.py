@@ -88,7 +88,7 @@ def checked(samples, **changes):
         ([0] * 16, 1, 0.02, "1, 2, 3, 4"),
         ([0, 1] * 8, 1, 1e-4, "1, 3, 5.*; 2, 4, 6"),
         (np.arange(16) // 2 * 2, 1, 0, "1.* 2; 3.* 4"),
-        ([*range(15), 2], 1, 0, "3.* 16 hold"),
+        ([*range(15), 0], 1, 0, "1, 16"),
     ],
     ids=["all", "scaled", "dithered", "stereo", "pairs", "one"],
 )

@@ -264,4 +264,5 @@ def test_the_airfoil_has_its_levels_with_acoulars_block_size(data):
     assert not short.checks.faults
     for ours, theirs in zip(short.sources[:2], long.sources[:2], strict=True):
         np.testing.assert_allclose(ours.position, theirs.position, atol=0.03)
-        assert 10 * np.log10(ours.power / theirs.power) == pytest.approx(0, abs=0.5)
+        # Bins 400 Hz wide blur the edges of a band 900 Hz wide, in a spectrum that falls.
+        assert 10 * np.log10(ours.power / theirs.power) == pytest.approx(0, abs=0.75)

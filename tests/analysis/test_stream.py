@@ -30,7 +30,7 @@ def test_the_running_average_is_the_weighted_mean_of_the_blocks_however_they_arr
         running.add(chunk)
         found = running.csm()
     _, times, p = scipy.signal.stft(
-        samples, 1, np.hanning(256), 256, 160, boundary=None, padded=False, scaling="psd", axis=0
+        samples, 1, np.hanning(256), 256, 164, boundary=None, padded=False, scaling="psd", axis=0
     )
     weights = np.exp(times / 1000) / np.exp(times / 1000).sum()
     expected = 2 / 256 * np.einsum("t,fit,fjt->fij", weights, p[bins], p[bins].conj())

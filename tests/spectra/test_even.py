@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from acjax.spectra.bands import band_weights, fractional_octave_bands
-from acjax.spectra.even import even_welch
+from acjax.spectra.even import EVEN_OVERLAP, even_welch
 from acjax.spectra.welch import welch
 
 RATE, SIZE, LENGTH = 48_000, 1024, 9001
@@ -59,7 +59,7 @@ def test_a_click_has_its_energy_wherever_it_lies(click, steady, nearest):
 
 @pytest.mark.parametrize("steady", list(STEADY)[1:])
 def test_a_steady_sound_that_is_cut_off_leaks_no_more_than_in_whole_blocks(steady):
-    plain = welch(STEADY[steady], RATE, block_size=SIZE, overlap=5 / 8).csm
+    plain = welch(STEADY[steady], RATE, block_size=SIZE, overlap=EVEN_OVERLAP).csm
     rise = 10 * np.log10(in_bands(even(STEADY[steady]), SIZE) / in_bands(plain, SIZE))
     np.testing.assert_allclose(rise, 0, atol=1)
 
