@@ -96,7 +96,9 @@ def _held(samples: Float[np.ndarray, " sample"], limit: float, span: float) -> i
     # Finer differences than these are rounding, and no noise.
     values, counts = np.unique(np.round(depth * 2**17), return_counts=True)
     steps = values / np.diff(values).min()
-    if steps[-1] < min(1 / _DEPTHS[1], 1.5 * len(steps)) and np.allclose(steps, steps.round(), atol=0.05):
+    if steps[-1] < min(1 / _DEPTHS[1], 1.5 * len(steps)) and np.allclose(
+        steps, steps.round(), atol=0.05
+    ):
         return 0  # A quiet signal in a few integers, or an ideal square wave.
     flat = 4 * np.count_nonzero(on[:-2] & on[1:-1] & on[2:]) >= on.sum()
     return int(on.sum()) if flat or on.sum() > _PILE * counts[1:-1].max() else 0

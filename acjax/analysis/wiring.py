@@ -11,7 +11,7 @@ from acjax.io.files import listing
 
 # The share of a channel's power that is its own, under which it may be a copy. The more copies
 # there are, the less likely is chance, and the more dither is allowed for.
-_OWN_OF_A_FEW, _OWN_OF_MOST, _OWN_OF_A_TONE = 3e-4, 1e-2, 1e-6
+_OWN_OF_A_FEW, _OWN_OF_MANY, _OWN_OF_MOST = 1e-6, 3e-4, 1e-2
 _BROAD = 0.02  # Spread of frequencies, over their mean, that tells a delay from whole periods.
 
 
@@ -38,7 +38,9 @@ class Likeness:
         noise = np.maximum(1 - abs(correlation) ** 2, 0) / 2 / (snapshots or 10)
         self._doubt = 5 * np.sqrt(noise) + 1e-6
         in_phase = abs(correlation.imag) < self._doubt
-        same = in_phase & (self._own < (_OWN_OF_A_FEW if spread > _BROAD else _OWN_OF_A_TONE))
+        same = in_phase & (self._own < _OWN_OF_MANY)
+        if spread <= _BROAD or (same.sum(axis=1) > 1).mean() < 0.5:
+            same &= self._own < _OWN_OF_A_FEW
         if spread <= _BROAD:  # In a tone, many pairs are in phase by chance.
             same &= np.isclose(size[:, None], size, rtol=1e-4, atol=0)
         most = in_phase & (self._own < _OWN_OF_MOST)
@@ -106,7 +108,7 @@ class Likeness:
             paired = np.flatnonzero((gap < 1e-5 * site.aperture) & (image != np.arange(len(mics))))
             if len(paired) > 2:
                 # Further off, the same small asymmetry shows more, and so does noise.
-                allowed = max(30 * self._own[i, j], _OWN_OF_A_FEW)
+                allowed = max(30 * self._own[i, j], _OWN_OF_MANY)
                 alike = np.median(self._own[paired, image[paired]]) < allowed
                 alike &= self._own[paired, image[paired]].max() < 10 * allowed
                 verdicts[a, b] = verdicts[b, a] = 1 if alike else -1

@@ -24,7 +24,9 @@ def batches(chunks: Iterable[Any], block_size: int, hop: int) -> Iterator[tuple[
         if not len(chunk):
             continue
         if batch is None:
-            blocks = int(np.clip(_BATCH_VALUES // (block_size * chunk.shape[1]), 8, 64))
+            # Each batch costs a pass over the sums, so closer blocks are not given more batches.
+            span = int(np.clip(2 * hop, block_size // 2, block_size))
+            blocks = int(np.clip(_BATCH_VALUES // (span * chunk.shape[1]), 8, 64))
             first = chunk[0].astype(np.result_type(chunk, np.float32))
             batch = np.empty(((blocks - 1) * hop + block_size, len(first)), np.float32)
         if chunk.shape[1] != len(first):

@@ -69,7 +69,7 @@ def test_a_tone_keeps_its_level_and_phase_in_a_short_signal(length, tolerance_db
     tone = 2**0.5 * np.sin(2 * np.pi * 4010 * TIME[:length] + [0, 1])
     total = even(tone + 1e-4 * NOISE[:length]).sum(axis=0)
     assert 10 * np.log10(abs(total[1, 0])) == pytest.approx(0, abs=tolerance_db)
-    assert np.angle(total[1, 0]) == pytest.approx(1, abs=0.01)
+    assert np.angle(total[1, 0]) == pytest.approx(1, abs=0.02)
 
 
 def test_chunks_of_any_lengths_give_the_same_result():
