@@ -30,10 +30,11 @@ class Spectra(NamedTuple):
 class Sources(NamedTuple):
     """Point sources, strongest first, padded to a fixed count.
 
-    The last five fields come from the gridless fit, and are None for sources read off a map.
+    From `position_std` on, the fields come from the gridless fit, and are None for sources read off
+    a map; only `direction_deg` is always there in what `locate` returns.
 
     Attributes:
-        position: Location in m, in the frame of the microphone coordinates.
+        position: Location in m, in the frame of the microphone coordinates; NaN for a direction.
         power: Mean-square pressure that the source alone gives at the centroid of the array,
             in Pa²; zero for padding.
         valid: False for padding.
@@ -44,6 +45,8 @@ class Sources(NamedTuple):
         explained: Share, from 0 to 1, of the signal at the microphones that the sources explain.
         cross_power: `power` on the diagonal, and beside it the cross terms of coherent sources. The
             power of several sources together is the sum of their block.
+        direction_deg: Azimuth and elevation, seen from the centroid of the array.
+        direction_std_deg: Their standard deviations.
     """
 
     position: Float[np.ndarray, "*batch source 3"]
@@ -54,6 +57,8 @@ class Sources(NamedTuple):
     extended: Bool[np.ndarray, "*batch source"] | None = None
     explained: Float[np.ndarray, "*batch"] | None = None
     cross_power: Float[np.ndarray, "*batch source source"] | None = None
+    direction_deg: Float[np.ndarray, "*batch source 2"] | None = None
+    direction_std_deg: Float[np.ndarray, "*batch source 2"] | None = None
 
     @property
     def level_db(self) -> Float[np.ndarray, "*batch source"]:

@@ -12,19 +12,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from acjax.errors import InputError
-from acjax.grids import MAX_POINTS
 from acjax.limits import MAX_MICS
-from acjax.physics.propagation import Flow
-
-
-def is_traced(*values: Any) -> bool:
-    """Whether any array among `values` is abstract, as under `jit`."""
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
-
-
-def under_trace(*values: Any) -> bool:
-    """`is_traced`, or called inside `jit`, where JAX's results are traced even for constants."""
-    return is_traced(values, jax.device_put(0))
+from acjax.physics.propagation import Propagation, propagation
+from acjax.spaces.space import MAX_POINTS
 
 
 def _host(name: str, values: Any, kinds: str = "iuf") -> Any:
@@ -118,34 +108,8 @@ def check_count(name: str, value: Any) -> int:
     return int(value)
 
 
-def check_flow(flow: Any, mics: Any, points: Any) -> Flow | None:
-    """A subsonic flow whose shear layer, if any, runs along it between `mics` and `points`."""
-    if flow is None:
-        return None
-    if not isinstance(flow, Flow):
-        raise InputError(f"flow must be None or Flow(mach=(x, y, z)), not {flow}.")
-    if is_traced(flow):
-        return flow
-    mach = _host("flow.mach", flow.mach).astype(float)
-    if mach.shape != (3,) or np.linalg.norm(mach) >= 1:
-        raise InputError(
-            "flow.mach is the flow's velocity over the speed of sound: three numbers (x, y, z) "
-            f"with a length below 1, not {mach.tolist()}."
-        )
-    if flow.shear_layer_z is None:
-        return Flow(mach)
-    layer = _host("flow.shear_layer_z", flow.shear_layer_z)
-    if layer.ndim or mach[2]:
-        raise InputError(
-            "A shear layer is one plane of constant z, so the flow can have no z component; got "
-            f"z = {layer.tolist()} m and Mach {mach.tolist()}."
-        )
-    if not is_traced(mics, points):
-        near, far = np.asarray(mics)[:, 2], np.asarray(points)[:, 2]
-        if not (near.max() < layer < far.min() or far.max() < layer < near.min()):
-            raise InputError(
-                f"The shear layer at z = {layer:g} m must lie between the microphones (z = "
-                f"{near.min():g} to {near.max():g} m) and the region (z = {far.min():g} to "
-                f"{far.max():g} m)."
-            )
-    return Flow(mach, float(layer))
+def check_array(mics: Any, speed_of_sound: Any, flow: Any, model: Any) -> Propagation:
+    """The array and the air, from the arguments that every method has."""
+    return propagation(
+        check_mics(mics), check_positive("speed_of_sound", speed_of_sound), flow, model
+    )

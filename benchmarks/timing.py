@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
+import joblib
 import psutil
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
@@ -76,7 +77,7 @@ def machine(*packages: str) -> str:
     info = Path("/proc/cpuinfo")
     names = re.findall(r"model name\s*: (.*)", info.read_text()) if info.exists() else []
     versions = ", ".join(f"{name} {version(name)}" for name in packages)
-    return f"{(names or [platform.processor()])[0]}, {os.cpu_count()} cores{_card()}; {versions}."
+    return f"{(names or [platform.processor()])[0]}, {joblib.cpu_count()} cores{_card()}; {versions}."
 
 
 def _card() -> str:

@@ -10,10 +10,10 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from acjax import geometry
-from acjax.grids import Grid
 from acjax.metrics import match
 from acjax.results import Sources
 from acjax.simulate import Mismatch, make_scene, mismatched_transfer, sampled_csm
+from acjax.spaces.grid import Grid
 
 SPEED_OF_SOUND = 343.0
 GRID = Grid(x=(-0.5, 0.5), y=(-0.5, 0.5), z=0.5, shape=(64, 64))

@@ -11,7 +11,7 @@ import numpy as np
 
 import acjax
 from acjax.papers.batches import in_batches
-from acjax.threads import over_devices
+from acjax.runtime.threads import over_devices
 from tests.analysis import scene
 
 

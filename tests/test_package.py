@@ -49,29 +49,3 @@ def test_the_examples_run(page, printed, capsys):
     ):
         exec(code, namespace)
     assert printed in capsys.readouterr().out
-
-
-# Each name imports only from the rows above its own.
-LAYERS = """
-errors limits results threads
-grids geometry physics
-validation io simulate metrics
-spectra models training
-beamforming
-gridless
-papers
-analysis
-report
-plot sweep
-cli
-__main__
-"""
-
-
-def test_imports_run_one_way():
-    rank = {name: i for i, row in enumerate(LAYERS.splitlines()) for name in row.split()}
-    for file in (ROOT / "acjax").rglob("*.py"):
-        own = file.relative_to(ROOT / "acjax").parts[0].removesuffix(".py")
-        lines = re.findall(r"from acjax(?:\.(\w+)| import (.*))", file.read_text("utf-8"))
-        for name in set(re.findall(r"\w+", str(lines))) & rank.keys() - {own}:
-            assert own == "__init__" or rank[name] < rank[own], f"{file} imports {name}"

@@ -1,1 +1,1 @@
-"""From measured data to sources, maps and region spectra, with the checks that they need."""
+"""From the bands of one input to its maps, sources and region levels."""

@@ -7,8 +7,9 @@ focus, it can hold more power than the microphones' own spectra do.
 import numpy as np
 from jaxtyping import Float
 
-from acjax.analysis.band_spectra import BandSpectra
-from acjax.analysis.beams import Beams, Site
+from acjax.measuring.band_spectra import BandSpectra
+from acjax.physics.propagation import Propagation
+from acjax.physics.response import SteeringVectors
 
 _MOST_POINTS = 256  # the loudest so many stand for a region
 
@@ -16,17 +17,18 @@ _MOST_POINTS = 256  # the loudest so many stand for a region
 class Ceiling:
     """The bound on the power of a source, or of a region, in one band."""
 
-    def __init__(self, band: BandSpectra, site: Site) -> None:
+    def __init__(self, band: BandSpectra, array: Propagation) -> None:
         own = np.einsum("fii->fi", band.csm).real.astype(float)
         heard = own.sum(axis=1)
         # No cross-spectrum exceeds its two auto-spectra, unless those were removed or reduced.
         reduced = (abs(band.csm).max(axis=2) > 1.01 * own.max(axis=1, keepdims=True)).any(axis=1)
-        heard[reduced] -= len(site.mics) * np.linalg.eigvalsh(band.csm[reduced])[:, 0]
-        self._heard, self._site = float(band.weights @ heard), site
+        heard[reduced] -= len(array.mics) * np.linalg.eigvalsh(band.csm[reduced])[:, 0]
+        self._heard, self._array = float(band.weights @ heard), array
+        self._frequencies = band.frequencies[band.probes()]
 
     def at(self, points: Float[np.ndarray, "point 3"]) -> Float[np.ndarray, " point"]:
         """The power of a monopole at each point that made all the sound."""
-        return self._heard / Beams(self._site, points).gain
+        return self._heard / SteeringVectors(self._array, points).energy(self._frequencies)
 
     def bounded(
         self, power: float, points: Float[np.ndarray, "point 3"], weights: np.ndarray

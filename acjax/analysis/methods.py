@@ -1,77 +1,112 @@
-"""One band's map and candidate sources, by any method."""
+"""One band's map and candidate sources, by any method. Positions have the centroid as origin."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+import pkgutil
 
+import jax
 import numpy as np
 from jaxtyping import Float
+from scipy.spatial.distance import cdist
 
-from acjax.analysis.band_spectra import BandSpectra
-from acjax.analysis.beams import Site
 from acjax.analysis.screening import DYNAMIC_RANGE_DB, MOST_PEAKS
-from acjax.beamforming.clean_sc import clean_sc
-from acjax.beamforming.conventional import conventional
-from acjax.beamforming.damas import damas
-from acjax.gridless.peaks import joined, sources_from_map
-from acjax.grids import Grid
+from acjax.beamforming.method import Method
+from acjax.beamforming.problem import Problem
+from acjax.measuring.band_spectra import BandSpectra
+from acjax.physics.propagation import Propagation
+from acjax.physics.response import MAIN_LOBE, SteeringVectors, in_parts
+from acjax.physics.symmetry import array_shape
 from acjax.results import Sources
+from acjax.settings import METHODS
+from acjax.spaces.grid import Grid
+from acjax.spaces.peaks import SAME_SOURCE, hosts, joined, sources_from_map
+from acjax.spaces.plane import Plane
+from acjax.spaces.space import Space
 
-CLASSICAL: dict[str, Callable[..., Any]] = {
-    "conventional": conventional,
-    # Levels on a grid this much finer than the beam take many sweeps to settle.
-    "damas": partial(damas, iterations=1000),
-    "clean-sc": clean_sc,
-}
 _MAP_VALUES_AT_ONCE = 2**24
+# The beam pattern at a distance of `SAME_SOURCE`.
+_SAME_LIKENESS = np.exp(-((MAIN_LOBE * SAME_SOURCE) ** 2))
+
+
+def method_named(name: str) -> Method:
+    """The record of one of `METHODS`."""
+    return pkgutil.resolve_name(METHODS[name])
+
+
+def faces_array(array: Propagation, space: Space) -> bool:
+    """Whether a plane lies before a flat array and parallel to it, in a free field.
+
+    Every point is then heard about evenly, and the usual true-level steering has its peaks in
+    place. Elsewhere those drift away from the array, and "best fit" steering is used.
+    """
+    shape, centre = array_shape(array.mics), space.probes[:1]
+    parallel = abs(space.frames(centre)[0, 2] @ shape.axes[2]) > 0.99
+    flat = isinstance(space, Grid | Plane) and not space.has_depth and shape.dimensions == 2
+    return (
+        flat and parallel and not array.effects and abs(space.depths(centre)[0]) > array.radius / 4
+    )
 
 
 def run_method(
-    method: str, band: BandSpectra, site: Site, grid: Grid, *, beam_width: float, count: int | None
-) -> tuple[Float[np.ndarray, "nx ny"], Sources]:
+    method: Method,
+    band: BandSpectra,
+    array: Propagation,
+    space: Space,
+    *,
+    beam_width: float,
+    count: int | None,
+) -> tuple[Float[np.ndarray, "*shape"], Sources]:
     """The band's map, and its candidate sources as NumPy arrays without padding."""
-    if method in CLASSICAL:
-        power_map = _classical_map(method, band, site, grid)
-        found = sources_from_map(power_map, grid, merge=method != "conventional")
-        # These methods scatter one source over cells that they cannot tell apart.
-        found = found.select(np.arange(min(len(found.power), 4 * MOST_PEAKS)))
-        apart = np.linalg.norm(found.position[:, None] - found.position, axis=-1)
-        found = joined(found, apart < beam_width / 3)
+    if method.locate is None:
+        power_map, found = _read_off_map(method, band, array, space, beam_width)
     else:
-        from acjax.analysis.locate import locate_band
-
-        result = locate_band(
-            band.csm,
-            band.frequencies,
-            site.mics,
-            grid,
-            weights=band.weights,
-            bin_width=band.bin_width if 0 < band.bin_width * site.crossing_time < 1 else None,
-            snapshots=band.snapshots,
-            count=count,
-            method=method,
-            speed_of_sound=site.speed_of_sound,
-            flow=site.flow,
-        )
-        power_map, found = np.asarray(result.map), result.sources
+        width = band.bin_width if 0 < band.bin_width * array.crossing_time < 1 else None
+        bins = band.csm, band.frequencies, band.weights
+        with jax.enable_x64(True):
+            power_map, found = method.locate(bins, array, space, band.snapshots, count, width)
     kept = np.flatnonzero(found.valid)
-    if method != "auto":
+    if method.reading != "fit":
         power = np.asarray(found.power)[kept]
         kept = kept[power > power.max(initial=0) * 10 ** (-DYNAMIC_RANGE_DB / 10)][:MOST_PEAKS]
     return power_map, found.select(kept)
 
 
-def _classical_map(method: str, band: BandSpectra, site: Site, grid: Grid) -> np.ndarray:
-    size = max(_MAP_VALUES_AT_ONCE // grid.size, 1)
-    points, total = grid.points, np.zeros(grid.size)
+def _read_off_map(
+    method: Method, band: BandSpectra, array: Propagation, space: Space, beam_width: float
+) -> tuple[np.ndarray, Sources]:
+    assert method.maps is not None
+    facing, summed = faces_array(array, space), method.reading == "sum"
+    size, points = max(_MAP_VALUES_AT_ONCE // space.size, 1), space.points
+    power_map, probes = np.zeros(space.size), band.frequencies[band.probes()]
     for part in (slice(first, first + size) for first in range(0, len(band.csm), size)):
-        maps = CLASSICAL[method](
-            band.csm[part],
-            band.frequencies[part],
-            site.mics,
-            points,
-            speed_of_sound=site.speed_of_sound,
-            flow=site.flow,
+        problem = Problem(
+            band.csm[part], band.frequencies[part] / array.speed_of_sound, array, points
         )
-        total += band.weights[part] @ np.asarray(maps)
-    return total.reshape(grid.shape)
+        maps = method.maps(problem, "true level" if facing else "best fit")
+        power_map += band.weights[part] @ np.asarray(maps)
+
+    def fit_per_power(heard: SteeringVectors) -> np.ndarray:
+        return heard.energy(probes) * np.sqrt(heard.cross_share(probes))
+
+    # A level-true map is highest where the array hears least, so its peaks are sought without that.
+    levelled = not (facing or summed)
+    heights = power_map * in_parts(fit_per_power, array, points) if levelled else power_map
+    found = sources_from_map(heights, space, merge=summed)
+    found = found.select(np.arange(min(len(found.power), 4 * MOST_PEAKS)))
+    # These methods scatter one source over cells that they cannot tell apart.
+    linked = cdist(found.position, found.position) < SAME_SOURCE * beam_width
+    if summed:
+        found = joined(found, linked)
+        found, linked = (
+            found._replace(position=space.nearest(found.position)),
+            np.eye(len(found.power)) > 0,
+        )
+    if not facing:
+        # So they do along a line of sight, towards the horizon, and between mirror images.
+        heard = SteeringVectors(array, found.position)
+        alike = np.min([heard.likeness(heard, f) for f in probes], axis=0) > _SAME_LIKENESS
+        linked |= alike & ~heard.apart(heard, probes.mean())
+        found = found._replace(power=found.power / fit_per_power(heard)) if levelled else found
+    members = hosts(linked)
+    first = members.argmax(axis=1) if members.size else np.empty(0, int)
+    power = members @ found.power if summed else found.power[first]
+    found = found.select(first)._replace(power=power)
+    return power_map.reshape(space.shape), found.select(np.argsort(-power, kind="stable"))

@@ -3,7 +3,15 @@
 import numpy as np
 from jaxtyping import Float
 
-from acjax.analysis.outcome import Detection
+from acjax.metrics.matching import best_pairs
+from acjax.outcome import Detection
+from acjax.spaces.peaks import SAME_SOURCE
+
+
+def _spread(found: Detection) -> float:
+    """The standard deviation of its direction in radians, taken from the better known angle."""
+    std = found.direction_std_deg
+    return 0.0 if std is None else float(np.radians(std.min()) * 2**0.5)
 
 
 def number_sources(
@@ -14,8 +22,8 @@ def number_sources(
 ) -> tuple[Detection, ...]:
     """The detections, by band and strongest first, numbered from 1 by power over all bands.
 
-    Bands are visited from the highest, which places sources best. A detection joins the nearest
-    known source that has none yet in its band and lies within reach: four standard deviations, but
+    Bands are visited from the highest, which places sources best. Detections are paired with the
+    nearest known sources that lie within reach: four standard deviations, but
     at least a third of the beam width or two grid steps, and at most the whole width. Distance is
     measured across the line of sight, since an array knows direction far better than range.
     """
@@ -28,16 +36,14 @@ def number_sources(
         gaps = ranges * np.linalg.norm(
             (offsets / ranges)[:, None] - np.reshape(rays, (-1, 3)), axis=2
         )
-        for row, found in zip(gaps, here, strict=True):
-            std = 0.0 if found.position_std is None else float(np.hypot(*found.position_std[:2]))
-            reach = np.clip(4 * std, beam_width[band] / 3, beam_width[band])
-            row[row > max(reach, 2 * spacing)] = np.inf
-        new = set(range(len(here)))
-        while np.isfinite(gaps).any():
-            index, known = np.unravel_index(gaps.argmin(), gaps.shape)
+        reach = [
+            np.clip(4 * distance * _spread(found), SAME_SOURCE * beam_width[band], beam_width[band])
+            for found, distance in zip(here, ranges[:, 0], strict=True)
+        ]
+        pairs = best_pairs(gaps, gaps <= np.maximum(reach, 2 * spacing)[:, None])
+        for index, known in zip(*pairs, strict=True):
             members[known].append(here[index])
-            gaps[index] = gaps[:, known] = np.inf
-            new.remove(int(index))
+        new = set(range(len(here))) - set(pairs[0].tolist())
         for unmatched in sorted(new):
             rays.append(offsets[unmatched] / ranges[unmatched])
             members.append([here[unmatched]])

@@ -4,16 +4,17 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy.spatial import KDTree
 
-from acjax.analysis.band_spectra import BandSpectra
-from acjax.analysis.beams import Beams, Site, cross_spectra, output
 from acjax.analysis.ceiling import Ceiling
-from acjax.analysis.outcome import RegionSpectrum, Resolution
-from acjax.analysis.screening import Model, Verdict
+from acjax.analysis.screening import Monopoles, Verdict
 from acjax.errors import InputError
-from acjax.grids import Grid
 from acjax.io.files import shorten
 from acjax.io.regions import Region
+from acjax.measuring.band_spectra import BandSpectra
+from acjax.outcome import RegionSpectrum, Resolution
+from acjax.physics.propagation import Propagation
+from acjax.physics.response import SteeringVectors, cross_spectra, output
 from acjax.results import Sources
+from acjax.spaces.space import Space
 
 # Source power integration counts the cells down to 6 dB under the region's peak.
 _INTEGRATION_FLOOR = 0.25
@@ -24,28 +25,35 @@ _WITHIN_CELL = (np.indices((8, 8)).reshape(2, -1).T + 0.5) / 8
 
 
 class RegionMeter:
-    """The power of each region of one grid in a band, by the rule that suits the method."""
+    """The power of each region of one space in a band, by the rule that suits the method."""
 
-    def __init__(self, regions: list[Region], grid: Grid) -> None:
-        self._regions, self._grid = regions, grid
-        self._points = grid.points if regions else np.zeros((0, 3))
+    def __init__(self, regions: list[Region], space: Space, centroid: np.ndarray) -> None:
+        """`space` is in the user's frame; positions given later have the `centroid` as origin."""
+        self._regions, self._space, self._centroid = regions, space, centroid
+        if regions:
+            self._points = space.points - centroid
+            self._drawn = self._on_picture(self._points)
+            self._bounds, self._step = space.picture
         self._cells = [self._checked_cells(region) for region in regions]
 
+    def _on_picture(self, points: Float[np.ndarray, "point 3"]) -> Float[np.ndarray, "point 2"]:
+        return self._space.coordinates(points + self._centroid)[:, :2]
+
     def _holds(self, region: Region, points: np.ndarray) -> Bool[np.ndarray, " point"]:
-        """Points on the grid's upper edges move inwards, to belong to a region that ends there."""
-        low, high = self._grid.bounds[:2].T
-        return region.contains(points[:, :2].clip(low, high - 1e-8))
+        """Points on the map's upper edges move inwards, to belong to a region that ends there."""
+        low, high = self._bounds.T
+        return region.contains(points.clip(low, high - 1e-8))
 
     def _shares(self, region: Region, points: np.ndarray) -> Float[np.ndarray, " point"]:
         """How much of a cell around each point lies in the region; cells end with the grid."""
-        step, (low, high) = np.array(self._grid.spacing[:2]), self._grid.bounds[:2].T
+        step, (low, high) = self._step, self._bounds.T
         shares = self._holds(region, points).astype(float)
         corners = np.vstack([region.outline, region.outline[:1]])
         length = np.append(0, np.linalg.norm(np.diff(corners, axis=0), axis=1).cumsum())
         along = np.arange(0, length[-1], step.max() / 4)
         outline = KDTree(np.transpose([np.interp(along, length, each) for each in corners.T]))
-        cut = np.isfinite(outline.query(points[:, :2], distance_upper_bound=step.max())[0])
-        first, last = ((points[cut, :2] + side * step / 2).clip(low, high) for side in (-1, 1))
+        cut = np.isfinite(outline.query(points, distance_upper_bound=step.max())[0])
+        first, last = ((points[cut] + side * step / 2).clip(low, high) for side in (-1, 1))
         samples = first[:, None] + (last - first)[:, None] * _WITHIN_CELL
         inside = self._holds(region, samples.reshape(-1, 2))
         shares[cut] = inside.reshape(-1, len(_WITHIN_CELL)).mean(axis=1)
@@ -53,22 +61,23 @@ class RegionMeter:
 
     def _checked_cells(self, region: Region) -> tuple[np.ndarray, np.ndarray]:
         """The cells that the region covers, and the share of each."""
-        (x0, x1), (y0, y1) = bounds = self._grid.bounds[:2]
+        (x0, x1), (y0, y1) = bounds = self._bounds
+        unit = self._space.UNIT
         low, high = region.outline.min(axis=0), region.outline.max(axis=0)
         if (low < bounds[:, 0] - 1e-6).any() or (high > bounds[:, 1] + 1e-6).any():
             raise InputError(
                 f"Region {shorten(region.name)!r} spans {low[0]:g}:{high[0]:g},{low[1]:g}:"
-                f"{high[1]:g} m and so lies off the grid, {x0:g}:{x1:g},{y0:g}:{y1:g}. "
-                "Widen --area, or correct the region."
+                f"{high[1]:g} {unit} and so lies off the grid, {x0:g}:{x1:g},{y0:g}:{y1:g}. "
+                "Widen the search, or correct the region."
             )
-        step, points = max(self._grid.spacing), self._points[:, :2]
+        step, points = self._step.max(), self._drawn
         near = np.flatnonzero(((points >= low - step) & (points <= high + step)).all(axis=1))
         shares = self._shares(region, points[near])
         # A cell with a corner of the region in its middle has a quarter.
         if shares.max(initial=0) < 0.2:
             raise InputError(
                 f"Region {shorten(region.name)!r} holds no grid point's cell, or only slivers. "
-                f"Make it larger, or use a --spacing under {step:.3g} m."
+                f"Make it larger, or use a --spacing under {step:.3g} {unit}."
             )
         return near[shares > 0], shares[shares > 0]
 
@@ -77,7 +86,7 @@ class RegionMeter:
         assert sources.cross_power is not None
         powers = []
         for region in self._regions:
-            inside = self._holds(region, sources.position)
+            inside = self._holds(region, self._on_picture(sources.position))
             total = inside @ sources.cross_power @ inside
             # The fit has bounded each source where it truly lies, which may be off the plane.
             loudest = sources.power[inside].max(initial=0)
@@ -96,9 +105,9 @@ class RegionMeter:
     def integrated(
         self,
         band: BandSpectra,
-        site: Site,
-        model: Model | None,
-        gain: Float[np.ndarray, "nx ny"],
+        array: Propagation,
+        model: Monopoles | None,
+        gain: Float[np.ndarray, " point"],
         ceiling: Ceiling,
     ) -> list[float]:
         """Source power integration, the way to read a level off a conventional map.
@@ -108,18 +117,18 @@ class RegionMeter:
         """
         if model is None or not self._regions:
             return [0.0] * len(self._regions)
-        points, sources, powers = self._points, Beams(site, model.points), []
+        points, sources, powers = self._points, SteeringVectors(array, model.points), []
+        searched = self._space.contains(model.points + self._centroid)
         for region, every in zip(self._regions, self._cells, strict=True):
             sample = np.random.default_rng(0).permutation(len(every[0]))[:_MOST_CELLS]
             cells, shares = (each[sample] for each in every)
-            beams = Beams(site, points[cells])
-            on_grid = (model.points.clip(*self._grid.bounds.T) == model.points)[:, :2].all(axis=1)
-            others = model.x * (1 - on_grid * self._shares(region, model.points))
+            beams = SteeringVectors(array, points[cells])
+            others = model.x * (1 - searched * self._shares(region, self._on_picture(model.points)))
             values = _beamform(beams, band, band.csm - _matrices(sources, band, others))
-            peak = Beams(site, points[cells[[values.argmax()]]])
-            unit = np.full((len(band.csm), 1), peak.gain / band.weights.sum())
+            peak = SteeringVectors(array, points[cells[[values.argmax()]]])
+            unit = np.full((len(band.csm), 1), peak.energy(band.frequencies) / band.weights.sum())
             spread = _beamform(beams, band, _matrices(peak, band, unit))
-            power = _top_sum(values * gain.flat[cells], shares) / _top_sum(spread, shares)
+            power = _top_sum(values * gain[cells], shares) / _top_sum(spread, shares)
             powers.append(ceiling.bounded(power, peak.points, np.ones(1)))
         return powers
 
@@ -149,14 +158,21 @@ class RegionMeter:
         return tuple(spectra)
 
 
-def _matrices(sources: Beams, band: BandSpectra, x: Float[np.ndarray, "freq point"]) -> np.ndarray:
+def _matrices(
+    sources: SteeringVectors, band: BandSpectra, x: Float[np.ndarray, "freq point"]
+) -> np.ndarray:
     vectors = np.stack([sources.vectors(frequency) for frequency in band.frequencies])
     return (vectors.mT * x[:, None].astype(np.float32)) @ vectors.conj()
 
 
-def _beamform(beams: Beams, band: BandSpectra, csm: np.ndarray) -> Float[np.ndarray, " point"]:
+def _beamform(
+    beams: SteeringVectors, band: BandSpectra, csm: np.ndarray
+) -> Float[np.ndarray, " point"]:
+    probes = band.frequencies[band.probes()]
     outputs = map(output, cross_spectra(csm), map(beams.vectors, band.frequencies))
-    return np.maximum(band.weights @ list(outputs), 0) / (beams.gain * beams.overlap)
+    return np.maximum(band.weights @ list(outputs), 0) / (
+        beams.energy(probes) * beams.cross_share(probes)
+    )
 
 
 def _top_sum(values: np.ndarray, shares: np.ndarray) -> float:

@@ -10,13 +10,23 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from acjax.analysis.band_spectra import BandSpectra
-from acjax.analysis.beams import Beams, Site, cross_patterns, cross_spectra, output
-from acjax.analysis.corrections import block_loss_db
+from acjax.analysis.block_loss import block_loss_db
 from acjax.beamforming.nnls import nnls_from_gram
-from acjax.gridless.peaks import sources_from_map
-from acjax.grids import Grid
+from acjax.gridless.subspace import decompose
+from acjax.measuring.band_spectra import BandSpectra
+from acjax.physics.propagation import Propagation
+from acjax.physics.response import (
+    MAIN_LOBE,
+    SteeringVectors,
+    cross_patterns,
+    cross_spectra,
+    output,
+    phase_slopes,
+)
+from acjax.physics.surroundings import rough_directions
 from acjax.results import Sources
+from acjax.spaces.peaks import sources_from_map
+from acjax.spaces.space import Space
 
 DYNAMIC_RANGE_DB = 20
 MOST_PEAKS = 48
@@ -25,9 +35,11 @@ SIGNIFICANCE = 5.2
 _RIVALS = 8
 # In units of what the unexplained cross-spectra give, on average, when steered anywhere.
 _GHOST, _WEAK = 3, 6
+# From a peak to the points around it; the last two are for a volume.
+_COMPASS = np.array([[1, 1, 0], [1, -1, 0], [-1, 1, 0], [-1, -1, 0], [0, 0, 1], [0, 0, -1]])
 
 
-class Model(NamedTuple):
+class Monopoles(NamedTuple):
     """Monopoles whose Σ x v vᴴ, for unit steering vectors v, fits the cross-spectra of each bin."""
 
     points: Float[np.ndarray, "point 3"]
@@ -41,11 +53,10 @@ class Verdict(NamedTuple):
         real: True for a source.
         ambiguous: True where a grating lobe fits about as well.
         weak: True where it hardly stands out from what is left unexplained.
-        explained: Correlation, from 0 to 1, between the measured cross-spectra and those that the
-            real sources give. For one source this is its share of the signal. NaN for mere noise.
+        explained: The share of the signal that the real sources account for; NaN for mere noise.
         unexplained: Whether too little is explained, even with the sources outside the region.
         outsider: Roughly where a source outside the region is, if that one is the strongest.
-        model: The fit, with the sources outside the region.
+        monopoles: The fit, with the sources outside the region.
         masking: The band's cross power, if most of it may have leaked in from louder frequencies.
     """
 
@@ -55,45 +66,35 @@ class Verdict(NamedTuple):
     explained: float = math.nan
     unexplained: bool = False
     outsider: Float[np.ndarray, "3"] | None = None
-    model: Model | None = None
+    monopoles: Monopoles | None = None
     masking: float = 0.0
 
 
-class Surroundings:
-    """The plane of a region as far as the array sees it, sampled evenly in direction."""
+class Outsiders:
+    """The search for sources in every direction, whether or not the space holds them.
 
-    def __init__(self, site: Site, region: Grid, highest_frequency: float) -> None:
-        self.site, self.region = site, region
-        self._depth = region.bounds[2].mean() - site.centroid[2]
-        helmholtz = site.aperture * highest_frequency / site.speed_of_sound
-        side = int(np.clip(6 * helmholtz, 24, 64))
-        self._cosines = Grid((-1, 1), (-1, 1), 0, (side, side))
-        self._visible = np.linalg.norm(self._cosines.points, axis=1) < 0.98
-        # A region level with the array has no such plane; its own corners stand in.
-        self._level = abs(self._depth) < 0.01 * site.aperture
-        self.beams = Beams(site, self._points(self._cosines.points[self._visible]))
+    Attributes:
+        array: The microphones in use.
+        space: With the centroid as origin.
+    """
 
-    def _points(self, cosines: np.ndarray) -> Float[np.ndarray, "point 3"]:
-        if self._level:
-            return (
-                self.region.bounds.mean(axis=1) + cosines * np.ptp(self.region.bounds, axis=1) / 2
-            )
-        upward = np.sqrt(np.maximum(1 - (cosines**2).sum(axis=1, keepdims=True), 0.03))
-        return self.site.centroid + cosines / upward * abs(self._depth) + [0, 0, self._depth]
+    def __init__(self, array: Propagation, space: Space, highest_frequency: float) -> None:
+        self.array, self.space, self._highest = array, space, highest_frequency
+        self._around = rough_directions(array, space, highest_frequency)
+        self._heard = SteeringVectors(array, self._around.points)
+
+    def heard_by(self, array: Propagation) -> "Outsiders":
+        """The same search with other microphones."""
+        return Outsiders(array, self.space, self._highest)
 
     def strongest(self, patterns: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-        """The few points, in or out of the region, where a source would fit best."""
-        fit = np.zeros(self._cosines.size)
-        fit[self._visible] = self.beams.match(patterns, frequencies)
-        return self._points(sources_from_map(fit, self._cosines, merge=False).position[:_RIVALS])
-
-    def outside(self, points: Float[np.ndarray, "point 3"]) -> Bool[np.ndarray, " point"]:
-        """Which points lie beyond the region in x or y."""
-        low, high = self.region.bounds[:2].T
-        return ((points[:, :2] < low) | (points[:, :2] > high)).any(axis=1)
+        """The few points, in or out of the space, where a source would fit best."""
+        lattice, fit = self._around.lattice, np.zeros(self._around.lattice.size)
+        fit[self._around.visible] = self._heard.match(patterns, frequencies)
+        return self._around.placed(sources_from_map(fit, lattice, merge=False).position[:_RIVALS])
 
 
-def screen(found: Sources, band: BandSpectra, around: Surroundings, *, fitted: bool) -> Verdict:
+def screen(found: Sources, band: BandSpectra, around: Outsiders, *, fitted: bool) -> Verdict:
     """Judge candidates, strongest first. `fitted` ones have passed a test of significance."""
     positions, powers = np.asarray(found.position), np.asarray(found.power)
     count, scale, none = len(powers), float(abs(band.csm).max()), np.zeros(len(powers), bool)
@@ -102,9 +103,9 @@ def screen(found: Sources, band: BandSpectra, around: Surroundings, *, fitted: b
     peaks = np.concatenate([positions, around.strongest(patterns, frequencies)])
     if not scale or not len(peaks):
         return Verdict(none, none, none)
-    outside = around.outside(peaks) & (np.arange(len(peaks)) >= count)
+    outside = ~around.space.in_view(peaks, around.array.radius) & (np.arange(len(peaks)) >= count)
     points, parent = _with_neighbours(peaks, count, around, frequencies.mean())
-    beams, own = Beams(around.site, points), slice(len(peaks))
+    beams, own = SteeringVectors(around.array, points), slice(len(peaks))
 
     match = beams.match(patterns, frequencies)[own]
     likeness = np.mean([beams.likeness(beams, f)[:count, own] for f in frequencies], axis=0)
@@ -114,45 +115,52 @@ def screen(found: Sources, band: BandSpectra, around: Surroundings, *, fitted: b
     # An outsider that the array cannot tell from a candidate must not take its power.
     outside &= ~(likeness[real] > 0.9).any(axis=0)
 
-    fit, members = _Fit(band, beams, scale), parent[:, None] == np.arange(len(peaks))
+    energy, cross_share = beams.energy(frequencies)[own], beams.cross_share(frequencies)[own]
+    fit, members = _PowerFit(band, beams, scale), parent[:, None] == np.arange(len(peaks))
     real &= powers > 2 * band.leakage
     alive = np.concatenate([real, outside[count:]])
     # Many peaks together can imitate noise, so those that fail are taken out and the rest refitted.
     while True:
         x, misfit = fit.solve(alive[parent])
         heard = band.weights @ x @ members
-        refitted, top = scale * heard / beams.gain[own], heard.argmax()
+        refitted, top = scale * heard / energy, heard.argmax()
         # The strongest peaks are exempt: coherent sources leave much unexplained, and are real.
         clutter = min(
-            band.weights @ np.sqrt(misfit) / len(around.site.mics), heard[top] / 2 / _WEAK
+            band.weights @ np.sqrt(misfit) / len(around.array.mics), heard[top] / 2 / _WEAK
         )
         # What a wide bin takes from a source's peak comes back as ghosts beside it.
         smear = block_loss_db(beams.delay[top].var(), band.bin_width) / 4.34
         least = max(10 ** (-DYNAMIC_RANGE_DB / 10), smear) * refitted[top]
-        floor = fit.noise_floor((x @ members).max(axis=1)) / np.sqrt(beams.overlap[own])
+        floor = fit.noise_floor((x @ members).max(axis=1)) / np.sqrt(cross_share)
         passed = np.minimum(heard, fit.signed_sum(x, members)) > floor
         passed &= (heard > _GHOST * clutter) & (refitted > max(least, 2 * band.leakage))
         passed[:count] &= (refitted[:count] > powers / 4) & (powers > least)
-        passed[:count] |= fitted
+        if fitted:
+            passed[:count] = True
         if passed[alive].all():
             break
         alive &= passed
     real = alive[:count]
-    explained = fit.explained((alive & ~outside)[parent])
+    inside = (alive & ~outside)[parent]
+    with_outsiders = max(fit.correlation(inside), fit.correlation(alive[parent]))
     if found.explained is not None and real.any():
         explained = float(found.explained)  # The gridless fit also models coherent sources.
-    with_outsiders = max(explained, fit.explained(alive[parent]))
+        with_outsiders = max(explained, fit.correlation(alive[parent]))
+    elif real.any():
+        explained = _explained(band, beams, scale * x * inside)
+    else:
+        explained = fit.correlation(inside)
     # Noise has no cross-spectra, so leakage can be all of these while it is little of the power.
     masked = band.spilt or scale * fit.cross_power < 4 * band.leakage
     if masked and not real.any():
         explained = with_outsiders = math.nan
     # Among few microphones, some wave fits half of any signal by chance.
-    unexplained = bool(with_outsiders < np.clip(8 / len(around.site.mics), 0.5, 0.8))
-    if real.any() and not outside[top] and _is_one_wave(band, beams, top, around.site):
+    unexplained = bool(with_outsiders < np.clip(8 / len(around.array.mics), 0.5, 0.8))
+    if real.any() and not outside[top] and _is_one_wave(band, beams, top, around.array):
         # Several coherent sources can imitate wrong wiring, and one near the axis can half fit it.
         alone = float(beams.match(patterns, frequencies).max())
         if alone < 0.8:
-            explained, unexplained = min(explained, alone), True
+            unexplained = True
     return Verdict(
         real=real,
         ambiguous=ambiguous,
@@ -160,12 +168,24 @@ def screen(found: Sources, band: BandSpectra, around: Surroundings, *, fitted: b
         explained=explained,
         unexplained=unexplained,
         outsider=peaks[top] if outside[top] and alive[top] and not unexplained else None,
-        model=Model(points, scale * x),
+        monopoles=Monopoles(points, scale * x),
         masking=float(masked * scale * fit.cross_power),
     )
 
 
-def _is_one_wave(band: BandSpectra, beams: Beams, point: int, site: Site) -> bool:
+def _explained(
+    band: BandSpectra, beams: SteeringVectors, x: Float[np.ndarray, "freq point"]
+) -> float:
+    """`Subspace.explained` by monopoles with these x, in a few bins."""
+    few, times = np.unique(band.probes(), return_counts=True)
+    # Each probe stands for an equal part of the band's power.
+    weights = times / np.maximum(abs(band.csm[few]).sum(axis=(1, 2), dtype=float), 1e-300)
+    data = decompose(band.csm[few].astype(complex), band.frequencies[few], weights, band.snapshots)
+    heard = [abs(beams.vectors(f)) ** 2 @ data.mic_weights**2 for f in band.frequencies[few]]
+    return data.explained(weights @ np.vecdot(x[few], heard))
+
+
+def _is_one_wave(band: BandSpectra, beams: SteeringVectors, point: int, array: Propagation) -> bool:
     """Whether all channels hear the same sound, at the levels that a monopole at `point` gives.
 
     Its phases must then fit a monopole too, unless the wavelength is so short that small errors in
@@ -174,7 +194,7 @@ def _is_one_wave(band: BandSpectra, beams: Beams, point: int, site: Site) -> boo
     probes = band.probes()
     csm, frequency = band.csm[probes].astype(complex), band.frequencies[probes].mean()
     power = np.einsum("fii->fi", csm).real
-    if frequency * site.crossing_time > 3 or power.min() <= 0:
+    if frequency * array.crossing_time > 3 or power.min() <= 0:
         return False
     coherence = abs(csm) / np.sqrt(power[:, :, None] * power[:, None])
     level = 10 * np.log10(power / abs(beams.vectors(frequency)[point]) ** 2)
@@ -182,28 +202,29 @@ def _is_one_wave(band: BandSpectra, beams: Beams, point: int, site: Site) -> boo
 
 
 def _with_neighbours(
-    peaks: Float[np.ndarray, "peak 3"], count: int, around: Surroundings, frequency: float
+    peaks: Float[np.ndarray, "peak 3"], count: int, around: Outsiders, frequency: float
 ) -> tuple[Float[np.ndarray, "point 3"], Int[np.ndarray, " point"]]:
-    """The peaks, then four points around the strongest, and the peak that each belongs to.
+    """The peaks, then points around the strongest, and the peak that each belongs to.
 
     A peak lies a little off its source. The misfit that this leaves would prop up side lobes.
     """
-    site, index = around.site, np.arange(len(peaks))
+    array, space, index = around.array, around.space, np.arange(len(peaks))
     chosen = index[(index < _RIVALS) | ((index >= count) & (index < count + _RIVALS // 2))]
-    offset = peaks[chosen] - site.centroid
-    distance = np.linalg.norm(offset, axis=1)
-    slant = distance / np.maximum(abs(offset[:, 2]), 0.3 * distance)
-    beam = distance * slant * min(1 / (frequency * site.crossing_time), 1)
-    step = np.maximum(beam / 10, 0.6 * max(around.region.spacing))
-    compass = np.array([[1, 1, 0], [1, -1, 0], [-1, 1, 0], [-1, -1, 0]])
-    around_peaks = peaks[chosen, None] + step[:, None, None] * compass
-    return np.vstack([peaks, *around_peaks]), np.concatenate([index, np.repeat(chosen, 4)])
+    frames, reach = space.frames(peaks[chosen]), np.linalg.norm(peaks[chosen], axis=1)[:, None]
+    slopes = phase_slopes(array.mics, peaks[chosen], frames, frequency / array.speed_of_sound)
+    beam = MAIN_LOBE / np.maximum(slopes, MAIN_LOBE / np.maximum(reach, array.radius))
+    compass = _COMPASS if len(space.shape) == 3 else _COMPASS[:4]
+    steps = np.maximum(beam / 10, 0.6 * space.step)[:, None] * compass
+    around_peaks = peaks[chosen, None] + steps @ frames
+    return np.vstack([peaks, *around_peaks]), np.concatenate(
+        [index, np.repeat(chosen, len(compass))]
+    )
 
 
-class _Fit:
+class _PowerFit:
     """Least squares for the off-diagonal of Σ x v vᴴ, with x ≥ 0 in each bin."""
 
-    def __init__(self, band: BandSpectra, beams: Beams, scale: float) -> None:
+    def __init__(self, band: BandSpectra, beams: SteeringVectors, scale: float) -> None:
         self._band, csm = band, band.csm / np.float32(scale)
         self._mics = csm.shape[-1]
         self.autopower = np.einsum("fii->f", csm).real.astype(float) / self._mics
@@ -257,8 +278,8 @@ class _Fit:
         averages = self._snapshots * self._band.independent_bins
         return noise * ((1 - 1 / (9 * averages) + SIGNIFICANCE / (3 * averages**0.5)) ** 3 - 1)
 
-    def explained(self, chosen: Bool[np.ndarray, " point"]) -> float:
-        """See `Verdict`."""
+    def correlation(self, chosen: Bool[np.ndarray, " point"]) -> float:
+        """Of the measured cross-spectra with the fitted ones, up to 1; NaN for mere noise."""
         x, misfit = self.solve(chosen)
         parts = [self._fitted(x), misfit, self._scatter(x)]
         fitted, left, chance = np.array(parts) @ self._band.weights

@@ -5,19 +5,19 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Float
 
-from acjax.analysis.band_spectra import BandSpectra
-from acjax.analysis.beams import Site
-from acjax.analysis.checks import make_plan
-from acjax.analysis.measurement import Input, Measurement, open_input, open_measurement
-from acjax.analysis.outcome import Checks
-from acjax.analysis.plan import Plan
-from acjax.analysis.settings import Settings
 from acjax.errors import InputError
-from acjax.gridless.peaks import cell_powers
 from acjax.io import Recording
 from acjax.io.files import listing
+from acjax.measuring.band_spectra import BandSpectra
+from acjax.measuring.inspection import make_plan
+from acjax.measuring.measurement import Input, Measurement, open_input, open_measurement
+from acjax.measuring.plan import Plan
+from acjax.outcome import Checks
 from acjax.papers.fixed_model import load_model
+from acjax.physics.propagation import Propagation
 from acjax.results import Sources
+from acjax.settings import Settings
+from acjax.spaces.peaks import cell_powers
 
 
 class Trained:
@@ -53,8 +53,9 @@ class Trained:
             period = data.sample_rate / self.settings.frequency
             block = 2 * round((self.plan.block_size - 1) // period * period / 2)
             self.plan = make_plan(self.measurement, replace(self.settings, block_size=block))
-        mics, speed_of_sound, _ = self.measurement.site
-        self._model.check(self.plan.frequencies, mics, self.settings.grid(np.inf), speed_of_sound)
+        array = self.measurement.array
+        mics, grid = array.mics + array.centroid, self.settings.grid(np.inf)
+        self._model.check(self.plan.frequencies, mics, grid, array.speed_of_sound)
 
     def require_all_channels(self, checks: Checks) -> None:
         """Refuse a measurement from which the checks left out a channel."""
@@ -65,8 +66,12 @@ class Trained:
                 "--model, or use them as they are with --keep."
             )
 
-    def run(self, band: BandSpectra, site: Site) -> tuple[Float[np.ndarray, "nx ny"], Sources]:
+    def run(
+        self, band: BandSpectra, array: Propagation
+    ) -> tuple[Float[np.ndarray, "nx ny"], Sources]:
         """As `run_method`."""
         csm, frequency = band.weights[0] * band.csm[0], band.frequencies[0]
-        found = self._model.locate(csm, frequency, site.mics, speed_of_sound=site.speed_of_sound)
-        return cell_powers(found, self.grid), found._replace(explained=None)
+        mics, speed = array.mics + array.centroid, array.speed_of_sound
+        found = self._model.locate(csm, frequency, mics, speed_of_sound=speed)
+        centred = found._replace(position=found.position - array.centroid, explained=None)
+        return cell_powers(found, self.grid), centred

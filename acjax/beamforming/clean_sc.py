@@ -1,4 +1,7 @@
-"""CLEAN-SC (Sijtsma, 2007): take the map's peak, and remove all that is coherent with it."""
+"""CLEAN-SC: take the map's peak, and remove all that is coherent with it.
+
+P. Sijtsma, "CLEAN based on spatial source coherence", Int. J. Aeroacoustics 6(4), 2007.
+"""
 
 from typing import NamedTuple
 
@@ -6,22 +9,18 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Complex, Float
 
-from acjax.beamforming.memory import check_memory
-from acjax.beamforming.problem import (
-    check_bins,
-    check_layout,
-    normalise,
-    routes,
-    used_part,
-)
+from acjax.beamforming.method import Method
+from acjax.beamforming.problem import Problem, check_problem, normalise, used_part
 from acjax.beamforming.schedule import as_one_kernel, map_bins
 from acjax.errors import InputError
-from acjax.physics.folding import response
-from acjax.physics.precision import matmul
-from acjax.physics.propagation import Flow, Paths, transfer_parts
-from acjax.physics.steering import check_steering
-from acjax.validation import check_count, check_positive, is_traced
+from acjax.physics.propagation import Flow, Models
+from acjax.physics.steering import Steering, check_steering, steering_to
+from acjax.runtime.folding import response
+from acjax.runtime.precision import matmul
+from acjax.runtime.tracing import is_traced
+from acjax.validation import check_count, check_positive
 
+_ITERATIONS, _GAIN = 50, 0.6
 _PATIENCE = 3
 _REFINEMENTS = 20
 # Below this share of the first peak, what is left of a float32 map is rounding error.
@@ -44,11 +43,12 @@ def clean_sc(
     mics: Float[ArrayLike, "mic 3"],
     points: Float[ArrayLike, "point 3"],
     *,
-    iterations: int = 50,
-    gain: float = 0.6,
+    iterations: int = _ITERATIONS,
+    gain: float = _GAIN,
     speed_of_sound: float = 343.0,
     remove_diagonal: bool = True,
     flow: Flow | None = None,
+    model: Models = None,
     steering: str = "true level",
 ) -> Float[Array, "freq point"]:
     """Powers of the sources that CLEAN-SC finds, in Pa² at the centroid; zero elsewhere.
@@ -58,34 +58,41 @@ def clean_sc(
     that are coherent with a stronger one are removed with it. The other arguments are those of
     `conventional`.
     """
-    layout = check_layout(mics, points, flow)
-    check_memory("clean-sc", len(layout.points), len(layout.mics))
+    problem = check_problem(csm, frequencies, mics, points, speed_of_sound, flow, model)
     gain = check_positive("gain", gain)
     if not is_traced(gain) and gain > 1:
         raise InputError(f"gain is the share of a peak taken in a step, at most 1, not {gain:g}.")
-    bins = check_bins(csm, frequencies, len(layout.mics), speed_of_sound)
-    _, steer = routes(layout, check_steering(steering), remove_diagonal)
-    maps = map_bins(
-        _clean_sc,
-        *bins,
-        steer,
-        check_count("iterations", iterations),
-        gain,
-        point_count=len(layout.points),
-        bytes_per_bin=24 * steer.gain.size,
-        remove_diagonal=remove_diagonal,
+    iterations = check_count("iterations", iterations)
+    return _maps(problem, check_steering(steering), remove_diagonal, iterations, gain)
+
+
+def _maps(
+    problem: Problem,
+    steering: str,
+    remove_diagonal: bool = True,
+    iterations: int = _ITERATIONS,
+    gain: float = _GAIN,
+) -> Array:
+    csm, inverse_wavelength, array, points = problem
+    METHOD.check_memory(len(points), len(array.mics))
+    steer = steering_to(array, points, steering, remove_diagonal)
+    sizes = {"point_count": len(points), "bytes_per_bin": 24 * len(points) * len(array.mics)}
+    return jax.device_put(
+        map_bins(_clean_sc, csm, inverse_wavelength, steer, iterations, gain, **sizes)
     )
-    return jax.device_put(maps)
+
+
+METHOD = Method(name="clean-sc", maps=_maps, reading="sum", bytes_per_path=32)
 
 
 def _clean_sc(
-    folded: Array, wave: Array, steer: Paths, iterations: int, gain: float, *, remove_diagonal: bool
+    folded: Array, inverse_wavelength: Array, steer: Steering, iterations: int, gain: float
 ) -> Array:
+    remove_diagonal = steer.remove_diagonal
     folded, scale = normalise(folded, remove_diagonal)
-    parts = transfer_parts(steer, wave)
+    _, parts, weights_squared, level = steer.at(inverse_wavelength)
     dirty = response(folded, *parts)
-    floor = _FLOOR * jnp.max(abs(dirty))
-    weights, weights_squared = jnp.vstack(parts), steer.gain**2
+    floor, weights = _FLOOR * jnp.max(abs(dirty)), jnp.vstack(parts)
 
     def step(state: _State) -> _State:
         peak = state.dirty[state.top]
@@ -118,7 +125,7 @@ def _clean_sc(
 
     peaks, clean = jnp.zeros(_PATIENCE, dirty.dtype), jnp.zeros_like(dirty)
     start = _State(jnp.int32(0), jnp.bool(False), peaks, folded, dirty, _highest(dirty), clean)
-    return scale * jax.lax.while_loop(goes_on, step, start).clean
+    return scale * level * jax.lax.while_loop(goes_on, step, start).clean
 
 
 def _highest(dirty: Float[Array, " point"]) -> Array:

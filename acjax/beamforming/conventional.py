@@ -9,14 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float
 
-from acjax.beamforming.problem import check_bins, check_layout, normalise, routes, used_part
+from acjax.beamforming.method import Method
+from acjax.beamforming.problem import Problem, check_problem, normalise, used_part
 from acjax.beamforming.schedule import map_bins, map_groups
-from acjax.physics.folding import response
-from acjax.physics.precision import matmul
-from acjax.physics.propagation import Flow, Paths, transfer_parts
-from acjax.physics.steering import check_steering
-from acjax.threads import serial_jit
-from acjax.validation import is_traced, under_trace
+from acjax.physics.propagation import Flow, Models
+from acjax.physics.steering import Steering, check_steering, steering_to
+from acjax.runtime.folding import response
+from acjax.runtime.padding import in_chunks
+from acjax.runtime.precision import matmul
+from acjax.runtime.threads import serial_jit
+from acjax.runtime.tracing import is_traced, under_trace
 
 # Pairs of a point and a microphone that are steered at once; they should stay in the cache.
 _SLAB_PATHS = 2**18
@@ -34,6 +36,7 @@ def conventional(
     speed_of_sound: float = 343.0,
     remove_diagonal: bool = True,
     flow: Flow | None = None,
+    model: Models = None,
     steering: str = "true level",
 ) -> Float[Array, "freq point"]:
     """The power wᴴ C w that a lone source at each point would need, in Pa² at the centroid.
@@ -49,56 +52,60 @@ def conventional(
         remove_diagonal: Leave out each microphone's own spectrum, and with it noise that is not
             coherent between microphones. Values that this makes negative are returned as zero.
         flow: The wind tunnel's flow, if any.
+        model: Walls, a rigid sphere or another of `propagation.MODELS`, or a list of them.
         steering: One of `acjax.physics.steering.FORMULATIONS`.
     """
-    layout = check_layout(mics, points, flow)
-    bins = check_bins(csm, frequencies, len(layout.mics), speed_of_sound)
-    check_steering(steering)
-    count = len(layout.points)
-    slabs = math.ceil(count * len(layout.mics) / _SLAB_PATHS)
-    width = _ALIGNED * math.ceil(count / slabs / _ALIGNED)
-    slabs = math.ceil(count / width)
+    problem = check_problem(csm, frequencies, mics, points, speed_of_sound, flow, model)
+    return _maps(problem, check_steering(steering), remove_diagonal)
+
+
+def _maps(problem: Problem, steering: str, remove_diagonal: bool = True) -> Array:
+    csm, inverse_wavelength, array, points = problem
+    slabs = math.ceil(len(points) * len(array.mics) / _SLAB_PATHS)
+    width = _ALIGNED * math.ceil(len(points) / slabs / _ALIGNED)
+    paths = width * len(array.mics)
 
     def map_slab(points: Array) -> Any:
-        _, steer = routes(layout._replace(points=points), steering, remove_diagonal)
-        if _is_batch(*bins, steer):
-            return _map_batch(*bins, steer, remove_diagonal)
-        return map_bins(
-            _conventional,
-            *bins,
-            steer,
-            point_count=width,
-            bytes_per_bin=16 * steer.gain.size,
-            remove_diagonal=remove_diagonal,
-        )
+        steer = steering_to(array, points, steering, remove_diagonal)
+        if _is_batch(csm, inverse_wavelength, steer, paths):
+            return _map_batch(csm, inverse_wavelength, steer)
+        sizes = {"point_count": width, "bytes_per_bin": 16 * paths}
+        return map_bins(_conventional, csm, inverse_wavelength, steer, **sizes)
 
-    padded = layout.points[np.arange(slabs * width).reshape(slabs, width) % count]
-    if under_trace(bins, layout):
-        return jax.lax.map(map_slab, padded).swapaxes(0, 1).reshape(-1, slabs * width)[:, :count]
-    return jax.device_put(np.hstack([map_slab(slab) for slab in padded])[:, :count])
+    if under_trace(problem):
+        maps = jax.lax.map(map_slab, in_chunks(points, width))
+        return maps.swapaxes(0, 1).reshape(len(csm), -1)[:, : len(points)]
+    return jax.device_put(np.hstack([*map(map_slab, in_chunks(points, width))])[:, : len(points)])
 
 
-def _conventional(folded: Array, wave: Array, steer: Paths, *, remove_diagonal: bool) -> Array:
-    folded, scale = normalise(folded, remove_diagonal)
-    return scale * jnp.maximum(response(folded, *transfer_parts(steer, wave)), 0)
+METHOD = Method(name="conventional", maps=_maps, reading="peak")
 
 
-def _is_batch(csm: Any, waves: Any, steer: Paths) -> bool:
-    small = csm.shape[-1] * steer.gain.size <= _MOST_WEIGHTS
-    many = len(waves) >= _SCENES and not is_traced(csm, waves, steer)
-    return small and many and not np.ptp(np.float32(waves))
+def _conventional(folded: Array, inverse_wavelength: Array, steer: Steering) -> Array:
+    folded, scale = normalise(folded, steer.remove_diagonal)
+    vectors = steer.at(inverse_wavelength)
+    return scale * vectors.level * jnp.maximum(response(folded, *vectors.weights), 0)
 
 
-def _map_batch(csm: Any, waves: Any, steer: Paths, remove_diagonal: bool) -> np.ndarray:
+def _is_batch(csm: Any, inverse_wavelength: Any, steer: Steering, paths: int) -> bool:
+    many = len(csm) >= _SCENES and not is_traced(csm, inverse_wavelength, steer)
+    small = csm.shape[-1] * paths <= _MOST_WEIGHTS
+    return small and many and not np.ptp(np.float32(inverse_wavelength))
+
+
+def _map_batch(csm: Any, inverse_wavelength: Any, steer: Steering) -> np.ndarray:
     """At one frequency a map is linear in the CSM's entries, which halves the work."""
-    weights = _weights(*_steering_rows(np.float32(waves[0]), steer), remove_diagonal)
-    return map_groups(_weighted, csm, waves, weights, len(weights), 4 * len(weights), _SCENES)
+    rows = _steering_rows(np.float32(inverse_wavelength[0]), steer)
+    weights = _weights(*rows, steer.remove_diagonal)
+    sizes = len(weights), 4 * len(weights), _SCENES
+    return map_groups(_weighted, csm, inverse_wavelength, weights, *sizes)
 
 
 @jax.jit
-def _steering_rows(wave: Array, steer: Paths) -> list[Float[Array, "point 1 mic"]]:
+def _steering_rows(inverse_wavelength: Array, steer: Steering) -> list[Float[Array, "point 1 mic"]]:
     """Compiled apart from `_weights`, where XLA would compute them anew for each entry."""
-    return [part.T[:, None] for part in transfer_parts(steer, wave)]
+    vectors = steer.at(inverse_wavelength)
+    return [(part * vectors.level**0.5).T[:, None] for part in vectors.weights]
 
 
 @partial(jax.jit, static_argnums=2)
@@ -109,6 +116,6 @@ def _weights(real: Array, imag: Array, remove_diagonal: bool) -> Float[Array, "p
 
 
 @serial_jit
-def _weighted(count: int, folded: Array, waves: Array, weights: Array) -> Array:
+def _weighted(count: int, folded: Array, _: Array, weights: Array) -> Array:
     # XLA copies a product's right factor into its own layout, so that must be the small one.
     return jnp.maximum(matmul(weights, folded.reshape(len(folded), -1).T), 0).T

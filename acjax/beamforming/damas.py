@@ -1,4 +1,8 @@
-"""DAMAS (Brooks and Humphreys, 2006): deconvolution of the conventional map by Gauss-Seidel."""
+"""DAMAS: deconvolution of the conventional map by Gauss-Seidel.
+
+T. F. Brooks and W. M. Humphreys, "A deconvolution approach for the mapping of acoustic sources
+(DAMAS) determined from phased microphone arrays", J. Sound Vib. 294, 2006.
+"""
 
 import math
 
@@ -6,19 +10,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Complex, Float
 
-from acjax.beamforming.memory import check_memory
-from acjax.beamforming.problem import (
-    check_bins,
-    check_layout,
-    normalise,
-    routes,
-    used_part,
-)
+from acjax.beamforming.method import Method
+from acjax.beamforming.problem import Problem, check_problem, normalise, used_part
 from acjax.beamforming.schedule import as_one_kernel, map_bins
-from acjax.physics.folding import folded_outer, response
-from acjax.physics.precision import matmul
-from acjax.physics.propagation import Flow, Paths, transfer_parts
-from acjax.physics.steering import check_steering
+from acjax.physics.propagation import Flow, Models
+from acjax.physics.steering import LEAST_CROSS_SHARE, Steering, check_steering, steering_to
+from acjax.runtime.folding import folded_outer, response
+from acjax.runtime.precision import matmul
 from acjax.validation import check_count
 
 _BLOCK_ROWS = 128
@@ -34,6 +32,7 @@ def damas(
     speed_of_sound: float = 343.0,
     remove_diagonal: bool = True,
     flow: Flow | None = None,
+    model: Models = None,
     steering: str = "true level",
 ) -> Float[Array, "freq point"]:
     """Powers of incoherent sources whose point-spread functions sum to the conventional map.
@@ -43,39 +42,37 @@ def damas(
     diagonal terms too, so levels stay true. Memory and time grow with the square of the number of
     points. The other arguments are those of `conventional`.
     """
-    layout = check_layout(mics, points, flow)
-    count = len(layout.points)
-    check_memory("damas", count, len(layout.mics))
-    maps = map_bins(
-        _damas,
-        *check_bins(csm, frequencies, len(layout.mics), speed_of_sound),
-        *routes(layout, check_steering(steering), remove_diagonal),
-        check_count("iterations", iterations),
-        point_count=count,
-        bytes_per_bin=count * (4 * count + 48 * len(layout.mics)),
-        remove_diagonal=remove_diagonal,
-    )
-    return jax.device_put(maps)
+    problem = check_problem(csm, frequencies, mics, points, speed_of_sound, flow, model)
+    iterations = check_count("iterations", iterations)
+    return _maps(problem, check_steering(steering), remove_diagonal, iterations)
 
 
-def _damas(
-    folded: Array,
-    wave: Array,
-    route: Paths,
-    steer: Paths,
-    iterations: int,
-    *,
-    remove_diagonal: bool,
+def _maps(
+    problem: Problem, steering: str, remove_diagonal: bool = True, iterations: int = 1000
 ) -> Array:
+    """The job's grid is so much finer than the beam that levels take many sweeps to settle."""
+    csm, inverse_wavelength, array, points = problem
+    METHOD.check_memory(count := len(points), len(array.mics))
+    steer = steering_to(array, points, steering, remove_diagonal)
+    sizes = {"point_count": count, "bytes_per_bin": count * (4 * count + 48 * len(array.mics))}
+    return jax.device_put(map_bins(_damas, csm, inverse_wavelength, steer, iterations, **sizes))
+
+
+METHOD = Method(
+    name="damas", maps=_maps, reading="sum", steps_per_beam=2, bytes_per_path=96, bytes_per_pair=4
+)
+
+
+def _damas(folded: Array, inverse_wavelength: Array, steer: Steering, iterations: int) -> Array:
+    remove_diagonal = steer.remove_diagonal
     folded, scale = normalise(folded, remove_diagonal)
-    a, w = transfer_parts(route, wave), transfer_parts(steer, wave)
-    dirty = response(folded, *w)
+    a, w, _, level = steer.at(inverse_wavelength)
+    dirty = level * response(folded, *w)
     spread = _spread_matrix(a, w, remove_diagonal)
-    product = route.gain * steer.gain
+    product = a[0] * w[0] + a[1] * w[1]
     whole = jnp.sum(product, axis=0) ** 2
     own = whole - remove_diagonal * jnp.sum(product**2, axis=0)
-    # A point beside a microphone is heard by that one alone, and is lost with the diagonal.
-    seen = own > 1e-3 * whole
+    seen = own > LEAST_CROSS_SHARE * whole
     step = jnp.where(seen, 1 / own, 0)
 
     def refresh(state: tuple[Array, Array]) -> tuple[Array, Array]:

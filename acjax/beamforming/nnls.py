@@ -2,9 +2,12 @@
 
 Sources closer than a beam width have nearly parallel transfer vectors, which only float64 tells
 apart, so the solvers run on the host whatever the device. Small problems start from `pivoted`.
+
+C. L. Lawson and R. J. Hanson, "Solving Least Squares Problems", 1974, chapter 23.
 """
 
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,13 +17,14 @@ import scipy.optimize
 from jaxtyping import Array, ArrayLike, Complex, Float
 from scipy.linalg import lapack
 
-from acjax.beamforming.memory import check_memory, thread_count
+from acjax.beamforming.method import Method
 from acjax.beamforming.pivoting import pivoted
-from acjax.beamforming.problem import Layout, check_bins, check_layout
-from acjax.physics.propagation import Flow, travel
+from acjax.beamforming.problem import Problem, check_problem
+from acjax.physics.propagation import Flow, Models, Propagation
 from acjax.physics.steering import mappable
-from acjax.threads import on_cores, serial_blas
-from acjax.validation import under_trace
+from acjax.runtime.memory import thread_count
+from acjax.runtime.threads import in_threads, serial_blas, serial_jit
+from acjax.runtime.tracing import under_trace
 
 _NEW_POINTS = 48
 # Points in use, and pairs of one of them and any point, beyond which block steps beat pivots.
@@ -39,6 +43,7 @@ def nnls(
     speed_of_sound: float = 343.0,
     remove_diagonal: bool = True,
     flow: Flow | None = None,
+    model: Models = None,
 ) -> Float[Array, "freq point"]:
     """Powers of the monopoles at `points` that fit the CSM best, in Pa² at the centroid.
 
@@ -47,51 +52,58 @@ def nnls(
     leading eigenvector, up to one common phase; `remove_diagonal` then takes the mean of the other
     eigenvalues off the leading one. The other arguments are those of `conventional`.
     """
-    layout = check_layout(mics, points, flow)
-    check_memory("nnls", len(layout.points), len(layout.mics))
-    csm, waves = check_bins(csm, frequencies, len(layout.mics), speed_of_sound)
+    problem = check_problem(csm, frequencies, mics, points, speed_of_sound, flow, model)
+    return _maps(problem, None, remove_diagonal, coherent)
+
+
+def _maps(
+    problem: Problem, steering: str | None, remove_diagonal: bool = True, coherent: bool = False
+) -> Array:
+    """Least squares has no use for a `steering`."""
+    csm, inverse_wavelength, array, points = problem
+    METHOD.check_memory(len(points), len(array.mics))
     solve = partial(_solve, coherent=coherent, remove_diagonal=remove_diagonal)
-    if under_trace(csm, waves, layout):
-        maps = jax.ShapeDtypeStruct((len(csm), len(layout.points)), jnp.float32)
-        return jax.pure_callback(solve, maps, csm, waves, *_rays(layout), vmap_method="sequential")
-    with jax.enable_x64(True):
-        rays = jax.device_get(_rays(layout))
-    return jax.device_put(solve(csm, waves, *rays, pivot=jax.default_backend() == "cpu"))
+    if under_trace(problem):
+        one_map = jax.ShapeDtypeStruct((len(points),), jnp.float32)
+
+        def called_back(each: tuple[Array, Array]) -> Array:
+            atoms = _atoms(array, points, each[1])
+            return jax.pure_callback(solve, one_map, each[0], atoms, vmap_method="sequential")
+
+        return jax.lax.map(called_back, (csm, inverse_wavelength))
+
+    def one(index: int) -> np.ndarray:
+        with jax.enable_x64(True):
+            atoms = np.asarray(_compiled_atoms(array, points, inverse_wavelength[index]))
+        return solve(csm[index], atoms, pivot=jax.default_backend() == "cpu")
+
+    threads = min(thread_count(64 * len(points) * len(array.mics)), len(csm))
+    with serial_blas():
+        return jax.device_put(np.array([*in_threads(one, range(len(csm)), threads, len(csm))]))
 
 
-@jax.jit
-def _rays(layout: Layout) -> tuple[Float[Array, "point mic"], Float[Array, "point mic"]]:
-    """The whole path, which sets the phase between coherent sources, and the gain."""
-    path, spreading = travel(layout.points, jnp.vstack([layout.mics, jnp.zeros(3)]), layout.flow)
-    gain = spreading[:, -1:] / spreading[:, :-1]
-    return path[:, :-1], gain * mappable(gain, spreading[:, -1])
+METHOD = Method(name="nnls", maps=_maps, reading="sum", steps_per_beam=3, bytes_per_path=96)
+
+
+def _atoms(array: Propagation, points: Any, inverse_wavelength: Any) -> Complex[Array, "point mic"]:
+    return (
+        array.emitted(points, inverse_wavelength) * mappable(array.paths(points).turned())[:, None]
+    )
+
+
+_compiled_atoms = serial_jit(_atoms)
 
 
 def _solve(
-    csms: Array,
-    waves: Array,
-    path: Array,
-    gain: Array,
-    *,
-    coherent: bool,
-    remove_diagonal: bool,
-    pivot: bool = False,
+    csm: Any, atoms: Any, *, coherent: bool, remove_diagonal: bool, pivot: bool = False
 ) -> np.ndarray:
-    """`pivot` allows a start from `pivoted`, which a callback from JAX must not call."""
-    delay, size = np.asarray(path, float), np.asarray(gain, float)
-    energy = np.sum(size**2, axis=1) + np.finfo(float).tiny
-    size = size / np.sqrt(energy)[:, None]
+    """One bin. `pivot` allows a start from `pivoted`, which a callback from JAX must not call."""
+    csm, atoms = np.asarray(csm, complex), np.asarray(atoms, complex)
+    energy = np.vecdot(atoms, atoms).real + np.finfo(float).tiny
+    scale = float(abs(csm).max()) or 1.0
     fit = fit_in_phase if coherent else partial(_fit_powers, pivot=pivot)
-
-    def one(item: tuple[np.ndarray, float]) -> np.ndarray:
-        csm, wave = item
-        scale = float(abs(csm).max()) or 1.0
-        atoms = size * np.exp(-2j * np.pi * wave * delay)
-        return scale * fit(atoms, csm.astype(complex) / scale, remove_diagonal) / energy
-
-    bins = list(zip(np.asarray(csms), np.asarray(waves, float), strict=True))
-    with serial_blas():
-        return np.array(on_cores(one, bins, thread_count(64 * delay.size)), np.float32)
+    powers = fit(atoms * energy[:, None] ** -0.5, csm / scale, remove_diagonal)
+    return (scale * powers / energy).astype(np.float32)
 
 
 def _lawson_hanson(matrix: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:

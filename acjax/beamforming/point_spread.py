@@ -1,17 +1,14 @@
 """The point-spread function: the conventional map of a lone source."""
 
-from functools import partial
-
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from acjax import validation
 from acjax.beamforming.conventional import conventional
-from acjax.beamforming.problem import Layout, check_layout
 from acjax.errors import InputError
-from acjax.physics.propagation import Flow, transfer
+from acjax.physics.propagation import Flow, Models, Propagation
+from acjax.runtime.tracing import as_array
 
 
 def point_spread(
@@ -23,6 +20,7 @@ def point_spread(
     speed_of_sound: float = 343.0,
     remove_diagonal: bool = False,
     flow: Flow | None = None,
+    model: Models = None,
     steering: str = "true level",
 ) -> Float[Array, "freq point"]:
     """The conventional map of a monopole at `source` that gives 1 Pa² at the centroid.
@@ -32,24 +30,24 @@ def point_spread(
     """
     if np.shape(source) != (3,):
         raise InputError(f"source must be one position (x, y, z), not shape {np.shape(source)}.")
-    xp = jnp if isinstance(source, jax.core.Tracer) else np
-    layout = check_layout(mics, xp.atleast_2d(source), flow)
+    array = validation.check_array(mics, speed_of_sound, flow, model)
+    place = validation.check_positions("source", as_array(source)[None])
     frequencies = validation.check_frequencies(frequencies, np.shape(frequencies)[:1] or (1,))
-    speed_of_sound = validation.check_positive("speed_of_sound", speed_of_sound)
+    array.check_use(place, frequencies)
     return conventional(
-        _lone_source(layout, frequencies, speed_of_sound),
+        _lone_source(array, place - array.centroid, frequencies / array.speed_of_sound),
         frequencies,
         mics,
         points,
         speed_of_sound=speed_of_sound,
         remove_diagonal=remove_diagonal,
         flow=flow,
+        model=model,
         steering=steering,
     )
 
 
 @jax.jit
-def _lone_source(layout: Layout, frequencies: Array, speed_of_sound: float) -> Array:
-    at = partial(transfer, layout.points, layout.mics, speed_of_sound=speed_of_sound)
-    p = jax.vmap(partial(at, flow=layout.flow))(frequencies)[:, 0]
+def _lone_source(array: Propagation, place: Array, inverse_wavelength: Array) -> Array:
+    p = jax.vmap(array.transfer, (None, 0))(array.paths(place), inverse_wavelength)[:, 0]
     return p[:, :, None] * p[:, None].conj()

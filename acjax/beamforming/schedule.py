@@ -11,10 +11,10 @@ import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
 from jaxtyping import Array, Complex, Float
 
-from acjax.beamforming.memory import thread_count
-from acjax.physics.folding import fold
-from acjax.threads import chosen_device, on_cores, serial_jit, usable_devices
-from acjax.validation import is_traced
+from acjax.runtime.folding import fold
+from acjax.runtime.memory import thread_count
+from acjax.runtime.threads import chosen_device, in_threads, serial_jit, usable_devices
+from acjax.runtime.tracing import is_traced
 
 _GROUP_BYTES = 2**26
 _SMALL_GROUP = 2**17  # values of input and result, which cost less to pad than a call takes
@@ -23,34 +23,32 @@ _SMALL_GROUP = 2**17  # values of input and result, which cost less to pad than 
 def map_bins(
     kernel: Callable[..., Float[Array, " point"]],
     csm: Complex[Any, "freq mic mic"],
-    waves: Float[Any, " freq"],
+    inverse_wavelength: Float[Any, " freq"],
     *shared: Any,
     point_count: int,
     bytes_per_bin: int,
-    **options: Any,
 ) -> Float[Any, "freq point"]:
-    """Stack `kernel(fold(csm[i]), waves[i], *shared, **options)` over the bins i, in float32.
+    """Stack `kernel(fold(csm[i]), inverse_wavelength[i], *shared)` over the bins i, in float32.
 
-    The result is on the host unless it is traced. `options` are compile-time constants, and
-    `bytes_per_bin` is the kernel's working memory.
+    The result is on the host unless it is traced. `bytes_per_bin` is the kernel's working memory.
     """
-    if is_traced(csm, waves, shared):
-        bins = fold(csm).astype(np.float32), waves.astype(np.float32)
-        return jax.lax.map(lambda one: kernel(*one, *shared, **options), bins)
-    group = partial(_map_group, kernel, tuple(options.items()), point_count)
-    return map_groups(group, csm, waves, shared, point_count, bytes_per_bin, 32)
+    if is_traced(csm, inverse_wavelength, shared):
+        bins = fold(csm).astype(np.float32), inverse_wavelength.astype(np.float32)
+        return jax.lax.map(lambda one: kernel(*one, *shared), bins)
+    group = partial(_map_group, kernel, point_count)
+    return map_groups(group, csm, inverse_wavelength, shared, point_count, bytes_per_bin, 32)
 
 
 def map_groups(
     kernel: Callable[..., Float[Array, "group point"]],
     csm: Complex[np.ndarray, "freq mic mic"],
-    waves: Float[np.ndarray, " freq"],
+    inverse_wavelength: Float[np.ndarray, " freq"],
     shared: Any,
     point_count: int,
     bytes_per_bin: int,
     usual: int,
 ) -> Float[np.ndarray, "freq point"]:
-    """Join `kernel(count, folded, waves, shared)` over groups of the `usual` size or near it.
+    """Join `kernel(count, folded, inverse_wavelength, shared)` over groups of about `usual` bins.
 
     One bin is too little work to share between cores, so threads take whole groups. These are
     padded from `count` bins to one size, which makes one compilation serve any number of bins.
@@ -62,33 +60,37 @@ def map_groups(
         workers = max(workers, len(devices))
     wanted = np.clip(_SMALL_GROUP // (csm[0].size + point_count), usual, 256)
     size = int(np.clip(_GROUP_BYTES // (bytes_per_bin + 64 * csm[0].size), 1, wanted))
-    step = math.ceil(len(waves) / (workers * math.ceil(len(waves) / (workers * size))))
-    maps = np.empty((len(waves), point_count), np.float32)
+    step = math.ceil(
+        len(inverse_wavelength) / (workers * math.ceil(len(inverse_wavelength) / (workers * size)))
+    )
+    maps = np.empty((len(inverse_wavelength), point_count), np.float32)
 
     def run(start: int) -> None:
-        part, count = slice(start, start + step), min(step, len(waves) - start)
-        group = [np.zeros((size, *x.shape[1:]), np.float32) for x in (csm, waves)]
-        group[0][:count], group[1][:count] = fold(csm[part]), waves[part]
+        part, count = slice(start, start + step), min(step, len(inverse_wavelength) - start)
+        group = [np.zeros((size, *x.shape[1:]), np.float32) for x in (csm, inverse_wavelength)]
+        group[0][:count], group[1][:count] = fold(csm[part]), inverse_wavelength[part]
         maps[part] = np.asarray(kernel(count, *group, copies[start // step % len(copies)]))[:count]
 
-    on_cores(run, range(0, len(waves), step), workers)
+    starts = range(0, len(inverse_wavelength), step)
+    list(in_threads(run, starts, min(workers, len(starts))))
     return maps
 
 
-@partial(serial_jit, static_argnums=(0, 1, 2))
+@partial(serial_jit, static_argnums=(0, 1))
 def _map_group(
     kernel: Callable[..., Array],
-    options: tuple[tuple[str, Any], ...],
     point_count: int,
     count: int,
     folded: Array,
-    waves: Array,
+    inverse_wavelength: Array,
     shared: tuple[Any, ...],
 ) -> Array:
     def add(i: int, maps: Array) -> Array:
-        return maps.at[i].set(kernel(folded[i], waves[i], *shared, **dict(options)))
+        return maps.at[i].set(kernel(folded[i], inverse_wavelength[i], *shared))
 
-    return jax.lax.fori_loop(0, count, add, jnp.zeros((len(waves), point_count), jnp.float32))
+    return jax.lax.fori_loop(
+        0, count, add, jnp.zeros((len(inverse_wavelength), point_count), jnp.float32)
+    )
 
 
 def as_one_kernel(loop: Callable[..., Array], *arrays: Any) -> Array:

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from acjax.analysis.settings import Settings
 from acjax.cli import options
 from acjax.cli.runtime import keep_compiled_code
 from acjax.errors import InputError
+from acjax.settings import Settings
 
 
 @click.command("check")
@@ -32,7 +32,7 @@ def command(inputs: tuple[str, ...], output: str, as_json: bool, **given: Any) -
 
     with terminal.progress() as progress:
         keep_compiled_code()
-        from acjax.analysis.checks import check
+        from acjax.measuring.inspection import check
 
         checks = check(inputs or None, settings, progress=progress)
         record = report.save_checks(checks, output)

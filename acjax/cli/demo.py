@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from acjax.analysis.settings import METHODS, Settings
 from acjax.cli import locate, options
 from acjax.cli.runtime import keep_compiled_code
+from acjax.settings import METHODS, Settings
 
 # x, y and z in m, and the level in dB up to Nyquist. The first two lie within one beam width at
 # 2 kHz, where conventional beamforming sees a single source.
@@ -19,7 +19,7 @@ HALF_WIDTH, BANDS = 0.5, (2000, 5000)
 
 @click.command("demo")
 @options.output(default="acjax-demo")
-@click.option("--method", type=click.Choice(METHODS), default="auto", help="As for locate.")
+@click.option("--method", type=click.Choice(list(METHODS)), default="auto", help="As for locate.")
 def command(output: str, method: str) -> int:
     """Simulate a recording of three sources, and locate them."""
     from acjax.cli import terminal

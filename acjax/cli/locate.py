@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from acjax.analysis.settings import METHODS, Settings
 from acjax.cli import options
 from acjax.cli.runtime import keep_compiled_code
 from acjax.errors import InputError
+from acjax.settings import METHODS, Settings
 
 Extent = tuple[tuple[float, float], tuple[float, float]]
 
@@ -19,7 +19,7 @@ Extent = tuple[tuple[float, float], tuple[float, float]]
 @options.output(required=True)
 @click.option(
     "--method",
-    type=click.Choice(METHODS),
+    type=click.Choice(list(METHODS)),
     default="auto",
     help="auto, the default, fits the sources that the network proposes; the rest read a map.",
 )
@@ -67,8 +67,8 @@ def command(
 ) -> int:
     """List the sources in recordings or CSMs, and write maps and a report.
 
-    INPUT is a WAV, FLAC, HDF5, NumPy, MATLAB, TDMS or UFF file, or one mono file per channel.
-    Several recordings each get a subfolder, and a line in summary.csv.
+    INPUT is a WAV, FLAC, HDF5, NumPy, MATLAB, TDMS, UFF, CSV or raw PCM file, or one mono file
+    per channel. Several recordings each get a subfolder, and a line in summary.csv.
 
     \b
     acjax locate run.wav --array mics.csv --distance 1 \\
@@ -103,7 +103,7 @@ def run(
     with terminal.progress() as progress:
         keep_compiled_code()
         if len(jobs) == 1:
-            from acjax.analysis.whole import analyse
+            from acjax.runs.analyse import analyse
 
             analysis = analyse(jobs[0], settings, progress=progress)
             progress("Writing", 1.0)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from acjax.analysis.settings import BANDS_PER_OCTAVE, MEDIA
+from acjax.settings import BANDS_PER_OCTAVE, MEDIA
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -32,6 +32,11 @@ def _span(text: str) -> tuple[float, float]:
 def _area(text: str) -> tuple[tuple[float, float], tuple[float, float]]:
     x, y = text.split(",")
     return _span(x), _span(y)
+
+
+def _point(text: str) -> tuple[float, float, float]:
+    x, y, z = map(float, text.split(","))
+    return x, y, z
 
 
 def _channels(text: str) -> list[int]:
@@ -85,11 +90,28 @@ search = together(
         help="z of the sources in m, in the frame of the microphone positions, or a range of z.",
     ),
     click.option("--area", type=AREA, help="x and y of the region to search, in m."),
+    click.option(
+        "--plane",
+        type=Parsed(
+            "X,Y,Z:X,Y,Z:X,Y,Z",
+            "0,1,0:2,1,0:0,1,1",
+            lambda text: tuple(map(_point, text.split(":"))),
+        ),
+        help="Search any plane: a corner, and the ends of the two edges from it, in m.",
+    ),
+    click.option(
+        "--directions",
+        type=Parsed(
+            "AZ0:AZ1[,EL0:EL1]", "-180:180,0:60", lambda text: tuple(map(_span, text.split(",")))
+        ),
+        help="Search directions, in degrees. With no region at all, every direction is searched "
+        "that the array can tell apart.",
+    ),
     click.option("--frequency", type=float, metavar="F", help="Analyse the bin nearest to F Hz."),
     click.option(
         "--bands",
         type=Parsed("F0:F1", "1000:8000", _span),
-        help="Analyse every band with its centre from F0 to F1 Hz.",
+        help="Analyse every band with its centre from F0 to F1 Hz; by default the usable ones.",
     ),
     click.option(
         "--band-type",

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from acjax.analysis.settings import Settings
 from acjax.cli import options, study_options
 from acjax.cli.runtime import keep_compiled_code
 from acjax.errors import InputError
+from acjax.settings import Settings
 
 MANIFEST = "simulation.json"
 TRUTH_COLUMNS = ("file", "source", "x_m", "y_m", "z_m", "level_db")
@@ -79,17 +79,17 @@ def command(output: str, **given: Any) -> None:
         raise InputError("--snapshots is for CSMs. Give --frequency as well.")
     keep_compiled_code()
     from acjax import io
-    from acjax.analysis.checks import sight
-    from acjax.analysis.measurement import open_measurement
     from acjax.cli import terminal
+    from acjax.measuring.measurement import open_measurement
     from acjax.papers.scene_files import SceneWriter
     from acjax.report.folder import check_folder, publishing, write_manifest
     from acjax.report.records import plain, write_csv
 
-    site = open_measurement(None, asked).site
-    sight(site, asked)  # refuses a region that runs through the array
+    array = open_measurement(None, asked).array
     chosen = {k: v for k, v in given.items() if k not in (*place, "scenes") and v is not None}
-    writer = SceneWriter(site.mics, asked.grid(float("inf")).bounds, site.speed_of_sound, **chosen)
+    writer = SceneWriter(
+        array.mics + array.centroid, asked.grid(float("inf")).bounds, array.speed_of_sound, **chosen
+    )
     digits, truth = len(str(given["scenes"])), []
     names = [f"scene{n + 1:0{digits}}{writer.suffix}" for n in range(given["scenes"])]
     check_folder(output, MANIFEST, [*names, "array.csv", "truth.csv"])
@@ -98,7 +98,7 @@ def command(output: str, **given: Any) -> None:
             progress("Simulating", number / len(names))
             for source, values in enumerate(writer.write(staging / name, number).tolist(), 1):
                 truth.append(dict(zip(TRUTH_COLUMNS, (name, source, *values), strict=True)))
-        io.write_geometry(staging / "array.csv", site.mics)
+        io.write_geometry(staging / "array.csv", array.mics + array.centroid)
         write_csv(staging / "truth.csv", TRUTH_COLUMNS, truth)
         write_manifest(staging, MANIFEST, {"settings": plain(given)})
     terminal.say(f"Wrote {len(names):,} scene(s); the sources are in {Path(output, 'truth.csv')}")

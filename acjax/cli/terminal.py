@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 import click
 
-from acjax.analysis.outcome import Analysis, Checks
+from acjax.outcome import Analysis, Checks
 from acjax.report import words
 from acjax.report.records import Record
 from acjax.report.words import Listing

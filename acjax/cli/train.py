@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from acjax.analysis.settings import Settings
 from acjax.cli import study_options
+from acjax.settings import Settings
 
 CELLS_A_SIDE = 15
 
@@ -46,16 +46,18 @@ def command(
     longest = max(high - low for low, high in given["area"])
     grid = asked.grid(asked.spacing or longest / (CELLS_A_SIDE - 1))
     study_options.start_jax()
-    from acjax.analysis.measurement import open_measurement
     from acjax.cli import terminal
+    from acjax.measuring.measurement import open_measurement
     from acjax.papers.fixed_model import train_model
     from acjax.papers.monopoles import Setup
     from acjax.papers.own_array import own_config
     from acjax.training import override
     from acjax.training.loop import read_metrics
 
-    site = open_measurement(None, asked).site
-    setup = Setup(site.mics, grid, given["frequency"], site.speed_of_sound)
+    array = open_measurement(None, asked).array
+    setup = Setup(
+        array.mics + array.centroid, grid, given["frequency"], float(array.speed_of_sound)
+    )
     config = own_config(model, setup, preset=preset, coherent=scenes == "coherent")
     train_model(override(config, settings), output)
     for row in read_metrics(output)[-1:]:

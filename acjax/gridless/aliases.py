@@ -14,7 +14,7 @@ _DECISIVE = 5.0  # difference in log-likelihood
 
 def _rivals(fitter: Fitter, found: Fit) -> Iterator[tuple[int, Fit]]:
     """Sources with a strong lobe elsewhere, each with the fit that has it there instead."""
-    if not found.count or fitter.highest_lobe < 0.7 * _ALIKE:
+    if not found.count or fitter.candidates.highest_lobe < 0.7 * _ALIKE:
         return
     # A lobe moves with frequency and a source does not, so a band's lowest bin must agree.
     ends = {int(pick(fitter.subspace.inverse_wavelength)) for pick in (np.argmin, np.argmax)}
@@ -26,15 +26,15 @@ def _rivals(fitter: Fitter, found: Fit) -> Iterator[tuple[int, Fit]]:
     total = likeness(slice(None))
     lobes = np.flatnonzero(total > _ALIKE)
     for place in found.position:
-        lobes = lobes[fitter.beams_from(place, fitter.candidates[lobes]) > 1]
+        lobes = lobes[fitter.beams_from(place, fitter.points[lobes]) > 1]
     for source in range(found.count if len(lobes) else 0):
         alike = likeness(slice(source, source + 1))[lobes]
         for _ in range(_TRIES):
             if alike.max() < _ALIKE:
                 break
             position = found.position.copy()
-            position[source] = fitter.candidates[lobes[alike.argmax()]]
-            alike[fitter.beams_from(position[source], fitter.candidates[lobes]) < 1] = 0
+            position[source] = fitter.points[lobes[alike.argmax()]]
+            alike[fitter.beams_from(position[source], fitter.points[lobes]) < 1] = 0
             rival = fitter.fit(position, TRUST)
             if fitter.beams_from(found.position[source], rival.position[source : source + 1]) > 1:
                 yield source, rival

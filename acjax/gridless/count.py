@@ -12,7 +12,7 @@ from scipy.special import gammainccinv
 from acjax.gridless.aliases import resolve_aliases
 from acjax.gridless.fitter import TRUST, Fit, Fitter
 from acjax.gridless.levels import mutual_energy
-from acjax.gridless.tuning import detuned_misfit
+from acjax.gridless.tones import detuned_misfit
 from acjax.gridless.uncertainty import estimate
 
 _FALSE_ALARMS = 1e-3  # per band
@@ -21,14 +21,14 @@ _FALSE_ALARMS = 1e-3  # per band
 # leaves unexplained. The share falls with that misfit below the level of a real room.
 _SMOOTH_ERROR, _ROOM_MISFIT = 0.7, 0.05
 _SMOOTH_REACH = 2.5  # beam widths
-_CREDIT = 6
+_LOOK_AHEAD = 6
 _NOISE_BOUND = 0.2  # scatter of the leading eigenvector above which noise outweighs any fault
 
 
 def _bar(fitter: Fitter) -> Float[np.ndarray, " bin"]:
     """The gain in log-likelihood that the best candidate for a source hardly ever has by chance."""
     used = fitter.subspace.used
-    looks = len(fitter.candidates) / 4 * len(used)
+    looks = len(fitter.points) / 4 * len(used)
     return gammainccinv(used.sum(axis=1) + 1, _FALSE_ALARMS / looks)
 
 
@@ -57,7 +57,7 @@ def _needed(fitter: Fitter, full: Fit, source: int, rest: Fit) -> bool:
     if len(own) > 1 and np.median(data.scatter[:, 0]) > _NOISE_BOUND:
         # Unlike a fault of the array, noise differs from bin to bin, so their evidence adds up.
         gain = fitter.freedom(full.count) * np.log(without / full.misfit).sum()
-        bar = gammainccinv(data.used.sum() / 2 + 1, _FALSE_ALARMS * 4 / len(fitter.candidates))
+        bar = gammainccinv(data.used.sum() / 2 + 1, _FALSE_ALARMS * 4 / len(fitter.points))
         beyond_chance |= (gain / 2 > bar) & (own.sum() > smooth.sum())
     return bool(np.any(beyond_chance & (own > smooth)))
 
@@ -88,7 +88,7 @@ def _drop_one(fitter: Fitter, found: Fit) -> Fit | None:
     """The fit without a source that is not needed, if there is one."""
     if not found.count:
         return None
-    # One source fewer could not explain as many eigenvectors as these do.
+    # If each source explains an eigenvector of its own, all are needed, and nothing is tried.
     if np.sum(np.maximum(1 - found.misfit, 0), axis=1).max() < found.count - 0.3:
         spread = np.sum(np.abs(found.pseudoinverse) ** 2, axis=-1, keepdims=True) + 1e-300
         unmoved = found.misfit + (np.abs(found.amplitude) ** 2 / spread).swapaxes(0, 1)
@@ -112,14 +112,14 @@ def prune(fitter: Fitter, found: Fit) -> Fit:
 
 def with_source(fitter: Fitter, found: Fit, scores: Float[np.ndarray, " point"]) -> Fit:
     """The fit with a source added at the candidate of the highest score."""
-    return fitter.fit(np.vstack([found.position, fitter.candidates[scores.argmax()]]), TRUST)
+    return fitter.fit(np.vstack([found.position, fitter.points[scores.argmax()]]), TRUST)
 
 
 def _improves(fitter: Fitter, found: Fit, more: Fit) -> bool:
     return _needed(fitter, more, found.count, found) and undetermined(fitter, more) is None
 
 
-def open_ended(fitter: Fitter, found: Fit) -> bool:
+def lacks_coherent_sources(fitter: Fitter, found: Fit) -> bool:
     """Whether a few eigenvectors hold all the signal, and much of the first is unexplained."""
     data = fitter.subspace
     return data.used.sum() <= 4 and (found.misfit[:, 0] > 0.01 + 2 * data.scatter[:, 0]).all()
@@ -129,9 +129,9 @@ def _grow(fitter: Fitter, found: Fit) -> Fit:
     """Add sources while they are needed.
 
     Among many coherent sources no single one explains much, so while the leading eigenvector is far
-    from explained, a few are added on credit.
+    from explained, a few more are tried than have proved to be needed.
     """
-    best, credit = found, 0
+    best, unproven = found, 0
     while found.count < fitter.most:
         scores = fitter.scan(found)
         more = with_source(fitter, found, scores)
@@ -139,16 +139,16 @@ def _grow(fitter: Fitter, found: Fit) -> Fit:
         if not improves and _evidence(fitter, more.count, found.misfit, more.misfit).max() > 1:
             # That was the model's error beside a source, which may hide a real one elsewhere.
             for place in found.position:
-                scores = scores * (1 - _nearness(fitter, fitter.candidates, place))
+                scores = scores * (1 - _nearness(fitter, fitter.points, place))
             elsewhere = with_source(fitter, found, scores)
             if improves := _improves(fitter, found, elsewhere):
                 more = elsewhere
         if improves:
             more, _ = resolve_aliases(fitter, more)
-            best, credit = more, 0
+            best, unproven = more, 0
         else:
-            credit += 1
-            if credit > _CREDIT or not open_ended(fitter, more):
+            unproven += 1
+            if unproven > _LOOK_AHEAD or not lacks_coherent_sources(fitter, more):
                 break
         found = more
     return best
@@ -157,8 +157,9 @@ def _grow(fitter: Fitter, found: Fit) -> Fit:
 def search(fitter: Fitter, start: Float[np.ndarray, "source 3"]) -> Fit:
     """The sources that the data needs, from a first guess that may be empty or wrong."""
     found, _ = resolve_aliases(fitter, fitter.fit(start[: fitter.most], TRUST))
-    if found.count > _CREDIT and open_ended(fitter, found):
-        found = _grow(fitter, found)  # or those still missing would hide the need for the rest
+    if found.count > _LOOK_AHEAD and lacks_coherent_sources(fitter, found):
+        # While sources are missing, the misfit is so large that true ones would seem needless.
+        found = _grow(fitter, found)
     return extend(fitter, prune(fitter, found))
 
 

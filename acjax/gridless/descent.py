@@ -31,12 +31,12 @@ def descend(
     tolerance: ScalarLike,
     iterations: ScalarLike,
 ) -> Evaluation:
-    """Step until one promises less than `tolerance`. A source's first numbers are x and y."""
+    """Step until one promises less than `tolerance`. A source's first two numbers are lateral."""
 
     def step(state: _State) -> _State:
         best, damping = state.best, state.damping
         curvature = jnp.diag(best.hessian).reshape(start.shape)
-        # Along an axis that the array does not resolve, borrow a scale from x and y.
+        # Along an axis that the array does not resolve, borrow a scale from those two.
         scale = curvature + 1e-6 * curvature[:, :2].sum(-1, keepdims=True) + 1e-9
         damped = best.hessian + damping * jnp.diag(scale.ravel())
         move = -jax.scipy.linalg.cho_solve((jnp.linalg.cholesky(damped), True), best.gradient)

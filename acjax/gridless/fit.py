@@ -7,7 +7,11 @@ values, the negative log-likelihood is n Σ log |e|², n being the degrees of fr
 eigenvector is weighted by how well it can be explained, as in weighted subspace fitting, but
 without being told the noise, the number of averages or the size of the model's error.
 
-All functions are pure, take fixed numbers of slots with masks, and can be mapped over scenes.
+The amplitudes are eliminated by variable projection (Golub and Pereyra, SIAM J. Numer. Anal. 10,
+1973); for subspace fitting see Viberg and Ottersten, IEEE Trans. Signal Process. 39, 1991.
+
+A source's parameters are its coordinates in a frame of the search space: two along the space, and
+its depth. All functions are pure, and take fixed numbers of slots with masks.
 They need float64: the steering vectors of close sources are nearly dependent.
 """
 
@@ -19,16 +23,16 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Complex, Float, ScalarLike
 
 from acjax.gridless.descent import Evaluation, descend
-from acjax.physics.precision import matmul
-from acjax.physics.propagation import Flow, Paths, paths, transfer_parts
+from acjax.physics.propagation import Propagation
+from acjax.physics.rays import Paths
+from acjax.runtime.precision import matmul
 
 
 class Band(NamedTuple):
     """What is fitted. Only the first `bins` bins count; unused columns are zero."""
 
-    mics: Float[Array, "mic 3"]
+    array: Propagation
     mic_weights: Float[Array, " mic"]
-    flow: Flow | None
     bins: ScalarLike
     inverse_wavelength: Float[Array, " bin"]
     first_vectors: Complex[Array, "first_bin mic column"]
@@ -46,12 +50,14 @@ class Prior(NamedTuple):
 
     Attributes:
         active: Which slots hold a source.
-        depth: The lowest and highest z at which each source costs nothing.
+        frame: The axes of each source's parameters, as rows.
+        depth: The lowest and highest depth at which each source costs nothing.
         depth_std: The scale in m of a quadratic penalty beyond them.
         trust: The least relative error, in power, that the model is taken to have.
     """
 
     active: Bool[Array, " source"]
+    frame: Float[Array, "source 3 3"]
     depth: Float[Array, "source 2"]
     depth_std: Float[Array, " source"]
     trust: ScalarLike
@@ -61,49 +67,43 @@ class Projection(NamedTuple):
     """One bin's eigenvectors, projected on the sources."""
 
     steering: Complex[Array, "mic source"]
-    slopes: Complex[Array, "mic source 3"]  # of the steering vectors, with position
+    slopes: Complex[Array, "mic source 3"]  # of the steering vectors, with the parameters
     pseudoinverse: Complex[Array, "source mic"]
     amplitude: Complex[Array, "source column"]
     residual: Complex[Array, "mic column"]
     misfit: Float[Array, " column"]  # |e|² and its floor
 
 
-def weighted_paths(position: Float[Array, "source 3"], band: Band) -> Paths:
-    """Paths to the microphones as the band weights them."""
-    route = paths(position, band.mics, band.flow)
-    return route._replace(gain=route.gain * band.mic_weights)
-
-
-def paths_and_slopes(position: Float[Array, "source 3"], band: Band) -> tuple[Paths, Paths]:
-    """The paths, and their derivatives with each source's own x, y and z along a last axis."""
-
-    def along(axis: Array) -> tuple[Paths, Paths]:
-        tangent = jnp.broadcast_to(axis, position.shape)
-        return jax.jvp(lambda moved: weighted_paths(moved, band), (position,), (tangent,))
-
-    return jax.vmap(along, out_axes=(None, -1))(jnp.eye(3, dtype=position.dtype))
+def paths_and_slopes(
+    parameters: Float[Array, "source 3"], frame: Float[Array, "source 3 3"], array: Propagation
+) -> tuple[Paths, Paths]:
+    """The paths, and their derivatives with each source's own parameters along a first axis."""
+    position = jnp.sum(parameters[..., None] * frame, axis=1)
+    along = jax.vmap(lambda axis: jax.jvp(array.paths, (position,), (axis,)), 1, (None, 0))
+    return along(frame)
 
 
 def freedom(band: Band, prior: Prior) -> Array:
     """Complex degrees of freedom that the sources leave in an eigenvector."""
-    return jnp.maximum(len(band.mics) - prior.active.sum(), 1)
+    return jnp.maximum(len(band.mic_weights) - prior.active.sum(), 1)
 
 
 def steering_and_slopes(
-    routes: tuple[Paths, Paths], inverse_wavelength: ScalarLike, active: Bool[Array, " source"]
+    routes: tuple[Paths, Paths], band: Band, index: ScalarLike, active: Bool[Array, " source"]
 ) -> tuple[Complex[Array, "mic source"], Complex[Array, "mic source 3"]]:
-    """Steering vectors and their derivatives with position; zero for an empty slot."""
-    route, change = routes
-    steering = jax.lax.complex(*transfer_parts(route, inverse_wavelength)) * active[:, None]
-    log_slopes = jax.lax.complex(
-        change.gain / route.gain[..., None], -2 * jnp.pi * inverse_wavelength * change.extra_path
-    )
-    return steering.T, (steering[..., None] * log_slopes).swapaxes(0, 1)
+    """One bin's steering vectors and their derivatives, weighted; zero for an empty slot."""
+
+    def heard(paths: Paths) -> Array:
+        transfer = band.array.transfer(paths, band.inverse_wavelength[index])
+        return (transfer * (active[:, None] * band.mic_weights)).T
+
+    along = jax.vmap(lambda change: jax.jvp(heard, routes[:1], (change,)), 0, (None, -1))
+    return along(routes[1])
 
 
 def project(routes: tuple[Paths, Paths], band: Band, prior: Prior, index: ScalarLike) -> Projection:
     """Solve for the amplitudes in the bin `index`."""
-    steering, slopes = steering_and_slopes(routes, band.inverse_wavelength[index], prior.active)
+    steering, slopes = steering_and_slopes(routes, band, index, prior.active)
     vectors, adjoint = band.vectors(index), steering.conj().T
     # The ridge keeps two sources from cancelling each other more exactly than the model is trusted.
     gram = matmul(adjoint, steering) + jnp.diag(
@@ -131,41 +131,41 @@ def derivatives(found: Projection) -> tuple[Float[Array, "mic coordinate"], Arra
     return -2 * (slopes.conj() * pull).real, 2 * (matmul(slopes.conj().T, slopes) * coupling).real
 
 
-def depth_penalty(position: Float[Array, "source 3"], prior: Prior) -> Evaluation:
+def depth_penalty(parameters: Float[Array, "source 3"], prior: Prior) -> Evaluation:
     """The prior's part of the cost."""
-    z, (low, high) = position[:, 2], prior.depth.T
-    beyond = jnp.where(prior.active, z - jnp.clip(z, low, high), 0)
+    depth, (low, high) = parameters[:, 2], prior.depth.T
+    beyond = jnp.where(prior.active, depth - jnp.clip(depth, low, high), 0)
     precision = prior.depth_std**-2
-    curvature = jnp.where((z > low) & (z < high), 0, precision)
-    on_z = jnp.array([0.0, 0.0, 1.0])
+    curvature = jnp.where((depth > low) & (depth < high), 0, precision)
+    on_depth = jnp.array([0.0, 0.0, 1.0])
     return Evaluation(
-        position,
+        parameters,
         jnp.sum(precision * beyond**2) / 2,
-        jnp.outer(precision * beyond, on_z).ravel(),
-        jnp.diag(jnp.outer(curvature, on_z).ravel()),
+        jnp.outer(precision * beyond, on_depth).ravel(),
+        jnp.diag(jnp.outer(curvature, on_depth).ravel()),
     )
 
 
-def evaluate(position: Float[Array, "source 3"], band: Band, prior: Prior) -> Evaluation:
-    """The cost of these positions over all bins."""
-    routes, weight = paths_and_slopes(position, band), freedom(band, prior)
+def evaluate(parameters: Float[Array, "source 3"], band: Band, prior: Prior) -> Evaluation:
+    """The cost of these parameters over all bins."""
+    routes, weight = paths_and_slopes(parameters, prior.frame, band.array), freedom(band, prior)
 
     def add_bin(index: Array, total: Evaluation) -> Evaluation:
         found = project(routes, band, prior, index)
         parts, hessian = derivatives(found)
         return Evaluation(
-            position,
+            parameters,
             total.cost + weight * jnp.log(found.misfit).sum(),
             total.gradient + weight * parts.sum(axis=0),
             total.hessian + weight * hessian,
         )
 
-    return jax.lax.fori_loop(0, band.bins, add_bin, depth_penalty(position, prior))
+    return jax.lax.fori_loop(0, band.bins, add_bin, depth_penalty(parameters, prior))
 
 
 @jax.jit
-def refine(
-    position: Float[Array, "source 3"],
+def optimum(
+    parameters: Float[Array, "source 3"],
     band: Band,
     prior: Prior,
     tolerance: ScalarLike,
@@ -173,15 +173,15 @@ def refine(
 ) -> Float[Array, "source 3"]:
     """The nearest optimum, to within `tolerance` in log-likelihood or after `iterations` steps."""
     return descend(
-        partial(evaluate, band=band, prior=prior), position, tolerance, iterations
+        partial(evaluate, band=band, prior=prior), parameters, tolerance, iterations
     ).parameters
 
 
 @jax.jit
-def inspect(
-    position: Float[Array, "source 3"], band: Band, prior: Prior, index: ScalarLike
+def at_bin(
+    parameters: Float[Array, "source 3"], band: Band, prior: Prior, index: ScalarLike
 ) -> tuple[Projection, Paths, Array, Array]:
-    """The projection of one bin at these positions, the paths, and the cost's derivatives."""
-    routes = paths_and_slopes(position, band)
+    """The projection of one bin at these parameters, the paths, and the cost's derivatives."""
+    routes = paths_and_slopes(parameters, prior.frame, band.array)
     found = project(routes, band, prior, index)
     return found, routes[0], *derivatives(found)

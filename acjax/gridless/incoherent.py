@@ -6,6 +6,8 @@ against the positions, and a source below the noise leaves no clear eigenvector.
 log det Σ + tr(Σ⁻¹C), pins the sources down better and can show one that they miss.
 """
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,9 +17,9 @@ from scipy.special import gammainccinv
 from acjax.gridless import fit
 from acjax.gridless.count import crowded
 from acjax.gridless.descent import Evaluation, descend
-from acjax.gridless.fitter import SLOTS, TRUST, Fit, Fitter, padded
-from acjax.gridless.uncertainty import DB, Estimate
-from acjax.physics.precision import matmul
+from acjax.gridless.fitter import SLOTS, TRUST, Fit, Fitter
+from acjax.gridless.uncertainty import DB, Estimate, own_blocks
+from acjax.runtime.precision import matmul
 
 _MOST_AVERAGES = 1e6
 _MOST_MISMATCH = 3e-3  # beyond it the errors are too far from the noise that stands in for them
@@ -28,19 +30,20 @@ _NEW_SOURCE = 13.0  # gain in log-likelihood
 @jax.jit
 def _refine(
     start: Float[Array, "source 3"],
-    z: ScalarLike,
+    frame: Float[Array, "source 3 3"],
+    depth: Float[Array, " source"],
     active: Bool[Array, " source"],
     band: fit.Band,
     csm: Complex[Array, "mic mic"],
     noise: ScalarLike,
     averages: Array,
 ) -> Evaluation:
-    """Fisher scoring on each source's x, y and log power."""
+    """Fisher scoring on each source's two tangential coordinates and its log power."""
     eye = jnp.eye(len(csm))
 
     def evaluate(parameters: Array) -> Evaluation:
-        routes = fit.paths_and_slopes(parameters.at[:, 2].set(z), band)
-        steering, slopes = fit.steering_and_slopes(routes, band.inverse_wavelength[0], active)
+        routes = fit.paths_and_slopes(parameters.at[:, 2].set(depth), frame, band.array)
+        steering, slopes = fit.steering_and_slopes(routes, band, 0, active)
         root = jnp.exp(parameters[:, 2] / 2)
         # Every derivative of Σ is d aᴴ + a dᴴ, with d = a / 2 for a log power.
         d = (slopes.at[..., 2].set(steering / 2) * root[:, None]).reshape(len(csm), -1)
@@ -58,7 +61,16 @@ def _refine(
     return descend(evaluate, start, 0.03, 60)
 
 
-class _Model:
+class _Optimum(NamedTuple):
+    """Incoherent sources, with their cost, and its Hessian along the tangents and log power."""
+
+    position: Float[np.ndarray, "source 3"]
+    log_power: Float[np.ndarray, " source"]
+    cost: float
+    hessian: Float[np.ndarray, "parameter parameter"]
+
+
+class _Likelihood:
     """The band's CSM, with the model's own error added to both sides as noise."""
 
     def __init__(self, fitter: Fitter, found: Fit, mismatch: float) -> None:
@@ -70,22 +82,26 @@ class _Model:
         self.noise = max(1 - data.signal[0], 0) / count + loading
         self.csm = data.csm[0] + loading * np.eye(count)
 
-    def refine(self, start: np.ndarray) -> Evaluation:
-        count, slots, z = len(start), SLOTS[0], self.fitter.region.bounds[2, 0]
+    def refine(self, position: np.ndarray, log_power: np.ndarray) -> _Optimum:
+        count, slots, space = len(position), SLOTS[0], self.fitter.region.space
+        # Empty slots repeat the first source.
+        rows = np.where(np.arange(slots) < count, np.arange(slots), 0)
+        frame, depth = space.frames(position)[rows], space.depth_limits(position)[rows, 0]
+        start = np.column_stack([np.vecdot(frame, position[rows, None])[:, :2], log_power[rows]])
         arguments = (self.fitter.band(slots), self.csm, self.noise, float(self.averages))
-        best = _refine(padded(start, (slots, 3)), z, np.arange(slots) < count, *arguments)
-        parameters, cost, gradient, hessian = jax.device_get(best)
+        best = jax.device_get(_refine(start, frame, depth, np.arange(slots) < count, *arguments))
+        moved = np.vecdot(frame.mT, np.column_stack([best.parameters[:, :2], depth])[:, None])
         size = slice(3 * count)
-        return Evaluation(parameters[:count], cost, gradient[size], hessian[size, size])
+        return _Optimum(
+            moved[:count], best.parameters[:count, 2], best.cost, best.hessian[size, size]
+        )
 
-    def placed(self, best: Evaluation) -> Fit:
-        position = np.array(best.parameters)
-        position[:, 2] = self.fitter.region.bounds[2, 0]
-        return self.fitter.fit(position, TRUST, held=True, iterations=0)
+    def placed(self, best: _Optimum) -> Fit:
+        return self.fitter.fit(best.position, TRUST, held=True, iterations=0)
 
-    def with_one_more(self, best: Evaluation) -> Evaluation:
+    def with_one_more(self, best: _Optimum) -> _Optimum:
         """A weak source added where the CSM most exceeds the model."""
-        signal = self.placed(best).steering[0] * np.exp(best.parameters[:, 2] / 2)
+        signal = self.placed(best).steering[0] * np.exp(best.log_power / 2)
         basis, size, _ = np.linalg.svd(signal, full_matrices=False)
         shrink = np.sqrt(self.noise / (size**2 + self.noise))
         whiten = np.eye(len(basis)) - (basis * (1 - shrink)) @ basis.conj().T
@@ -93,13 +109,13 @@ class _Model:
         taken = basis * np.sqrt(1 - shrink**2)
         above = np.maximum(values / self.noise - 1, 0)[-SLOTS[0] :]
         scores = self.fitter.gains(0, taken, whiten @ vectors[:, -SLOTS[0] :] * np.sqrt(above))
-        x, y, z = self.fitter.candidates[scores.argmax()]
-        scale = self.fitter.region.bounds[2, 0] / z if z else 1
-        power = max(np.exp(best.parameters[:, 2]).sum() / 100, self.noise / len(basis) / 3)
-        weak = [x * scale, y * scale, np.log(power)]
-        return self.refine(np.vstack([best.parameters, weak]))
+        place = self.fitter.region.placed(self.fitter.points[[scores.argmax()]])
+        power = max(np.exp(best.log_power).sum() / 100, self.noise / len(basis) / 3)
+        return self.refine(
+            np.vstack([best.position, place]), np.append(best.log_power, np.log(power))
+        )
 
-    def describes(self, best: Evaluation, found: Fit) -> bool:
+    def describes(self, best: _Optimum, found: Fit) -> bool:
         """Whether free coherence between the sources at `found` would be no better."""
         basis = np.linalg.qr(found.steering[0]).Q
         inside = np.linalg.eigvalsh(basis.conj().T @ self.csm @ basis)
@@ -116,7 +132,7 @@ class _Model:
 def _applies(fitter: Fitter, found: Fit) -> bool:
     data = fitter.subspace
     return bool(
-        fitter.region.is_plane
+        not fitter.region.space.has_depth
         and len(data.csm) == 1
         and data.snapshots >= 30
         and found.count <= fitter.columns + 1 <= SLOTS[0]
@@ -131,20 +147,21 @@ def refit_incoherent(fitter: Fitter, found: Fit, first: Estimate) -> tuple[Fit, 
     faint = data.scatter[0, 0] > _FAINT
     mismatch = 0 if faint else max(found.misfit[0, 0] - 1.25 * data.scatter[0, 0], 0)
     cluster = found.count >= 3 and crowded(found).any() and mismatch < _MOST_MISMATCH
-    if not ((faint or cluster) and _applies(fitter, found) and first.power.all()):
+    if not ((faint or cluster) and _applies(fitter, found) and first.power.all() and found.count):
         return found, first
-    model = _Model(fitter, found, mismatch)
-    best = model.refine(np.column_stack([found.position[:, :2], np.log(first.power / data.scale)]))
-    while len(best.parameters) < SLOTS[0]:
+    model = _Likelihood(fitter, found, mismatch)
+    best = model.refine(found.position, np.log(first.power / data.scale))
+    while len(best.position) < SLOTS[0]:
         more = model.with_one_more(best)
         if not more.cost < best.cost - _NEW_SOURCE:
             break
         best = more
-    if not len(best.parameters) or (found.count > 1 and not model.describes(best, found)):
+    if found.count > 1 and not model.describes(best, found):
         return found, first
-    std = np.sqrt(np.abs(np.diag(np.linalg.pinv(best.hessian, hermitian=True)))).reshape(-1, 3)
-    power = np.exp(best.parameters[:, 2]) * data.scale
-    level_std_db = DB * np.hypot(std[:, 2], mismatch)
+    blocks = own_blocks(np.linalg.pinv(best.hessian, hermitian=True))
+    power, fit_std = np.exp(best.log_power) * data.scale, np.sqrt(abs(blocks[:, 2, 2]))
+    tangential = np.stack(2 * [blocks * np.outer([1, 1, 0], [1, 1, 0])])
+    level_std_db = DB * np.hypot(fit_std, mismatch)
     return model.placed(best), Estimate(
-        np.diag(power)[None], power, std * [1, 1, 0], std[:, 2], level_std_db
+        np.diag(power)[None], power, tangential, fit_std, level_std_db
     )

@@ -1,4 +1,4 @@
-"""The array and the region searched, and how finely a wavelength needs that region sampled."""
+"""The array and the space searched, and how finely a wavelength needs that space sampled."""
 
 import math
 from typing import NamedTuple
@@ -6,104 +6,147 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from acjax.grids import Grid
-from acjax.physics.propagation import Flow
+from acjax.physics import response
+from acjax.physics.propagation import Propagation
+from acjax.physics.response import MAIN_LOBE
+from acjax.physics.surroundings import AllDirections
+from acjax.physics.symmetry import array_shape
+from acjax.spaces.directions import Directions
+from acjax.spaces.lattice import Lattice
+from acjax.spaces.space import Space
 
-# RMS phase change over the array, in radians, between points one beam width apart.
-BEAM = 1.6
-_SCAN_STEP = 0.8
-_MOST_DIRECTIONS = 320  # along each axis
-_MOST_PLANES = 24
+_SCAN_STEP = MAIN_LOBE / 2
+_DIRECTIONS = 16, 320  # the fewest and the most along each axis
+_POINTS = 20, 512  # the same within the space
+_MOST_DEPTHS = 24
 
 
-class Region(NamedTuple):
+class SearchRegion(NamedTuple):
     """Host arrays in float64, with the origin at the centroid of the array.
 
     Attributes:
-        mics: Microphone positions in m.
-        bounds: Lowest and highest x, y and z of the region.
-        flow: Wind-tunnel flow, if any.
+        array: The microphones and the air.
+        space: Where sources may lie.
+        sharpness: See `response.sharpness`.
     """
 
-    mics: Float[np.ndarray, "mic 3"]
-    bounds: Float[np.ndarray, "3 2"]
-    flow: Flow | None
+    array: Propagation
+    space: Space
+    sharpness: float
 
     @property
-    def is_plane(self) -> bool:
-        return bool(self.bounds[2, 0] == self.bounds[2, 1])
+    def mics(self) -> Float[np.ndarray, "mic 3"]:
+        return self.array.mics
 
-    @property
-    def array_radius(self) -> float:
-        return float(np.linalg.norm(self.mics, axis=-1).max())
+    def reach(self, points: np.ndarray) -> Float[np.ndarray, " point"]:
+        """Distance from the centroid, or the array's radius if that is more."""
+        return np.maximum(np.linalg.norm(points, axis=-1), self.array.radius)
+
+    def placed(self, points: np.ndarray) -> Float[np.ndarray, "point 3"]:
+        """Each point moved along its line of sight to the depth of the space."""
+        return self.space.along_sight(points, self.array.radius)
 
     def contains(
         self, points: np.ndarray, margin: np.ndarray | float = 0.0
-    ) -> Bool[np.ndarray, " n"]:
-        """Whether each point lies within `margin` of the region's range of x and of y."""
-        low, high = self.bounds[:2].T
-        return np.all((points[:, :2] >= low - margin) & (points[:, :2] <= high + margin), axis=-1)
+    ) -> Bool[np.ndarray, " point"]:
+        """Which points lie within `margin` of the space's edges, and not behind the array."""
+        return self.space.in_view(points, self.array.radius, margin)
 
     def phase_slopes(
+        self, points: np.ndarray, inverse_wavelength: float, space: Space | None = None
+    ) -> Float[np.ndarray, "point 3"]:
+        """`response.phase_slopes` along the frames of the space, or of another."""
+        frames = (space or self.space).frames(points)
+        return self.sharpness * response.phase_slopes(self.mics, points, frames, inverse_wavelength)
+
+    def beam_widths(
         self, points: np.ndarray, inverse_wavelength: float
-    ) -> Float[np.ndarray, "n 3"]:
-        """RMS phase change over the array, in radians per m that a point moves along each axis."""
-        offset = points[:, None] - self.mics
-        direction = offset / np.maximum(np.linalg.norm(offset, axis=-1, keepdims=True), 1e-9)
-        return 2 * np.pi * inverse_wavelength * direction.std(axis=1)
+    ) -> Float[np.ndarray, "n 2"]:
+        """Estimated width in m of the main lobe along both tangents, at most the `reach`."""
+        slopes = self.phase_slopes(points, inverse_wavelength)[:, :2]
+        return MAIN_LOBE / np.maximum(slopes, MAIN_LOBE / self.reach(points)[:, None])
 
-    def phase_span(self, z: float, inverse_wavelength: float) -> Float[np.ndarray, "2"]:
-        """Width of the region along x and y, times its steepest phase slope in the plane `z`."""
-        x, y = (np.append(np.linspace(a, b, 5), np.clip(0, a, b)) for a, b in self.bounds[:2])
-        probes = np.stack(np.broadcast_arrays(x[:, None], y, z), axis=-1).reshape(-1, 3)
-        slopes = self.phase_slopes(probes, inverse_wavelength)[:, :2].max(axis=0)
-        return slopes * np.diff(self.bounds[:2])[:, 0]
+    def beams_from(
+        self, place: np.ndarray, points: np.ndarray, inverse_wavelength: float
+    ) -> Float[np.ndarray, " point"]:
+        """How many beam widths lie between the directions of `place` and of each point."""
+        reach = self.reach(place[None])
+        offset = points * (reach / self.reach(points))[:, None] - place
+        if isinstance(self.space, Directions):
+            # Slopes at `place` say nothing of the far side of the sphere; plane waves do.
+            spread = np.sqrt(abs(np.vecdot(offset, offset @ np.cov(self.mics.T, ddof=0))))
+            return self.sharpness * 2 * np.pi * inverse_wavelength * spread / reach / MAIN_LOBE
+        slopes = self.phase_slopes(place[None], inverse_wavelength)
+        turned = offset @ self.space.frames(place[None])[0].T
+        return np.linalg.norm(turned * slopes, axis=-1) / MAIN_LOBE
 
-    def plane(self, z: float, counts: np.ndarray) -> Grid:
-        """A grid over the region in the plane `z`, with one point along an axis of no width."""
-        counts = np.where(np.diff(self.bounds[:2])[:, 0] > 0, counts, 1)
-        return Grid(self.bounds[0], self.bounds[1], z, tuple(int(count) for count in counts))
+    def phase_span(self, sheet: Lattice, inverse_wavelength: float) -> Float[np.ndarray, "2"]:
+        """The length of a sheet along each axis, times the steepest phase slope there."""
+        foot = sheet.coordinates(np.zeros((1, 3)))[0].clip(*sheet.bounds.T)
+        u, v = (np.append(np.linspace(*sheet.bounds[i], 5), foot[i]) for i in range(2))
+        parameters = np.stack(np.broadcast_arrays(u[:, None], v, foot[2]), axis=-1).reshape(-1, 3)
+        probes = sheet.position(parameters)
+        slopes = self.phase_slopes(probes, inverse_wavelength, sheet) * sheet.scales(probes)
+        return (slopes.max(axis=0) * np.ptp(sheet.bounds, axis=1))[:2]
 
-    def depths(self, inverse_wavelength: float) -> Float[np.ndarray, " plane"]:
-        """Values of z, close enough that a source between two of them is in focus on one."""
-        if self.is_plane:
-            return self.bounds[2, :1]
-        # Wavefront curvature goes as 1 / z far away and stays finite up close, as this angle does.
-        angles = np.arctan2(self.bounds[2], self.array_radius)
-        curvature = np.std(np.sum(self.mics**2, axis=-1)) / (2 * self.array_radius)
-        depth = max(np.std(self.mics[:, 2]) / 4, curvature)
-        count = math.ceil(2 * np.pi * inverse_wavelength * depth * (angles[1] - angles[0])) + 1
-        edges = np.linspace(angles[0], angles[1], min(count, _MOST_PLANES) + 1)
-        return self.array_radius * np.tan((edges[1:] + edges[:-1]) / 2)
+    def sheets(self, inverse_wavelength: float) -> list[Lattice]:
+        """Sheets of the space, so close that a source between two of them is in focus on one."""
+        space, radius = self.space, self.array.radius
+        if not (isinstance(space, Lattice) and space.has_depth):
+            return [space.sheet()]
+        # Like wavefront curvature, this angle goes as 1 / depth far away and stays finite up close.
+        angles = np.arctan2(space.bounds[2], radius)
+        frames = space.frames(space.probes)
+        across = np.sum((self.mics @ frames[:, :2].mT) ** 2, axis=-1)
+        thickness = np.std(self.mics @ frames[:, 2].T, axis=0)
+        bend = max(thickness.max() / 4, np.std(across, axis=1).max() / (2 * radius))
+        count = math.ceil(2 * np.pi * inverse_wavelength * bend * (angles[1] - angles[0])) + 1
+        edges = np.linspace(angles[0], angles[1], min(count, _MOST_DEPTHS) + 1)
+        return [space.sheet(radius * np.tan(angle)) for angle in (edges[1:] + edges[:-1]) / 2]
 
     def highest_lobe(self, inverse_wavelength: float) -> float:
-        """The largest far-field response, of 1, to a direction outside the main lobe."""
-        phases = 2 * np.pi * inverse_wavelength * self.mics[:, :2].T
+        """The largest far-field response, of 1, to a direction outside the main lobe.
+
+        Only a flat array in a free field has so simple a pattern. For any other, this is 1.
+        """
+        shape = array_shape(self.mics)
+        if shape.dimensions == 3 or self.array.effects:
+            return 1.0
+        phases = 2 * np.pi * inverse_wavelength * shape.axes[:2] @ self.mics.T
         span = 4 * phases.std(axis=1)
-        counts = np.clip(np.ceil(span / _SCAN_STEP), 2, 2 * _MOST_DIRECTIONS).astype(int)
+        counts = np.clip(np.ceil(span / _SCAN_STEP), 2, 2 * _DIRECTIONS[1]).astype(int)
         u, v = (np.linspace(-2, 2, count)[:, None] for count in counts)
-        response = np.abs(np.exp(1j * u * phases[0]) @ np.exp(1j * v * phases[1]).T) ** 2
-        beside = (np.hypot(u * span[0], v.T * span[1]) > 4 * BEAM) & (np.hypot(u, v.T) < 2)
-        return float(response.max(initial=0, where=beside)) / len(self.mics) ** 2
+        pattern = np.abs(np.exp(1j * u * phases[0]) @ np.exp(1j * v * phases[1]).T) ** 2
+        beside = (np.hypot(u * span[0], v.T * span[1]) > 4 * MAIN_LOBE) & (np.hypot(u, v.T) < 2)
+        return float(pattern.max(initial=0, where=beside)) / len(self.mics) ** 2
 
     def inside_points(self, inverse_wavelength: float) -> Float[np.ndarray, "point 3"]:
-        """Points of the region, one within a fraction of a beam of any source in it."""
-        planes = []
-        for z in self.depths(inverse_wavelength):
-            counts = np.ceil(self.phase_span(z, inverse_wavelength) / _SCAN_STEP) + 1
-            planes.append(self.plane(z, np.clip(counts, 20, 512)).points)
-        return np.concatenate(planes)
+        """Points of the space, one within a fraction of a beam of any source in it."""
+        if not isinstance(space := self.space, Lattice):
+            steepest = self.phase_slopes(space.probes, inverse_wavelength).max()
+            spacing = np.clip(
+                _SCAN_STEP / steepest, *(space.spans.max() / n for n in _POINTS[::-1])
+            )
+            return space.with_step(spacing).points
+        points = []
+        for sheet in self.sheets(inverse_wavelength):
+            counts = np.ceil(self.phase_span(sheet, inverse_wavelength) / _SCAN_STEP) + 1
+            counts = np.where(sheet.spans > 0, np.clip(counts, *_POINTS), 1).astype(int)
+            points.append(sheet.within(sheet.bounds, tuple(counts)).points)
+        return np.concatenate(points)
 
     def outside_points(self, inverse_wavelength: float) -> Float[np.ndarray, "point 3"]:
-        """Points in all other directions on the region's side of the array."""
-        z = float(np.median(self.depths(inverse_wavelength)))
-        span = 4 * np.pi * inverse_wavelength * self.mics[:, :2].std(axis=0)
-        counts = np.clip(np.ceil(span / _SCAN_STEP), 16, _MOST_DIRECTIONS).astype(int)
-        u, v = np.meshgrid(*(np.linspace(-1, 1, count) for count in counts), indexing="ij")
-        visible = u**2 + v**2 < 1
-        u, v = u[visible], v[visible]
-        w = np.sqrt(1 - u**2 - v**2)
-        farthest = 3 * max(abs(z), self.array_radius)
-        reach = np.clip(abs(z) / w, self.array_radius / 2, farthest)
-        points = reach[:, None] * np.stack([u, v, math.copysign(1, z) * w], axis=-1)
+        """Points in all other directions."""
+        sheets = self.sheets(inverse_wavelength)
+        middle = sheets[len(sheets) // 2] if self.space.has_depth else self.space
+        points = AllDirections(
+            self.array, middle, inverse_wavelength, _SCAN_STEP, _DIRECTIONS
+        ).points
         return points[~self.contains(points)]
+
+
+def search_region(array: Propagation, space: Space, inverse_wavelength: float) -> SearchRegion:
+    """For a `space` with the centroid as origin, at the highest f / c of a band."""
+    probes = space.probes
+    sharpness = response.sharpness(array, probes, space.frames(probes), inverse_wavelength)
+    return SearchRegion(array, space.for_fit(array.radius), sharpness)

@@ -5,8 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float
 
-from acjax.physics.precision import matmul
-from acjax.physics.propagation import Flow, paths, transfer_parts
+from acjax.physics.propagation import Propagation
+from acjax.runtime.padding import in_chunks
+from acjax.runtime.precision import matmul
+from acjax.runtime.tracing import single_precision
 
 _CHUNK = 1024
 
@@ -14,17 +16,15 @@ _CHUNK = 1024
 @jax.jit
 def _scan(
     points: Float[Array, "point 3"],
-    mics: Float[Array, "mic 3"],
+    array: Propagation,
     mic_weights: Float[Array, " mic"],
-    flow: Flow | None,
     inverse_wavelength: Array,
     probes: Float[Array, "twice_mic four_column"],
 ) -> Float[Array, " point"]:
-    route = paths(points, mics, flow)
-    route = route._replace(gain=route.gain * mic_weights)
-    steering = jnp.concatenate(transfer_parts(route, inverse_wavelength), axis=-1)
+    heard = array.transfer(array.paths(points), inverse_wavelength)
+    steering = jnp.concatenate([heard.real * mic_weights, heard.imag * mic_weights], axis=-1)
     overlap = matmul(steering, probes).reshape(len(points), 2, -1)
-    taken, gained = jnp.sum(overlap**2, axis=-1).T / jnp.sum(route.gain**2, axis=-1)
+    taken, gained = jnp.sum(overlap**2, axis=-1).T / jnp.sum(steering**2, axis=-1)
     # Beside a fitted source, float32 cannot tell how little of a steering vector is new.
     return jnp.nan_to_num(gained / jnp.maximum(1 - taken, 1e-4))
 
@@ -32,13 +32,10 @@ def _scan(
 class Scanner:
     """Candidate points, kept on the device in chunks of one size so that one kernel serves all."""
 
-    def __init__(
-        self, points: np.ndarray, mics: np.ndarray, mic_weights: np.ndarray, flow: Flow | None
-    ) -> None:
+    def __init__(self, points: np.ndarray, array: Propagation, mic_weights: np.ndarray) -> None:
         self.points = points
-        padded = np.pad(points, ((0, -len(points) % _CHUNK), (0, 0)), "edge")
-        self._chunks = jax.device_put(list(np.float32(padded).reshape(-1, _CHUNK, 3)))
-        self._array = jax.device_put(jax.tree.map(np.float32, (mics, mic_weights, flow)))
+        self._chunks = jax.device_put(list(in_chunks(np.float32(points), _CHUNK)))
+        self._array = jax.device_put(single_precision((array, mic_weights)))
 
     def gains(
         self,

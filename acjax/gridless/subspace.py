@@ -13,7 +13,7 @@ from jaxtyping import Bool, Complex, Float
 MAX_SOURCES = 32
 # Of the largest eigenvalue. Rounding a CSM to float32 leaves eigenvalues of about 1e-7.
 _ROUNDING = 1e-6
-_MUTED = 1e-5  # not zero, because the fit takes the logarithmic derivative of each gain
+_MUTED = 1e-5  # the weight of a faulty microphone
 
 
 class Subspace(NamedTuple):
@@ -46,6 +46,10 @@ class Subspace(NamedTuple):
     scatter: Float[np.ndarray, "bin column"]
     snapshots: float
     steadiness: float
+
+    def explained(self, energy: float) -> float:
+        """A mean square, summed over the array, as a share of the signal above the noise."""
+        return float(np.clip(energy / max(self.scale @ self.signal, 1e-300), 0, 1))
 
     def part(self, bins: np.ndarray, columns: int) -> "Subspace":
         """Some of the bins, with no more than their first `columns` eigenvectors in use."""
@@ -101,7 +105,7 @@ def decompose(
     inverse_wavelength: Float[np.ndarray, " bin"],
     shares: Float[np.ndarray, " bin"],
     snapshots: float | None,
-    faulty: Bool[np.ndarray, " mic"],
+    faulty: Bool[np.ndarray, " mic"] | bool = False,
 ) -> Subspace:
     """The signal subspace of each bin; it always has at least the leading eigenvector."""
     count = csm.shape[-1]

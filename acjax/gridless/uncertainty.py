@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Bool, Complex, Float
 
 from acjax.gridless.fitter import Fit, Fitter
-from acjax.gridless.region import Region
+from acjax.gridless.region import SearchRegion
 
 DB = 10 / np.log(10)
 # How far a real array is from its stated shape, as a share of its aperture.
@@ -24,16 +24,32 @@ class Estimate(NamedTuple):
     Attributes:
         covariance: Of the source signals in each bin, in Pa² and weighted by its share of the band.
         power: Of each source over the band, in Pa².
-        position_std: In m.
+        position_covariance: In m² along each source's frame: as the microphones' pulls scatter,
+            and as the likelihood has it. Along any axis, the larger counts.
         fit_std: Of the power, over the power, from the fit alone.
         level_std_db: The same with finite averaging and the loss to phase errors.
     """
 
     covariance: Complex[np.ndarray, "bin source source"]
     power: Float[np.ndarray, " source"]
-    position_std: Float[np.ndarray, "source 3"]
+    position_covariance: Float[np.ndarray, "2 source 3 3"]
     fit_std: Float[np.ndarray, " source"]
     level_std_db: Float[np.ndarray, " source"]
+
+    def std_along(self, axes: Float[np.ndarray, "*source axis 3"]) -> Float[np.ndarray, "source n"]:
+        """Standard deviations in m along unit vectors that are given in each source's frame."""
+        return np.sqrt(abs(np.vecdot(axes @ self.position_covariance, axes)).max(axis=0))
+
+    @property
+    def position_std(self) -> Float[np.ndarray, "source 3"]:
+        """In m, along each source's frame."""
+        return self.std_along(np.eye(3))
+
+
+def own_blocks(covariance: Float[np.ndarray, "n n"]) -> Float[np.ndarray, "source 3 3"]:
+    """Each source's part of the covariance of all parameters."""
+    count = len(covariance) // 3
+    return np.einsum("kikj->kij", covariance.reshape(count, 3, count, 3))
 
 
 def _small_sample(fitter: Fitter, found: Fit) -> float:
@@ -42,19 +58,19 @@ def _small_sample(fitter: Fitter, found: Fit) -> float:
 
 
 def _position_errors(fitter: Fitter, found: Fit) -> tuple[np.ndarray, np.ndarray]:
-    """Each microphone's pull on each coordinate, and each coordinate's standard deviation."""
-    region = fitter.region
-    # Where the data says nothing, a coordinate is known only as well as the region bounds it.
-    extent = np.diff(region.bounds)[:, 0] + np.linalg.norm(found.position, axis=-1, keepdims=True)
-    extent[:, 2] = found.depth_std if region.is_plane else np.diff(region.bounds[2]) / 2
+    """Each microphone's pull on each parameter, and `Estimate.position_covariance`."""
+    space = fitter.region.space
+    # Where the data says nothing, a parameter is known only as well as the space bounds it.
+    reach = np.linalg.norm(found.position, axis=-1, keepdims=True)
+    depth = np.ptp(space.depth_limits(found.position), axis=1) / 2
+    extent = np.column_stack([space.spans + reach, depth if space.has_depth else found.depth_std])
     scale = extent.ravel()
     information = found.hessian * np.outer(scale, scale) + np.eye(len(scale))
     norm = np.sqrt(np.diag(information))
     covariance = np.linalg.inv(information / np.outer(norm, norm) + 1e-14 * np.eye(len(norm)))
     covariance *= np.outer(scale / norm, scale / norm)
     pulls = -found.gradient_parts @ covariance * _small_sample(fitter, found)
-    variance = np.maximum(np.sum(pulls**2, axis=0), np.diag(covariance))
-    return pulls, np.sqrt(variance).reshape(-1, 3)
+    return pulls, np.stack([own_blocks(pulls.T @ pulls), own_blocks(covariance)])
 
 
 def estimate(fitter: Fitter, found: Fit) -> Estimate:
@@ -68,7 +84,7 @@ def estimate(fitter: Fitter, found: Fit) -> Estimate:
     power = np.maximum(np.einsum("bkk->k", covariance).real, 0)
     floor = np.maximum(power, 1e-12 * data.scale.sum())
 
-    pulls, position_std = _position_errors(fitter, found)
+    pulls, position_covariance = _position_errors(fitter, found)
     excess = (data.scale[:, None] * data.excess)[:, None, : fitter.columns]
     carried = found.residual @ (found.amplitude.conj() * excess).swapaxes(1, 2)
     direct = 2 * np.sum(inverse.swapaxes(1, 2) * carried, axis=0).real
@@ -81,11 +97,12 @@ def estimate(fitter: Fitter, found: Fit) -> Estimate:
     averages = data.snapshots / (2 - 1 / len(data.scale))
     averaging = np.sum((np.einsum("bkk->bk", with_noise).real / floor) ** 2, axis=0) / averages
     # A single snapshot's level is that of the snapshot, whatever the source does at other times.
-    averaging *= data.snapshots > 1
+    if data.snapshots <= 1:
+        averaging = 0.0
     # Phase errors take from the level about the share that they leave unexplained.
     lost = np.median(found.misfit[:, 0])
     level_std_db = DB * np.sqrt(fit_std**2 + averaging + lost**2)
-    return Estimate(covariance, power, position_std, fit_std, level_std_db)
+    return Estimate(covariance, power, position_covariance, fit_std, level_std_db)
 
 
 def outliers(fitter: Fitter, found: Fit) -> Bool[np.ndarray, " mic"]:
@@ -99,7 +116,7 @@ def outliers(fitter: Fitter, found: Fit) -> Bool[np.ndarray, " mic"]:
 
 
 def bow_std(
-    region: Region, position: Float[np.ndarray, "source 3"]
+    region: SearchRegion, position: Float[np.ndarray, "source 3"]
 ) -> Float[np.ndarray, "source 3"]:
     """The error along the line of sight from an array that is not quite its stated shape.
 
@@ -107,13 +124,14 @@ def bow_std(
     a sag s over the aperture D changes 1 / r by 8 s / D².
     """
     reach = np.linalg.norm(position, axis=1, keepdims=True)
-    return np.abs(position) * reach * 8 * _SAG / (2 * region.array_radius)
+    return np.abs(position) * reach * 8 * _SAG / (2 * region.array.radius)
 
 
 def explained_share(
     fitter: Fitter, found: Fit, covariance: np.ndarray, keep: Bool[np.ndarray, " source"]
 ) -> float:
-    """The share of the signal above the noise that the sources in `keep` account for."""
-    data, steering = fitter.subspace, found.steering[:, :, keep]
-    energy = np.vdot(steering, steering @ covariance[:, keep][:, :, keep]).real
-    return float(np.clip(energy / max(data.scale @ data.signal, 1e-300), 0, 1))
+    """`Subspace.explained` by the sources in `keep`."""
+    steering = found.steering[:, :, keep]
+    return fitter.subspace.explained(
+        np.vdot(steering, steering @ covariance[:, keep][:, :, keep]).real
+    )

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from acjax.errors import InputError
-from acjax.grids import Grid
 from acjax.io.csm_file import checked_spectra
 from acjax.io.files import optional_library
 from acjax.io.positions import checked_geometry
 from acjax.results import Spectra
+from acjax.spaces.grid import Grid
 
 
 def _acoular() -> Any:

@@ -17,7 +17,7 @@ def _information(
     power: Array,
     noise: Array,
     mics: Array,
-    per_metre: Array,
+    inverse_wavelength: Array,
     flow: Flow,
 ) -> Array:
     """Fisher information of one snapshot about coordinates, log powers and log noise power."""
@@ -25,7 +25,7 @@ def _information(
     def covariance(change: Array) -> Array:
         moves = change[:-1].reshape(len(power), axes + 1)
         moved = position.at[:, :axes].add(moves[:, :axes])
-        heard = transfer(moved, mics, per_metre, speed_of_sound=1.0, flow=flow)
+        heard = transfer(moved, mics, inverse_wavelength, speed_of_sound=1.0, flow=flow)
         signal = (heard.T * power * jnp.exp(moves[:, axes])) @ heard.conj()
         return signal + noise * jnp.exp(change[-1]) * jnp.eye(len(mics))
 

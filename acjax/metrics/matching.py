@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from scipy.optimize import linear_sum_assignment
 
 
@@ -15,12 +15,18 @@ class Match(NamedTuple):
     distance: Float[np.ndarray, " pair"]
 
 
+def best_pairs(
+    cost: Float[np.ndarray, "row column"], allowed: Bool[np.ndarray, "row column"]
+) -> tuple[Int[np.ndarray, " pair"], Int[np.ndarray, " pair"]]:
+    """Rows and columns of as many `allowed` one-to-one pairs as there can be, at the least cost."""
+    rows, columns = linear_sum_assignment(np.where(allowed, cost, 1 + cost[allowed].sum()))
+    return rows[allowed[rows, columns]], columns[allowed[rows, columns]]
+
+
 def match(
     true: Float[np.ndarray, "true 3"], found: Float[np.ndarray, "found 3"], radius: float = np.inf
 ) -> Match:
     """As many one-to-one pairs within `radius` as there can be, with the least total distance."""
     distance = np.linalg.norm(np.asarray(true)[:, None] - np.asarray(found), axis=-1)
-    near = distance <= radius
-    rows, columns = linear_sum_assignment(np.where(near, distance, 1 + distance[near].sum()))
-    rows, columns = rows[near[rows, columns]], columns[near[rows, columns]]
+    rows, columns = best_pairs(distance, distance <= radius)
     return Match(rows, columns, distance[rows, columns])

@@ -16,8 +16,8 @@ from jaxtyping import Array, Complex, Float
 
 from acjax.models.problem import NOISE_FLOOR, Problem
 from acjax.models.tiles import Tile
-from acjax.physics.folding import fold, folded_outer, response, unfold
-from acjax.physics.precision import matmul
+from acjax.runtime.folding import fold, folded_outer, response, unfold
+from acjax.runtime.precision import matmul
 
 FEATURES = 31  # those of `features` and of `Problem.fixed`
 

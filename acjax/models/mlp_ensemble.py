@@ -11,7 +11,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Complex, Float
 
 from acjax.models.products import product
-from acjax.physics.precision import matmul
+from acjax.runtime.precision import matmul
 
 # Each network's name and number of outputs: x and y of a source, or its level.
 NETWORKS = {"position1": 2, "position2": 2, "level2": 1, "position3": 2, "level3": 1}

@@ -1,6 +1,6 @@
 """One CSM and one grid as the general network takes them: normalised, and in tiles."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,8 +8,10 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float, ScalarLike
 
 from acjax.models.tiles import Tile, Tiling
-from acjax.physics.folding import fold, response
-from acjax.physics.propagation import Flow, Paths, paths, transfer_parts
+from acjax.physics.propagation import Propagation
+from acjax.physics.rays import Paths
+from acjax.runtime.folding import fold, response
+from acjax.runtime.precision import matmul
 
 # Of the trace. Below it, rounding in float32 would make the predicted CSM indefinite.
 NOISE_FLOOR = 2e-6
@@ -20,14 +22,16 @@ class View(NamedTuple):
 
     Attributes:
         tiling: The grid.
-        route: The paths, with axes (mic, cell) and gains of unit norm.
-        energy: The squared norm that the gains had.
+        array: The array, with the centroid as origin.
+        mic_weights: A factor on each microphone.
+        turned_paths: To the cells of each tile.
         path_steps: Along x and y, the RMS change of path over the array from a cell to the next.
     """
 
     tiling: Tiling
-    route: list[Paths]
-    energy: list[Array]
+    array: Propagation
+    mic_weights: Any
+    turned_paths: list[Paths]
     path_steps: list[Array]
 
 
@@ -51,31 +55,28 @@ class Problem(NamedTuple):
     first: list[Array]
 
 
-def _route(_: None, array: tuple, tile: Tile, points: Array) -> tuple[None, tuple[Paths, Array]]:
-    mics, mic_weights, flow = array
-    extra_path, gain = paths(points, mics, flow)
-    energy = jnp.sum((gain * mic_weights) ** 2, axis=-1)
-    return None, (Paths(extra_path.T, (gain * mic_weights).T * jax.lax.rsqrt(energy)), energy)
+def _paths(_: None, array: Propagation, tile: Tile, points: Array) -> tuple[None, tuple[Paths]]:
+    return None, (array.paths(points).turned(),)
 
 
-def _path_steps(_: None, __: None, tile: Tile) -> tuple[None, tuple]:
+def _path_steps(_: None, sharpness: Array, tile: Tile) -> tuple[None, tuple]:
     """Central differences, which become one-sided at the border."""
     near = tile.neighbours(clamp=True)
-    steps = jnp.stack([jnp.std(near[4 + n] - near[4 - n], axis=0) for n in (3, 1)])
+    steps = sharpness * jnp.stack([jnp.std(near[4 + n] - near[4 - n], axis=0) for n in (3, 1)])
     return None, (steps / jnp.where((tile.margins > 0).reshape(2, 2, -1).all(axis=1), 2, 1),)
 
 
 def view(
     tiling: Tiling,
     points: Float[ArrayLike, "point 3"],
-    mics: Float[ArrayLike, "mic 3"],
+    array: Propagation,
     mic_weights: ArrayLike = 1.0,
-    flow: Flow | None = None,
+    sharpness: ScalarLike = 1.0,
 ) -> View:
-    """The paths to a grid, with a weight on each microphone."""
-    _, (route, energy) = tiling.scan(_route, None, (mics, mic_weights, flow), tiling.split(points))
-    _, (steps,) = tiling.scan(_path_steps, None, None, shown=[each.extra_path for each in route])
-    return View(tiling, route, energy, steps)
+    """The paths to a grid that has the centroid as origin; see `physics.response.sharpness`."""
+    _, (paths,) = tiling.scan(_paths, None, array, tiling.split(points))
+    _, (steps,) = tiling.scan(_path_steps, None, sharpness, shown=[p.extra_path for p in paths])
+    return View(tiling, array, mic_weights, paths, steps)
 
 
 class _Bin(NamedTuple):
@@ -103,12 +104,16 @@ def _normalise(csm: Array, inverse_wavelength: Array, snapshots: Array) -> _Bin:
     return _Bin(csm, trace, inverse_wavelength, jnp.stack(features))
 
 
-def _steer(totals: Array, data: _Bin, tile: Tile, route: Paths) -> tuple[Array, tuple]:
+def _steer(totals: Array, shared: tuple, tile: Tile, paths: Paths) -> tuple[Array, tuple]:
     """`totals` are the peak of the conventional map and the sum of its squares."""
-    parts = transfer_parts(route, data.inverse_wavelength)
+    data, array, mic_weights = shared
+    heard = array.columns(paths, data.inverse_wavelength)
+    real, imag = (part * jnp.reshape(mic_weights, (-1, 1)) for part in (heard.real, heard.imag))
+    energy = matmul(jnp.ones(len(real)), real**2 + imag**2)
+    parts = real * jax.lax.rsqrt(energy), imag * jax.lax.rsqrt(energy)
     beam = jnp.maximum(response(fold(data.csm), *parts), 1e-9)
     peak, squares = jnp.maximum(totals[0], beam.max()), jnp.sum(beam**2, where=tile.inside)
-    return jnp.stack([peak, totals[1] + squares]), (jnp.concatenate(parts), beam)
+    return jnp.stack([peak, totals[1] + squares]), (jnp.concatenate(parts), energy, beam)
 
 
 def _describe(
@@ -134,6 +139,7 @@ def prepare(
 ) -> Problem:
     """The problem of one bin; `snapshots` is 0 if unknown."""
     data, scan = _normalise(csm, inverse_wavelength, snapshots), seen.tiling.scan
-    totals, (steering, beam) = scan(_steer, np.zeros(2, np.float32), data, seen.route)
-    _, described = scan(_describe, None, (data, totals), seen.energy, seen.path_steps, beam)
+    shared = data, seen.array, seen.mic_weights
+    totals, (steering, energy, beam) = scan(_steer, np.zeros(2, "f"), shared, seen.turned_paths)
+    _, described = scan(_describe, None, (data, totals), energy, seen.path_steps, beam)
     return Problem(seen.tiling, data.csm, steering, *described)

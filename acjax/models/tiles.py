@@ -14,8 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
-from acjax.threads import serial_jit
-from acjax.validation import is_traced
+from acjax.runtime.threads import serial_jit
+from acjax.runtime.tracing import is_traced
 
 
 class Tile(NamedTuple):

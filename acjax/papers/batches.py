@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Complex
 
-from acjax.threads import over_devices
+from acjax.runtime.threads import over_devices
 
 LARGEST_BATCH = 128
 

@@ -15,9 +15,9 @@ import numpy as np
 from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
 from acjax import geometry
-from acjax.grids import Grid
 from acjax.papers.monopoles import Setup, Sound, measure
 from acjax.results import Sources
+from acjax.spaces.grid import Grid
 
 SOURCES = 3
 RANGE_DB = 20.0

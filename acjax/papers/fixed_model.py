@@ -12,13 +12,13 @@ from ml_collections import ConfigDict
 
 from acjax import validation
 from acjax.errors import InputError
-from acjax.gridless.peaks import cell_powers
-from acjax.grids import Grid
 from acjax.models.weights import load_weights, save_weights
 from acjax.papers import castellini_task, xu_task
 from acjax.papers.task_config import in_steps, setup_of
 from acjax.results import Sources
 from acjax.simulate import exact_csm
+from acjax.spaces.grid import Grid
+from acjax.spaces.peaks import cell_powers
 from acjax.training import train
 from acjax.training.checkpoint import claim_folder
 from acjax.training.processes import agreed, for_all

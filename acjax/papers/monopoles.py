@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray, ScalarLike
 
-from acjax.grids import Grid
 from acjax.physics.propagation import transfer
 from acjax.simulate import (
     Mismatch,
@@ -18,6 +17,7 @@ from acjax.simulate import (
     pressure,
     sampled_csm,
 )
+from acjax.spaces.grid import Grid
 
 
 class Setup(NamedTuple):

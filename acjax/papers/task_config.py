@@ -8,8 +8,8 @@ import numpy as np
 from ml_collections import ConfigDict, FieldReference
 
 from acjax.errors import InputError
-from acjax.grids import Grid
 from acjax.papers.monopoles import Setup, Sound
+from acjax.spaces.grid import Grid
 from acjax.training import default_config
 from acjax.validation import check_mics
 

@@ -16,9 +16,9 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
 
 from acjax import geometry
-from acjax.grids import Grid
 from acjax.papers.monopoles import Setup, Sound, measure
 from acjax.simulate import grid_scene, random_count
+from acjax.spaces.grid import Grid
 
 FREQUENCIES = (100, 200, 300, 400, 500, 600, 800, 1000, 2000, 5000, 8000, 20000)
 RANDOM_COUNT = (1, 25)

@@ -17,8 +17,6 @@ from jaxtyping import Array, Complex, Float, PRNGKeyArray
 from ml_collections import ConfigDict
 
 from acjax.errors import InputError
-from acjax.gridless.peaks import merged_peaks
-from acjax.grids import Grid
 from acjax.models.densenet import DENSENET_201, DenseNet201
 from acjax.papers import xu_scenes
 from acjax.papers.batches import in_batches
@@ -33,7 +31,9 @@ from acjax.papers.task_config import (
     task_config,
 )
 from acjax.papers.xu_scenes import Example, Placement, mae
-from acjax.physics.precision import matmul
+from acjax.runtime.precision import matmul
+from acjax.spaces.grid import Grid
+from acjax.spaces.peaks import merged_peaks
 from acjax.training import State, Task, fresh_key
 from acjax.training.step import AXIS
 

@@ -10,23 +10,97 @@ four are formulations I to IV of Sarradj (2012).
 | "true level"    | a / (aᴴ a)             | its level, with the least noise                 |
 | "true location" | a / √(M aᴴ a)          | its peak                                        |
 | "xu"            | v / √(M² − M)          | neither: v = exp(−jkr) / 4πr, Xu et al.'s Eq. 6 |
+| "best fit"      | see below              | its level, also where few microphones hear it   |
+
+"best fit" seeks peaks as "true location" does, and then scales each point to its level. Both allow
+exactly for a removed diagonal. It suits volumes, side arrays and sources among the microphones.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, ScalarLike
 
 from acjax.errors import InputError
+from acjax.physics.propagation import Propagation
+from acjax.physics.rays import Paths, length
+from acjax.runtime.tracing import single_precision
 
-_WEIGHTS: dict[str, Callable[[Array, Array, int, Array], Array]] = {
-    "classic": lambda gain, energy, count, r0: jnp.full_like(gain, 1 / count),
-    "inverse": lambda gain, energy, count, r0: 1 / (count * gain),
-    "true level": lambda gain, energy, count, r0: gain / energy,
-    "true location": lambda gain, energy, count, r0: gain / jnp.sqrt(count * energy),
-    "xu": lambda gain, energy, count, r0: gain / (4 * jnp.pi * count * r0),
+# w / a, from each |a|², their sum, the number of microphones and the distance from the centroid.
+_FACTORS: dict[str, Callable[[Array, Array, int, Array], Array]] = {
+    "classic": lambda squares, energy, count, r0: jax.lax.rsqrt(squares) / count,
+    "inverse": lambda squares, energy, count, r0: 1 / (count * squares),
+    "true level": lambda squares, energy, count, r0: 1 / energy,
+    "true location": lambda squares, energy, count, r0: jax.lax.rsqrt(count * energy),
+    "xu": lambda squares, energy, count, r0: 1 / (4 * jnp.pi * count * r0),
+    "best fit": lambda squares, energy, count, r0: jax.lax.rsqrt(energy),
 }
-FORMULATIONS = tuple(_WEIGHTS)
+FORMULATIONS = tuple(_FACTORS)
+# A point with a smaller `cross_share` is heard by one microphone alone, and lost with the diagonal.
+LEAST_CROSS_SHARE = 1e-3
+
+Parts = tuple[Float[Array, "mic point"], Float[Array, "mic point"]]
+
+
+class Vectors(NamedTuple):
+    """The vectors of one bin, each as its real and imaginary part.
+
+    Attributes:
+        transfer: a.
+        weights: w.
+        weights_squared: |w|².
+        level: What turns wᴴ C w into a power.
+    """
+
+    transfer: Parts
+    weights: Parts
+    weights_squared: Float[Array, "mic point"]
+    level: Float[Array, " point"] | float
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Steering:
+    """All of the steering to some points that is the same in every bin, in float32.
+
+    In a free field that includes w / a, the `factor`, and the `level`; otherwise they are None.
+    """
+
+    array: Propagation
+    turned_paths: Paths
+    factor: Any
+    level: Any
+    formulation: str = field(metadata={"static": True})
+    remove_diagonal: bool = field(metadata={"static": True})
+
+    def at(self, inverse_wavelength: ScalarLike) -> Vectors:
+        """The vectors for f / c in 1/m."""
+        a = self.array.columns(self.turned_paths, inverse_wavelength)
+        squares, factor, level = self.turned_paths.gain**2, self.factor, self.level
+        if self.array.effects:
+            squares = a.real**2 + a.imag**2 + 1e-20
+            factor, level = _scaling(
+                squares, self.turned_paths, self.formulation, self.remove_diagonal
+            )
+        weights = a.real * factor, a.imag * factor
+        return Vectors(
+            (a.real, a.imag), weights, squares * factor**2, 1.0 if level is None else level
+        )
+
+
+@partial(jax.jit, static_argnums=(2, 3))
+def steering_to(
+    array: Propagation, points: Float[Array, "point 3"], formulation: str, remove_diagonal: bool
+) -> Steering:
+    """The steering to points that have the centroid as origin."""
+    array, points = single_precision((array, points))
+    paths, options = array.paths(points).turned(), (formulation, remove_diagonal)
+    factor, level = (None, None) if array.effects else _scaling(paths.gain**2, paths, *options)
+    return Steering(array, paths, factor, level, *options)
 
 
 def check_steering(steering: str) -> str:
@@ -37,27 +111,26 @@ def check_steering(steering: str) -> str:
     return steering
 
 
-def steering_gain(
-    gain: Float[Array, "point mic"],
-    distance: Float[Array, " point"],
-    steering: str,
-    remove_diagonal: bool,
-) -> Float[Array, "point mic"]:
-    """The size of each weight, given the transfer's `gain` and the `distance` to the centroid.
-
-    Without its diagonal a CSM has M² − M of its M² entries; the weights make up for that.
-    """
-    count = gain.shape[1]
-    energy = jnp.sum(gain**2, axis=1, keepdims=True)
-    weight = _WEIGHTS[steering](gain, energy, count, distance[:, None])
-    if remove_diagonal or steering == "xu":
-        weight *= (count / (count - 1)) ** 0.5
-    return jnp.where(mappable(gain, distance), weight, 0)
+def cross_share(squares: Any) -> Any:
+    """The share of ‖a aᴴ‖² that lies off the diagonal, from |a|² with microphones along axis 0."""
+    return 1 - ((squares / squares.sum(axis=0)) ** 2).sum(axis=0)
 
 
-def mappable(
-    gain: Float[Array, "point mic"], distance: Float[Array, " point"]
-) -> Bool[Array, "point 1"]:
+def _scaling(
+    squares: Float[Array, "mic point"], turned: Paths, formulation: str, remove_diagonal: bool
+) -> tuple[Array, Array | None]:
+    count, energy, distance = len(squares), squares.sum(axis=0), length(list(turned.points))
+    factor = _FACTORS[formulation](squares, energy, count, distance)
+    if formulation == "best fit":
+        share = cross_share(squares) if remove_diagonal else jnp.ones_like(energy)
+        root = jnp.sqrt(jnp.maximum(share, LEAST_CROSS_SHARE))
+        return factor * (share > LEAST_CROSS_SHARE) / jnp.sqrt(root), 1 / (energy * root)
+    if remove_diagonal or formulation == "xu":
+        # Without its diagonal a CSM has M² − M of its M² entries.
+        factor *= (count / (count - 1)) ** 0.5
+    return jnp.where(mappable(turned), factor, 0), None
+
+
+def mappable(turned: Paths) -> Bool[Array, " point"]:
     """False within 0.1 mm of a microphone or the centroid, where a monopole is infinitely loud."""
-    nearest = distance / jnp.maximum(jnp.max(gain, axis=1), 1)
-    return nearest[:, None] > 1e-4
+    return length(list(turned.points)) / jnp.maximum(turned.gain.max(axis=0), 1) > 1e-4

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image, ImageColor
 
-from acjax.analysis.outcome import Analysis, Timeline, best_placed
+from acjax.outcome import Analysis, Timeline, best_placed
 from acjax.report import figures
 from acjax.report.photo import Photo
 

@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from acjax.analysis.outcome import Analysis, best_placed
-from acjax.analysis.settings import Settings
 from acjax.errors import InputError
 from acjax.io.files import PathLike
+from acjax.outcome import Analysis, best_placed
 from acjax.report.folder import check_folder, publishing, read_manifest, write_manifest
 from acjax.report.outputs import RUN_MANIFEST, result_names, write_results
 from acjax.report.photo import Photo
 from acjax.report.records import Record, plain, write_csv
 from acjax.report.resume import Request
+from acjax.settings import Settings
 
 SUMMARY_COLUMNS = (
     "input", "folder", "sources", "x_m", "y_m", "z_m", "level_db", "level_unit", "flags",
@@ -48,8 +48,8 @@ def save_batch(
     Raises:
         InputError: If every job is refused.
     """
-    from acjax.analysis.whole import analyse
-    from acjax.threads import over_devices
+    from acjax.runs.analyse import analyse
+    from acjax.runtime.threads import over_devices
 
     root, names = Path(folder), _folder_names(jobs)
 

@@ -14,7 +14,7 @@ from matplotlib.image import AxesImage
 from matplotlib.patches import Ellipse, Polygon
 from matplotlib.ticker import NullFormatter
 
-from acjax.analysis.outcome import Analysis, Checks, Detection
+from acjax.outcome import Analysis, Checks, Detection
 from acjax.report import views, words
 from acjax.report.photo import Photo
 

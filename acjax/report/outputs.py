@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from acjax.analysis.outcome import Analysis, Checks
-from acjax.analysis.settings import Settings
 from acjax.io.files import PathLike
+from acjax.outcome import Analysis, Checks
 from acjax.report import records
 from acjax.report.folder import check_folder, publishing, write_manifest
 from acjax.report.photo import Photo
 from acjax.report.records import Record
+from acjax.settings import Settings
 
 RUN_MANIFEST, CHECK_MANIFEST = "run.json", "check.json"
 TIMELINE_NAMES = ["tracks.csv", "animation.gif"]

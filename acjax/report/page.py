@@ -13,11 +13,11 @@ from matplotlib import colormaps
 from PIL import Image
 
 import acjax
-from acjax.analysis.outcome import Analysis
-from acjax.analysis.settings import Settings, flag
+from acjax.outcome import Analysis
 from acjax.report import views, words
 from acjax.report.photo import Photo
 from acjax.report.records import Record, plain
+from acjax.settings import Settings, flag
 
 _STEPS_PER_DB = 4
 _MOST_PIXELS = 2**22

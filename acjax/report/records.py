@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 import acjax
-from acjax.analysis.outcome import Analysis, Checks, Detection, Timeline
 from acjax.io.files import PathLike
+from acjax.outcome import Analysis, Checks, Detection, Timeline
 
 FORMAT_VERSION = 1
 SOURCE_COLUMNS = (

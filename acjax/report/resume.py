@@ -11,11 +11,11 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 import acjax
-from acjax.analysis.settings import Settings
 from acjax.report.folder import is_whole, read_manifest
 from acjax.report.outputs import RUN_MANIFEST
 from acjax.report.photo import Photo
 from acjax.report.records import Record, plain, sha256
+from acjax.settings import Settings
 
 
 class Request:

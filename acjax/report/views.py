@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from acjax.analysis.outcome import Analysis, Detection, best_placed, coarser
+from acjax.outcome import Analysis, Detection, best_placed, coarser
 from acjax.report.photo import Photo
 
 COLOUR_MAP = "viridis"

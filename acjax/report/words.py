@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acjax.analysis.outcome import FLAGS, Analysis, Checks
+from acjax.outcome import FLAGS, Analysis, Checks
 
 
 class Listing(NamedTuple):

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray, ScalarLike
 
-from acjax.physics.precision import matmul
+from acjax.runtime.precision import matmul
 from acjax.simulate.scenes import Scene
 
 

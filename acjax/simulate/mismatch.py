@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Complex, Float, PRNGKeyArray, ScalarLike
 
-from acjax.physics.propagation import Flow, transfer
+from acjax.physics.propagation import Flow, Models, transfer
 
 
 class Mismatch(NamedTuple):
@@ -34,6 +34,7 @@ def mismatched_transfer(
     *,
     speed_of_sound: ScalarLike = 343.0,
     flow: Flow | None = None,
+    model: Models = None,
 ) -> Complex[Array, "source mic"]:
     """The transfer of an array with errors drawn from `mismatch`; one key, one faulty array."""
     mic_key, speed_key = jax.random.split(key)
@@ -42,4 +43,6 @@ def mismatched_transfer(
     true_mics = mics + mismatch.position * errors[:, :3]
     response = 10 ** (mismatch.gain_db * errors[:, 3] / 20)
     response = response * jnp.exp(1j * mismatch.phase * errors[:, 4])
-    return response * transfer(points, true_mics, frequency, speed_of_sound=true_speed, flow=flow)
+    return response * transfer(
+        points, true_mics, frequency, speed_of_sound=true_speed, flow=flow, model=model
+    )

@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, ScalarLike
 
-from acjax.physics.propagation import Flow, Paths, paths, transfer_parts
+from acjax.physics.propagation import Flow, Models, Propagation, propagation
+from acjax.runtime.tracing import as_array
 
 
-@partial(jax.jit, static_argnames=("sample_rate", "duration"))
 def record(
     key: PRNGKeyArray,
     mics: Float[ArrayLike, "mic 3"],
@@ -22,6 +22,7 @@ def record(
     coherence: ArrayLike = 0.0,
     speed_of_sound: ScalarLike = 343.0,
     flow: Flow | None = None,
+    model: Models = None,
 ) -> Float[Array, "sample mic"]:
     """Pressure in Pa from white-noise monopoles.
 
@@ -39,21 +40,37 @@ def record(
         coherence: Share of each source's power that is a common signal, in phase at the centroid.
         speed_of_sound: In m/s.
         flow: Wind-tunnel flow, if any.
+        model: As for `acjax.conventional`.
     """
-    mics, positions, powers, coherence = map(jnp.asarray, (mics, positions, powers, coherence))
-    length = round(sample_rate * duration)
+    array, length = propagation(mics, speed_of_sound, flow, model), round(sample_rate * duration)
+    array.check_use(positions, sample_rate / 2)
+    sound = map(as_array, (powers, noise_power, coherence))
+    return _record(key, array, as_array(positions) - array.centroid, *sound, sample_rate, length)
+
+
+@partial(jax.jit, static_argnames="length")
+def _record(
+    key: PRNGKeyArray,
+    array: Propagation,
+    positions: Array,
+    powers: Array,
+    noise_power: Array,
+    coherence: Array,
+    sample_rate: float,
+    length: int,
+) -> Array:
     source_key, noise_key = jax.random.split(key)
     white = jax.random.normal(source_key, (length, len(positions) + 1))
     emitted = jnp.sqrt(coherence) * white[:, :1] + jnp.sqrt(1 - coherence) * white[:, 1:]
     spectra = jnp.fft.rfft(jnp.sqrt(powers) * emitted, axis=0).T
-    inverse_wavelength = jnp.fft.rfftfreq(length, 1 / sample_rate)[:, None] / speed_of_sound
+    inverse_wavelength = jnp.fft.rfftfreq(length) * sample_rate / array.speed_of_sound
 
-    def add_source(total: Array, source: tuple[Paths, Array]) -> tuple[Array, None]:
-        route, spectrum = source
-        arrival = jax.lax.complex(*transfer_parts(route, inverse_wavelength))
-        return total + spectrum[:, None] * arrival, None
+    def add_source(total: Array, source: tuple[Array, Array]) -> tuple[Array, None]:
+        position, spectrum = source
+        heard = jax.vmap(array.transfer, (None, 0))(array.paths(position[None]), inverse_wavelength)
+        return total + spectrum[:, None] * heard[:, 0], None
 
-    silence = jnp.zeros((spectra.shape[1], len(mics)), spectra.dtype)
-    heard, _ = jax.lax.scan(add_source, silence, (paths(positions, mics, flow), spectra))
-    noise = jnp.sqrt(jnp.asarray(noise_power)) * jax.random.normal(noise_key, (length, len(mics)))
+    silence = jnp.zeros((spectra.shape[1], len(array.mics)), spectra.dtype)
+    heard, _ = jax.lax.scan(add_source, silence, (positions, spectra))
+    noise = jnp.sqrt(noise_power) * jax.random.normal(noise_key, (length, len(array.mics)))
     return jnp.fft.irfft(heard, length, axis=0) + noise

@@ -14,8 +14,8 @@ import numpy as np
 from jaxtyping import Array, Complex, Float, Int
 
 from acjax.errors import InputError
-from acjax.physics.folding import folded_outer, unfold
-from acjax.validation import is_traced
+from acjax.runtime.folding import folded_outer, unfold
+from acjax.runtime.tracing import is_traced
 
 MAX_CSM_BYTES = 2**32
 _GROUP_VALUES = 2**18

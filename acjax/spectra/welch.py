@@ -1,6 +1,5 @@
 """Cross-spectral matrices by Welch's method, from recordings of any length in fixed memory."""
 
-import os
 from collections.abc import Iterable
 from itertools import chain
 from typing import Any
@@ -12,10 +11,11 @@ from jaxtyping import ArrayLike, Float, Int
 
 from acjax.errors import InputError
 from acjax.results import Spectra
+from acjax.runtime.threads import chosen_device, core_count, in_threads
+from acjax.runtime.tracing import is_traced
 from acjax.spectra.batches import batches, check_length, check_samples
 from acjax.spectra.periodograms import Periodograms
-from acjax.threads import chosen_device, in_threads
-from acjax.validation import check_positive, is_traced
+from acjax.validation import check_positive
 
 _MAX_THREADS = 4
 
@@ -76,7 +76,7 @@ def welch_stream(
         with jax.default_device(device):
             return [np.asarray(part) for part in grams.sums(batch, offset, count)], count
 
-    done = in_threads(work, chain([(first, count)], rest), min(os.cpu_count() or 1, _MAX_THREADS))
+    done = in_threads(work, chain([(first, count)], rest), min(core_count(), _MAX_THREADS))
     parts, blocks = next(done)
     total = [part.copy() for part in parts]
     for parts, count in done:

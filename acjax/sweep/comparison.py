@@ -11,12 +11,12 @@ import numpy as np
 from jaxtyping import Complex, Float
 from ml_collections import ConfigDict
 
-from acjax.analysis.source_map import source_map
 from acjax.beamforming.clean_sc import clean_sc
 from acjax.beamforming.conventional import conventional
 from acjax.beamforming.damas import damas
 from acjax.beamforming.nnls import nnls
 from acjax.io.files import writing
+from acjax.locating.source_map import source_map
 from acjax.papers import xu_scenes, xu_task
 from acjax.papers.fixed_model import FixedModel
 from acjax.papers.monopoles import Setup, Sound

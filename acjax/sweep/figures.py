@@ -8,11 +8,11 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from acjax.grids import Grid
 from acjax.report.figures import MARKER
 from acjax.report.records import Record
 from acjax.report.views import COLOUR_MAP, DYNAMIC_RANGE_DB
 from acjax.results import level_db
+from acjax.spaces.grid import Grid
 
 # The paper fits its inverse law over this range of the Rayleigh resolution ratio.
 FIT_RANGE = (0.012, 0.212)

@@ -15,7 +15,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from acjax.errors import InputError
 from acjax.io.files import writing
-from acjax.threads import serial_blas
+from acjax.runtime.threads import serial_blas
 from acjax.training import checkpoint
 from acjax.training.config import make_optimizer
 from acjax.training.processes import agreed, for_all, is_first

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 import acjax
-from acjax.gridless.peaks import sources_from_map
 from acjax.metrics import score
 from acjax.results import Sources
+from acjax.spaces.peaks import sources_from_map
 from benchmarks.unknown_scenes import GRID, RADIUS, SPEED_OF_SOUND, Conditions, simulate
 
 TUNING_SEED, TUNING_SCENES = 1, 40

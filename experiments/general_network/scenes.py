@@ -12,11 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from acjax.gridless.region import BEAM
 from acjax.models.general import PHASE_STEPS
 from acjax.models.problem import Problem, prepare, view
 from acjax.models.tiles import Tiling
-from acjax.physics.propagation import paths
+from acjax.physics.propagation import propagation
+from acjax.physics.response import MAIN_LOBE
 from acjax.simulate import Mismatch, Scene, make_scene, mismatched_transfer, sampled_csm
 
 CELLS = 24
@@ -80,7 +80,7 @@ def _plane(dice: Dice) -> Callable[[Array], Array]:
 def _sources(dice: Dice, mic_count: int, phase_step: Array) -> tuple[Scene, Array]:
     """Sources placed in cell indices, and how much of one source each slot counts for."""
     slot = jnp.arange(SLOTS)
-    beams = CELLS * phase_step / BEAM
+    beams = CELLS * phase_step / MAIN_LOBE
     most = jnp.minimum(min(SLOTS, mic_count // 2), 6 + 2 * beams**2)
     count = jnp.floor(dice.log_uniform(1.5, most + 2) - 0.5) * ~dice.chance(0.04)
 
@@ -103,7 +103,7 @@ def _sources(dice: Dice, mic_count: int, phase_step: Array) -> tuple[Scene, Arra
     # A line of incoherent points, at most half a beam apart, in the last slots.
     line = dice.chance(0.12) & (count > 0) & (slot >= SLOTS - LINE)
     start, end = dice.uniform(0, CELLS - 1, 2, 2)
-    length = jnp.linalg.norm(end - start) * phase_step / BEAM
+    length = jnp.linalg.norm(end - start) * phase_step / MAIN_LOBE
     along = (SLOTS - 1 - slot[:, None]) / (LINE - 1) * jnp.minimum(1, LINE / 2 / length)
     cells = jnp.where(line[:, None], start + along * (end - start), cells)
     power = jnp.where(line, dice.log_uniform(0.3, 10) / LINE, power)
@@ -147,7 +147,8 @@ def example(key: PRNGKeyArray, mic_count: int) -> Example:
     place = _plane(dice)
     points = place(jnp.indices((CELLS, CELLS)).reshape(2, -1).T)
     phase_step = jnp.maximum(dice.log_uniform(*PHASE_STEPS), dice.uniform(-0.5, PHASE_STEPS[1]))
-    extra_path = paths(points, mics).extra_path.reshape(CELLS, CELLS, -1)
+    array = propagation(mics)
+    extra_path = array.paths(points - array.centroid).extra_path.reshape(CELLS, CELLS, -1)
     path_step = jnp.maximum(*(jnp.diff(extra_path, axis=axis).std(-1).max() for axis in (0, 1)))
     frequency = phase_step / path_step / (2 * jnp.pi)
 
@@ -156,7 +157,7 @@ def example(key: PRNGKeyArray, mic_count: int) -> Example:
     heard = _faulty_transfer(fault_key, dice, position, mics, frequency)
 
     # To first order, the width of a bin adds an independent signal along ∂a/∂f.
-    delay = paths(position[:SMEARED], mics).extra_path
+    delay = array.paths(position[:SMEARED] - array.centroid).extra_path
     delay = delay - delay.mean(-1, keepdims=True)
     smear = dice.chance(0.35) * dice.log_uniform(0.01, 0.3) * delay / delay.std(-1).max()
     heard = jnp.concatenate([heard, smear * heard[:SMEARED]])
@@ -171,6 +172,6 @@ def example(key: PRNGKeyArray, mic_count: int) -> Example:
 
     told = snapshots * dice.chance(0.5)
     tiling = Tiling((CELLS, CELLS), CELLS**2)
-    problem = prepare(measured.csm, view(tiling, points, mics), frequency, told)
+    problem = prepare(measured.csm, view(tiling, points - array.centroid, array), frequency, told)
     gamma = _splat(scene.position, measured.power[:SLOTS]) / tiling.join(problem.unit)
     return Example(problem, gamma, _splat(scene.position, worth))

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from acjax import io
-from acjax.analysis.settings import Settings
-from acjax.analysis.whole import analyse
 from acjax.io.recording import array_decoder
 from acjax.results import Spectra
+from acjax.runs.analyse import analyse
+from acjax.settings import Settings
 
 RATE, LENGTH = 48_000, 96_000
 MICS = 0.042 * np.array([(x - 1.5, y - 1.5, 0.0) for x in range(4) for y in range(4)])

@@ -5,10 +5,10 @@ import pytest
 import scipy.signal
 
 from acjax import io
-from acjax.analysis.channels import level_faults
-from acjax.analysis.checks import check
-from acjax.analysis.samples import SampleWatch
+from acjax.checks.channels import level_faults
+from acjax.checks.samples import SampleWatch
 from acjax.errors import InputError
+from acjax.measuring.inspection import check
 from tests.analysis import rooms, scene
 from tests.analysis.scene import MICS, RATE, SOURCE
 

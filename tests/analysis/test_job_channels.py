@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from acjax import analyse, io, welch
-from acjax.analysis.checks import check
 from acjax.errors import InputError
+from acjax.measuring.inspection import check
 from tests.analysis import scene
 from tests.analysis.scene import LEVEL, METHODS, MICS, SOURCE, noise, only_source, pressure, run
 

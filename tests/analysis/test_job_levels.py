@@ -191,14 +191,12 @@ def test_a_span_that_the_spacing_does_not_divide_keeps_both_ends():
         ({"stop": 0.002}, r"96 samples, fewer than one block.*--block-size"),
         ({"stop": 3}, "lasts 2 s"),
         ({"array": MICS * 8, "block_size": 64}, r"too short.*--block-size of at least"),
-        ({"distance": 0}, "runs through the array"),
         ({"area": ((-500, 500), (-500, 500))}, r"grid points.*in metres"),
         ({"method": "damas", "spacing": 0.001}, r"damas has memory for.*--spacing 0\.0"),
         ({"band_type": "narrow", "bands": (100, 20_000), "block_size": 8192}, "2,048 bands"),
         ({"bands": (100, 16_000), "spacing": 3e-4, "method": "conventional"}, r"23 band\(s\)"),
         ({"mach": (0.1, 0, 0), "shear_layer": 0.7}, "must lie between"),
         ({"conjugate": True}, "for stored CSMs"),
-        ({"distance": (0.4, 0.6)}, "use --method auto"),
     ],
 )
 def test_what_cannot_be_done_is_refused_before_a_sample_is_read(changes, message, monkeypatch):

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pytest
 
-from acjax.analysis.checks import check
 from acjax.analysis.numbering import number_sources
-from acjax.analysis.outcome import Detection
+from acjax.measuring.inspection import check
+from acjax.outcome import Detection
 from acjax.spectra.welch import welch
 from tests.analysis import scene
 from tests.analysis.scene import METHODS, SOURCE, noise, pressure, run

@@ -5,7 +5,7 @@ import pytest
 import scipy.signal
 
 import acjax
-from acjax.analysis.tracks import Tracker
+from acjax.runs.tracks import Tracker
 from acjax.spectra.running import RunningSpectra
 from tests.analysis import scene
 from tests.analysis.scene import LEVEL, RATE, noise, pressure, settings

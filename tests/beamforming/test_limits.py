@@ -6,9 +6,10 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from acjax.beamforming import memory
+from acjax.analysis.methods import method_named
 from acjax.errors import InputError
-from acjax.threads import core_count
+from acjax.runtime import memory
+from acjax.runtime.threads import core_count
 
 MB = 2**20
 
@@ -50,6 +51,6 @@ def test_without_control_groups_the_memory_is_the_machines(tmp_path):
 def test_the_smallest_gpu_limits_the_map(monkeypatch):
     cards = [SimpleNamespace(memory_stats={"bytes_limit": n * MB}.copy) for n in (4096, 512)]
     monkeypatch.setattr(memory, "usable_devices", lambda: cards)
-    assert memory.max_points("damas", 8) == 8192  # whose float32 matrix takes 256 MB
+    assert method_named("damas").most_points(8) == 8192  # whose float32 matrix takes 256 MB
     with pytest.raises(InputError, match=r"0\.25 GB allowed"):
-        memory.check_memory("damas", 8193, 8)
+        method_named("damas").check_memory(8193, 8)

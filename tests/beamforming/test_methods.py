@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 import acjax
+from acjax.analysis.methods import method_named
 from acjax.beamforming import conventional as conventional_module
-from acjax.beamforming import memory
 from acjax.physics.propagation import transfer
+from acjax.runtime import memory
 from benchmarks.scenes import measured_csm, monopoles, sunflower
 
 MICS, FREQUENCIES = sunflower(24), np.array([3000.0, 4000.0, 6000.0])
@@ -153,11 +154,11 @@ def test_two_devices_and_float64_mode_give_the_same_maps(tmp_path):
 @pytest.mark.parametrize("name", ["damas", "clean-sc", "nnls"])
 def test_a_map_past_the_memory_is_refused_with_a_size_that_fits(name, monkeypatch):
     monkeypatch.setattr(memory, "budget", lambda: 2**16)
-    limit = memory.max_points(name, 24)
+    limit = method_named(name).most_points(24)
     with pytest.raises(acjax.InputError, match=f"at most {limit} points"):
         METHODS[name.replace("-", "_")](CSM, FREQUENCIES, MICS, POINTS)
-    memory.check_memory(name, limit, 24)
-    memory.check_memory("conventional", 10**7, 512)
+    method_named(name).check_memory(limit, 24)
+    method_named("conventional").check_memory(10**7, 512)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def test_check_reports_faults_averages_and_resolution(acjax, wav):
     samples[:, 11] = 0
     wav(samples=samples)
     text = acjax(f"check take.wav --array square16 {REGION}").stdout
-    for expected in ("Channel 4 is inverted", "Channel 12 is dead", "92 blocks", "Usable band"):
+    for expected in ("Channel 4 is inverted", "Channel 12 is dead", "128 blocks", "Usable band"):
         assert expected in text
     record = json.loads(Path("acjax-check/check.json").read_text())["checks"]
     assert [fault["channel"] for fault in record["faults"]] == [4, 12]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from acjax.analysis.outcome import FLAGS
 from acjax.cli import check, locate
+from acjax.outcome import FLAGS
 
 DOCS = Path(__file__).parents[2] / "docs"
 NUMBER = re.compile(r"-?\d+\.\d+")

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 from acjax import io
-from acjax.analysis import timeline
 from acjax.results import Spectra
+from acjax.runs import timeline
 from tests.analysis import scene
 
 SEARCH = "--array square16 --distance 0.5 --area -0.5:0.5,-0.5:0.5 --bands 4000:5000"

@@ -26,7 +26,7 @@ def test_a_matlab_file_that_needs_every_option(acjax, table):
 
 
 def test_a_summary_has_the_notes_and_survives_a_lack_of_memory(acjax, wav, table, monkeypatch):
-    from acjax.analysis import whole
+    from acjax.runs import analyse as whole
 
     def analyse(files, *arguments, original=whole.analyse, **options):
         if files[0].name == "huge.wav":

@@ -12,9 +12,9 @@ import pytest
 from PIL import Image
 
 from acjax import io
-from acjax.analysis import whole
 from acjax.report.folder import is_whole
 from acjax.results import Spectra
+from acjax.runs import analyse as whole
 from tests.analysis.scene import MICS, exact_csm
 from tests.cli.test_locate_command import REGION, names
 

@@ -6,9 +6,9 @@ import pytest
 
 import acjax
 from acjax import Settings, io
-from acjax.analysis.measurement import open_measurement
-from acjax.analysis.plan import plan_stored
 from acjax.errors import InputError
+from acjax.measuring.measurement import open_measurement
+from acjax.measuring.plan import plan_stored
 from acjax.results import Spectra
 
 TURN = np.pi * (1 + 5**0.5) * np.arange(1, 33)
@@ -122,9 +122,11 @@ def test_each_file_has_its_own_flow_and_speed_of_sound(tmp_path, csm, mics):
     for mach, speed in [(0.0, 340), (0.09, 343), (0.2, 350)]:
         air = {"mach": (mach, 0, 0), "speed_of_sound": speed}
         path = write(tmp_path / "a.h5", csm[:1], [4000], mics, **air)
-        site = open_measurement(path, Settings(mach="file", shear_layer=0.5, **REGION)).site
-        assert site.speed_of_sound == speed
-        assert site.flow == (acjax.Flow((mach, 0, 0), 0.5) if mach else None)
+        array = open_measurement(path, Settings(mach="file", shear_layer=0.5, **REGION)).array
+        assert array.speed_of_sound == speed
+        assert (array.medium.mach.tolist() if array.medium else None) == (
+            [mach, 0, 0] if mach else None
+        )
     with pytest.raises(InputError, match=r"states Mach 0\.2,0,0, but --mach is 0\.09.*--mach file"):
         open_measurement(path, Settings(mach=(0.09, 0, 0), **REGION))
 

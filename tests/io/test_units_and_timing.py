@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from acjax import Settings, io
-from acjax.analysis.measurement import open_measurement
 from acjax.errors import InputError
+from acjax.measuring.measurement import open_measurement
 from tests.io.writers import RATE, WRITERS, write_tdms, write_uff
 
 

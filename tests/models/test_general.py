@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 import acjax
-from acjax.gridless.peaks import sources_from_map
 from acjax.metrics import score
 from acjax.models import features
 from acjax.models.problem import prepare, view
 from acjax.models.shipped import WEIGHTS, predict
 from acjax.models.tiles import Tiling
 from acjax.models.weights import load_weights, save_weights
-from acjax.physics.propagation import transfer
+from acjax.physics.propagation import propagation, transfer
+from acjax.spaces.peaks import sources_from_map
 from acjax.training import train
 from acjax.training.loop import read_metrics
 from benchmarks import unknown_scenes as scenes
@@ -28,7 +28,7 @@ def test_statistics_are_those_of_sparse_bayesian_learning():
     @jax.jit
     def statistics(points):
         tiling = Tiling((4, 3), 7)
-        problem = prepare(csm, view(tiling, points, mics), 3.0, 0)
+        problem = prepare(csm, view(tiling, points - mics.mean(axis=0), propagation(mics)), 3.0, 0)
         _, found, _ = features.statistics(problem, tiling.split(np.log(gamma).ravel()), 0.02)
         _, log_s, log_ratio = map(tiling.join, zip(*found, strict=True))
         return log_s, log_s + log_ratio
@@ -69,7 +69,10 @@ def test_the_map_in_tiles_and_in_stages_is_that_of_the_trained_module():
     csm = scenes.simulate(3, 1, mics, 8, scenes.Conditions()).csm[0]
 
     def problem(points, size):
-        seen = view(Tiling(grid.shape, size), points, np.float32(mics), np.ones(16, np.float32))
+        array = propagation(mics)
+        seen = view(
+            Tiling(grid.shape, size), points - array.centroid, array, np.ones(16, np.float32)
+        )
         return prepare(csm, seen, np.float32(8), np.float32(0))
 
     @jax.jit

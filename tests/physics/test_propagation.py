@@ -4,16 +4,29 @@ import pytest
 from scipy.optimize import minimize
 
 from acjax import InputError
-from acjax.physics.phase import cos_sin
-from acjax.physics.propagation import Flow, paths, transfer, travel
-from acjax.validation import check_flow
+from acjax.physics.propagation import Flow, propagation, transfer
+from acjax.runtime.sine import cos_sin
 
 RNG = np.random.default_rng(0)
 MICS = RNG.uniform([-1, -1, -0.1], [1, 1, 0.1], (6, 3))
 POINTS = RNG.uniform([-3, -3, 1], [3, 3, 3], (6, 3))
 ORIGIN = np.zeros((6, 3))
 DISTANCE = np.linalg.norm(POINTS[:, None] - MICS, axis=-1)
-fast_travel, fast_paths = jax.jit(travel), jax.jit(paths)
+
+
+@jax.jit
+def fast_travel(points, mics, flow=None):
+    array = propagation(mics, flow=flow)
+    rays = array.rays(points - array.centroid)
+    return rays.extra_path + rays.centroid_path, rays.spreading
+
+
+def paths(points, mics, flow=None):
+    array = propagation(mics, flow=flow)
+    return array.paths(points - array.centroid)[1:]
+
+
+fast_paths = jax.jit(paths)
 
 
 def flow(mx, my=0.0, layer=None):
@@ -115,4 +128,4 @@ def test_derivatives_match_finite_differences(layer):
 )
 def test_impossible_flows_are_refused(bad, message):
     with pytest.raises(InputError, match=message):
-        check_flow(bad, MICS, POINTS)
+        transfer(POINTS, MICS, 1000.0, flow=bad)

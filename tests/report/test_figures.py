@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from acjax import plot
 from acjax.errors import InputError
-from acjax.grids import Grid
 from acjax.report import read_photo
+from acjax.spaces.grid import Grid
 from tests.analysis import scene
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing")

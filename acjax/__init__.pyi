@@ -1,0 +1,34 @@
+from . import geometry as geometry
+from . import io as io
+from . import metrics as metrics
+from . import models as models
+from . import physics as physics
+from . import plot as plot
+from . import report as report
+from . import simulate as simulate
+from . import spectra as spectra
+from . import training as training
+from .beamforming.clean_sc import clean_sc as clean_sc
+from .beamforming.conventional import conventional as conventional
+from .beamforming.damas import damas as damas
+from .beamforming.nnls import nnls as nnls
+from .beamforming.point_spread import point_spread as point_spread
+from .errors import InputError as InputError
+from .locating.locate import locate as locate
+from .locating.locate import locate_band as locate_band
+from .locating.source_map import source_map as source_map
+from .measuring.inspection import check as check
+from .physics.propagation import Flow as Flow
+from .physics.shear_layer import ShearLayer as ShearLayer
+from .results import Sources as Sources
+from .results import Spectra as Spectra
+from .results import level_db as level_db
+from .runs.analyse import analyse as analyse
+from .runs.stream import Stream as Stream
+from .settings import Settings as Settings
+from .spaces.directions import Directions as Directions
+from .spaces.grid import Grid as Grid
+from .spaces.plane import Plane as Plane
+from .spectra.welch import welch as welch
+
+__version__: str

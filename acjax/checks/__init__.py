@@ -1,0 +1,1 @@
+"""What is wrong with the channels, and what the array resolves. Arrays in, findings out."""

@@ -1,0 +1,112 @@
+"""From the monopoles that a band needs to the sources that are reported, with their error bars."""
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from acjax.gridless import levels
+from acjax.gridless.aliases import resolve_aliases
+from acjax.gridless.fitter import TRUST, Fit, Fitter
+from acjax.gridless.incoherent import refit_incoherent
+from acjax.gridless.solve import is_inside, settle
+from acjax.gridless.uncertainty import DB, bow_std, estimate, explained_share
+from acjax.physics.symmetry import mirror_images
+from acjax.results import Sources
+from acjax.runtime.padding import padded
+from acjax.spaces.directions import angles_deg, sphere_frames
+from acjax.spaces.space import Space
+
+
+def _extended(
+    fitter: Fitter, position: np.ndarray, power: np.ndarray
+) -> Bool[np.ndarray, " source"]:
+    """Sources in a row of three or more, evenly spaced, too close to be resolved from a line."""
+    frames = fitter.region.space.frames(position)
+    offset = (
+        (position - position[:, None]) @ frames[:, :2].mT / fitter.beam_widths(position)[:, None]
+    )
+    distance = np.linalg.norm(offset, axis=-1)
+    similar = (power[:, None] < 10 * power) & (power < 10 * power[:, None])
+    near = similar & (distance > 0) & (distance < 2) & (frames[:, 2] @ frames[:, 2].T > 0)
+    bend = np.linalg.norm(offset[:, :, None] + offset[:, None], axis=-1)
+    rows = (
+        near[:, :, None] & near[:, None] & (bend < 0.2 * (distance[:, :, None] + distance[:, None]))
+    )
+    return rows.any(axis=(1, 2)) | rows.any(axis=(0, 2))
+
+
+def _refocused(fitter: Fitter, found: Fit) -> Fit:
+    """One monopole in place of some that cancel, where at another distance it fits as well."""
+
+    def left_over(fit: Fit) -> float:
+        return np.sum(fitter.subspace.excess[:, None, : fitter.columns] * np.abs(fit.residual) ** 2)
+
+    groups = levels.group(fitter, found, estimate(fitter, found).covariance)
+    for members, shares in zip(groups.members, groups.shares, strict=True):
+        if members.sum() > 1:
+            start = np.vstack([found.position[~members], shares @ found.position])
+            held, last = np.append(found.held[~members], False), np.arange(len(start))[::-1] == 0
+            single = fitter.fit(start, TRUST, held=held, free=last, iterations=40)
+            # Fewer monopoles fit less of the noise, but a factor of two is far beyond that.
+            if left_over(single) < 2 * left_over(found):
+                return _refocused(fitter, single)
+    return found
+
+
+def _angles_deg(position: np.ndarray, across_sight: np.ndarray) -> Float[np.ndarray, "source 2"]:
+    """The azimuth and the elevation that these lengths in m span, at most half of their ranges."""
+    reach = np.column_stack([np.hypot(*position.T[:2]), np.linalg.norm(position, axis=1)])
+    return np.degrees(across_sight / (reach + 1e-300)).clip(0, [180, 90])
+
+
+def reported(fitter: Fitter, counted: Fit, space: Space, count: int | None) -> Sources:
+    """The sources that `find` gave and that lie in `space`, in no order.
+
+    Monopoles that cancel each other are one source, unless that would leave fewer than `count`.
+    """
+    region = fitter.region
+    counted, lobe_gap = resolve_aliases(fitter, counted)
+    final = settle(fitter, counted)
+    if count is None and (focused := _refocused(fitter, final)).count < final.count:
+        final, lobe_gap = focused, resolve_aliases(fitter, focused)[1]
+    final, found = refit_incoherent(fitter, final, estimate(fitter, final))
+    inside = is_inside(fitter, final.position, found.position_std)
+    groups = levels.group(fitter, final, found.covariance)
+    if count and np.sum(groups.members @ inside) < count:
+        groups = levels.kept_apart(groups)
+    keep = groups.members @ inside & (np.diag(groups.cross_power) > 0)
+    members, shares = groups.members[keep], groups.shares[keep]
+    cross_power = groups.cross_power[keep][:, keep]
+
+    fitted, half_lobe = shares @ final.position, shares @ padded(lobe_gap, (final.count, 3)) / 2
+    placed = region.placed(fitted)
+    position = space.nearest(space.along_sight(placed, region.array.radius))
+    frequency = fitter.subspace.inverse_wavelength.mean() * region.array.speed_of_sound
+    image = mirror_images(region.array, space, position, frequency)
+    # A source that is not at the distance given is reported there, with the shift as an error.
+    std = np.hypot(shares @ found.std_along(final.frame.mT), placed - fitted)
+    std = np.max([std, half_lobe, abs(image - position) / 2], axis=0)
+    if region.space.has_depth:
+        std = np.maximum(std, bow_std(region, placed))
+    else:
+        normal = abs(region.space.frames(placed)[:, 2]) == 1
+        std[normal & ~(members @ ~final.held)[:, None]] = 0
+    sight = sphere_frames(final.position)[:, :2]
+    across_sight = np.maximum(
+        shares @ found.std_along(sight @ final.frame.mT),
+        np.vecdot(abs(sphere_frames(fitted)[:, :2]), half_lobe[:, None]),
+    )
+    turn = abs((angles_deg(image) - angles_deg(position) + 180) % 360 - 180)
+    # How monopoles that cancel share their power is open, but what they leave is not.
+    of_the_sum = np.sqrt(np.maximum(found.level_std_db**2 - (DB * found.fit_std) ** 2, 0))
+    alone, power = members.sum(axis=1) == 1, np.diag(cross_power)
+    return Sources(
+        position=position,
+        power=power,
+        valid=np.ones(len(power), bool),
+        position_std=std,
+        level_std_db=np.where(alone, shares @ found.level_std_db, shares @ of_the_sum),
+        extended=_extended(fitter, placed, power),
+        explained=np.asarray(explained_share(fitter, final, found.covariance, members.any(axis=0))),
+        cross_power=cross_power,
+        direction_std_deg=np.maximum(_angles_deg(fitted, across_sight), turn / 2),
+    )

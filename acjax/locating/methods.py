@@ -1,0 +1,27 @@
+"""The records of the two methods that find their own sources."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from acjax.beamforming.method import Method
+from acjax.locating.arguments import Request, check_source_count
+from acjax.locating.band import Bins, band_sources
+from acjax.physics.propagation import Propagation
+from acjax.results import Sources
+from acjax.spaces.space import Space
+
+
+def _locate(
+    method: str, bins: tuple, array: Propagation, space: Space, *options: Any
+) -> tuple[np.ndarray, Sources]:
+    request = Request(array, space, method, *options)
+    check_source_count(request.count, len(array.mics))
+    found, network = band_sources(request, Bins(*bins), mapped=True)
+    assert network is not None
+    return network.on(space), found
+
+
+AUTO = Method(name="auto", locate=partial(_locate, "auto"), reading="fit")
+NETWORK = Method(name="network", locate=partial(_locate, "network"), reading="sum")

@@ -1,0 +1,73 @@
+"""A map of absolute source powers, for any array, frequency and grid."""
+
+from functools import cache, partial
+
+import numpy as np
+from jaxtyping import ArrayLike, Complex, Float
+
+from acjax.gridless.fitter import Fit, Fitter
+from acjax.gridless.solve import settle
+from acjax.gridless.sources import reported
+from acjax.locating.arguments import Request, check_request
+from acjax.locating.band import Bins, band_fitter, counted, networks
+from acjax.locating.locate import each_scene
+from acjax.locating.network_map import NetworkMap
+from acjax.locating.on_grid import on_grid_power
+from acjax.physics.propagation import Flow, Models
+from acjax.spaces.peaks import cell_powers
+from acjax.spaces.space import Space
+
+
+def _map(request: Request, bins: Bins) -> np.ndarray:
+    fitter, space = band_fitter(request, bins), request.space
+
+    @cache
+    def network() -> NetworkMap:
+        return next(networks(request, fitter, (None,), space.shape))
+
+    @cache
+    def gridless() -> tuple[Fitter, Fit]:
+        # A CSM of rank one needs the finished map for the search on the grid, too.
+        exact = fitter.subspace.used.sum() == 1 and not fitter.subspace.scatter[0, 0]
+        finished = network() if exact and request.method == "auto" else None
+        return counted(request, bins, fitter, finished, space.shape)
+
+    def proposed_cells() -> np.ndarray:
+        """The network's strongest cells, half as many again as it expects sources."""
+        if request.method != "auto" or len(space.shape) == 3:
+            return np.empty(0, int)
+        count = min(round(1.5 * network().count.sum()) + 2, len(request.array.mics) // 2)
+        return np.argsort(-network().on(space), axis=None)[:count]
+
+    if request.method == "network":
+        return network().on(space)
+    if bins.csm.any():
+        exact = on_grid_power(fitter, space, proposed_cells, cache(lambda: settle(*gridless())))
+        if exact is not None:
+            return exact.reshape(space.shape)
+    return cell_powers(reported(*gridless(), space, None), space)
+
+
+def source_map(
+    csm: Complex[ArrayLike, "*batch mic mic"],
+    frequency: Float[ArrayLike, "*batch"] | float,
+    mics: Float[ArrayLike, "mic 3"],
+    grid: Space,
+    *,
+    snapshots: float | None = None,
+    method: str = "auto",
+    bin_width: float | None = None,
+    speed_of_sound: float = 343.0,
+    flow: Flow | None = None,
+    model: Models = None,
+) -> Float[np.ndarray, "*batch nx ny"]:
+    """The power in Pa² of the sources in each cell of `grid`; cells sum to a region's power.
+
+    With `method="network"` the map is the shipped network's own: the power that it expects in each
+    cell, spread out where it is unsure. By default its peaks are refined and tested as in `locate`,
+    and each source is put in its nearest cell. The other arguments are those of `locate`.
+    """
+    air, options = (speed_of_sound, flow, model), (method, snapshots, None, bin_width)
+    csm, frequency, request = check_request(csm, frequency, mics, grid, air, *options)
+    maps = each_scene(csm, frequency, partial(_map, request))
+    return np.reshape(maps, frequency.shape + grid.shape)

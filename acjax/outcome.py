@@ -1,0 +1,244 @@
+"""What the whole job returns. Everything here is NumPy or plain Python."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from acjax.io.regions import Region
+from acjax.io.variables import is_water
+from acjax.results import REFERENCE_PRESSURE, level_db
+from acjax.settings import Settings
+from acjax.spaces.directions import angles_deg
+from acjax.spaces.space import Space
+
+WATER_REFERENCE_PRESSURE = 1e-6
+
+FLAGS = {
+    "extended": "part of a source that is wider than the array resolves",
+    "edge": "on the edge of the region, so the source may lie outside it",
+    "mirrored": "a line or a flat array hears the same from a mirror image of this place",
+    "ambiguous": "a grating lobe: another place fits the signal about as well",
+    "weak": "hardly above what the sources leave unexplained, so it may be a side lobe",
+    "unexplained": "the sources of this band explain little of the signal",
+    "masked": "louder sound at nearby frequencies leaks into this band",
+    "unresolved": "the beam is wider than the region searched, or than the gap between regions",
+    "aliased": "a source anywhere in the region searched can throw a grating lobe into it",
+}
+
+
+class Fault(NamedTuple):
+    """A channel that cannot be trusted.
+
+    Attributes:
+        channel: Its number, counted from 1.
+        kind: "dead", "noisy", "inverted", "out of phase", "clipped" or "non-finite".
+        evidence: What was measured, in words.
+    """
+
+    channel: int
+    kind: str
+    evidence: str
+
+
+class Resolution(NamedTuple):
+    """How well the array sees the region.
+
+    Attributes:
+        beam_width: Full half-power width at the centre of the region, in m, or in degrees for
+            directions, along the worse of its two axes; infinite if it never falls to half.
+        side_lobe_db: Highest side lobe that a source at the centre or a corner of the region
+            throws into it; −inf if there is none.
+        unresolved: Where the beam is wider than the region, or than twice its distance.
+        aliased: Where a side lobe is within 3 dB of the main lobe.
+        usable: Centres of the first and last third octave that are neither, up to 20 kHz or the
+            highest band; None if none is.
+    """
+
+    beam_width: Float[np.ndarray, " band"]
+    side_lobe_db: Float[np.ndarray, " band"]
+    unresolved: Bool[np.ndarray, " band"]
+    aliased: Bool[np.ndarray, " band"]
+    usable: tuple[float, float] | None
+
+    def flags(self, band: int) -> tuple[str, ...]:
+        """The keys of `FLAGS` that hold for a whole band."""
+        return tuple(flag for flag in ("unresolved", "aliased") if getattr(self, flag)[band])
+
+
+@dataclass(frozen=True, eq=False)
+class Checks:
+    """What was read, what is wrong with it, and what the array can do.
+
+    Attributes:
+        settings: As given.
+        inputs: The files that hold the recording or CSM.
+        mics: Position in m of each microphone that the user did not exclude.
+        channels: The channel of each, counted from 1.
+        used: False for each that was left out for a fault.
+        aperture: Largest distance between two of them, in m.
+        faults: The faulty channels.
+        speed_of_sound: In m/s.
+        calibrated: Whether powers are in Pa² rather than in full scale squared.
+        frequencies: Centre of each band in Hz; the nominal one for octaves and third octaves.
+        sample_rate: In Hz; None, like the next two, for a stored CSM.
+        duration: Of the time window, in s.
+        block_size: Samples in a Welch block.
+        snapshots: Number of blocks averaged; None if unknown.
+        resolution: None if no region was given.
+        notes: Sentences on whatever else the reader should know.
+        space: The region; None if none was given.
+        measured_angles: Whether azimuths, and elevations, mean anything; a line measures only one.
+    """
+
+    settings: Settings
+    inputs: tuple[str, ...]
+    mics: Float[np.ndarray, "mic 3"]
+    channels: Int[np.ndarray, " mic"]
+    used: Bool[np.ndarray, " mic"]
+    aperture: float
+    faults: tuple[Fault, ...]
+    speed_of_sound: float
+    calibrated: bool
+    frequencies: Float[np.ndarray, " band"]
+    sample_rate: float | None
+    duration: float | None
+    block_size: int | None
+    snapshots: int | None
+    resolution: Resolution | None
+    notes: tuple[str, ...]
+    space: Space | None = None
+    measured_angles: tuple[bool, bool] = (True, True)
+
+    @property
+    def medium(self) -> str:
+        """The medium that was given, or else the one that has this speed of sound."""
+        return self.settings.medium or ("water" if is_water(self.speed_of_sound) else "air")
+
+
+class Detection(NamedTuple):
+    """One source in one band.
+
+    Attributes:
+        source: Its number, which it keeps across bands; 1 is the strongest over all bands.
+        band: Index into the bands.
+        position: x, y and z in m. In a search of directions it only marks one, from very far away.
+        power: Mean-square pressure that it alone gives at the centroid of the array.
+        position_std: Standard deviations in m; None for a source read off a map.
+        level_std_db: The same for the level.
+        flags: Keys of `FLAGS`.
+        direction_std_deg: Standard deviations of its `Analysis.direction_deg`, or None.
+    """
+
+    source: int
+    band: int
+    position: Float[np.ndarray, "3"]
+    power: float
+    position_std: Float[np.ndarray, "3"] | None
+    level_std_db: float | None
+    flags: tuple[str, ...]
+    direction_std_deg: Float[np.ndarray, "2"] | None = None
+
+    @property
+    def confident(self) -> bool:
+        """Whether no flag casts doubt on it; being extended does not."""
+        return set(self.flags) <= {"extended"}
+
+
+class RegionSpectrum(NamedTuple):
+    """The power that comes from a region in each band, and each band's keys of `FLAGS`."""
+
+    region: Region
+    power: Float[np.ndarray, " band"]
+    flags: tuple[tuple[str, ...], ...]
+
+
+class Moment(NamedTuple):
+    """One update in the course of a recording.
+
+    Attributes:
+        time: The mean time in s of the sound that was averaged, from the start of the recording.
+        sources: As in `Analysis`; a source keeps its number from one moment to the next.
+        frame: The sum of the bands' maps, made `coarser`; None where the animation skips it.
+    """
+
+    time: float
+    sources: tuple[Detection, ...]
+    frame: Float[np.ndarray, "nx ny"] | None
+
+
+class Timeline(NamedTuple):
+    """The moments of a recording, and the centre in Hz of each band that their sources name."""
+
+    frequencies: Float[np.ndarray, " band"]
+    moments: tuple[Moment, ...]
+
+
+def coarser(power: Float[np.ndarray, "nx ny"], most: int) -> Float[np.ndarray, "mx my"]:
+    """A map with at most `most` points a side, reduced by maxima so that no peak is lost."""
+    for axis, count in enumerate(power.shape):
+        if count > most:
+            power = np.maximum.reduceat(power, np.arange(most) * count // most, axis=axis)
+    return power
+
+
+def best_placed(sources: Iterable[Detection]) -> list[Detection]:
+    """Each source once, by number, from the band that places it best."""
+    ranked = sorted(sources, key=lambda found: (found.confident, found.band))
+    return sorted({found.source: found for found in ranked}.values(), key=lambda f: f.source)
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """The sources, maps and region spectra of one recording or CSM.
+
+    Attributes:
+        checks: What was read, and the checks on it.
+        grid: The points of the maps.
+        maps: Power at each point, in each band.
+        sources: By band, and strongest first within a band.
+        explained: Share of each band's signal that its sources explain; NaN for mere noise.
+        regions: One spectrum for each region asked for.
+        time: From a `Stream`: the mean time in s of the sound that was averaged.
+        timeline: With the setting `every`: the sources over time.
+    """
+
+    checks: Checks
+    grid: Space
+    maps: Float[np.ndarray, "band *shape"]
+    sources: tuple[Detection, ...]
+    explained: Float[np.ndarray, " band"]
+    regions: tuple[RegionSpectrum, ...]
+    time: float | None = None
+    timeline: Timeline | None = None
+
+    @property
+    def frequencies(self) -> Float[np.ndarray, " band"]:
+        """Centre of each band in Hz."""
+        return self.checks.frequencies
+
+    @property
+    def level_unit(self) -> str:
+        """dB SPL in air, dB re 1 µPa in water, dBFS if not calibrated; with "(A)" if weighted."""
+        weighting = " (A)" if self.checks.settings.a_weighting else ""
+        return self._scale[0] + weighting
+
+    @property
+    def _scale(self) -> tuple[str, float]:
+        """The name of the levels' unit, and the amplitude that is 0 dB."""
+        if not self.checks.calibrated:
+            return "dBFS", 1.0
+        if self.checks.medium == "water":
+            return "dB re 1 µPa", WATER_REFERENCE_PRESSURE
+        return "dB SPL", REFERENCE_PRESSURE
+
+    def direction_deg(self, found: Detection) -> Float[np.ndarray, "2"]:
+        """Azimuth and elevation from the centroid of the array; NaN for what it cannot measure."""
+        angles = angles_deg(found.position - self.checks.mics.mean(axis=0))
+        return np.where(self.checks.measured_angles, angles, np.nan)
+
+    def level_db(self, power: float | np.ndarray) -> np.ndarray:
+        """Any power of this analysis as a level in `level_unit`; −inf for zero."""
+        return level_db(power, self._scale[1])

@@ -1,0 +1,139 @@
+"""Refraction at a thin plane shear layer between a uniform flow and still air."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from acjax.errors import InputError
+from acjax.physics.flow import checked_mach, convected
+from acjax.physics.model import Medium, numbers, unit_vectors
+from acjax.physics.rays import NEAREST, Rays, Vector, components, length
+from acjax.runtime.precision import matmul
+
+if TYPE_CHECKING:
+    from acjax.physics.propagation import Propagation
+
+_NEWTON_STEPS = 24
+# In apertures. Rays are traced whole, and float32 rounds their differences away beyond this.
+_FARTHEST = 1000
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False)
+class ShearLayer(Medium):
+    """A plane with the flow on the sources' side, and still air on the array's.
+
+    Attributes:
+        mach: Flow velocity over the speed of sound, as (x, y, z), parallel to the plane.
+        point: Any point of the plane, in m.
+        normal: A vector at right angles to it.
+    """
+
+    mach: Any
+    point: Any
+    normal: Any
+    POSITIONS = ("point",)
+
+    def checked(self, array: Propagation) -> ShearLayer:
+        mach, normal = checked_mach(self.mach), unit_vectors("normal", self.normal, (3,))
+        if abs(mach @ normal) > 1e-3:
+            raise InputError(
+                f"The flow, Mach {mach.tolist()}, must run along the shear layer, whose normal is "
+                f"{normal.round(4).tolist()}: at a plane of constant z it has no z component."
+            )
+        return ShearLayer(mach, numbers("point", self.point, (3,)), normal)
+
+    def check_use(self, array: Propagation, points: np.ndarray, frequencies: np.ndarray) -> None:
+        require_near(array, points)
+        layer, near, far = (each @ self.normal for each in (self.point, array.mics, points))
+        if not (near.max() < layer < far.min() or far.max() < layer < near.min()):
+            axes = [name for name, part in zip("xyz", self.normal, strict=True) if part == 1]
+            along = axes[0] if axes else "normal · position"
+            raise InputError(
+                f"The shear layer at {along} = {layer:g} m must lie between the microphones "
+                f"({near.min():g} to {near.max():g} m) and the region ({far.min():g} to "
+                f"{far.max():g} m)."
+            )
+
+    def rays(self, points: Float[Array, "point 3"], mics: Float[Array, "mic 3"]) -> Rays:
+        normal = jnp.asarray(self.normal, points.dtype)
+        first = jnp.cross(jnp.eye(3, dtype=points.dtype)[jnp.argmin(abs(normal))], normal)
+        axes = jnp.stack([first, jnp.cross(normal, first), normal], axis=1)
+        axes /= jnp.linalg.norm(axes, axis=0)
+        receivers = jnp.pad(mics, ((0, 1), (0, 0)))  # the centroid comes last
+        p, m = components(matmul(points, axes), matmul(receivers, axes))
+        mach, (_, _, layer) = matmul(jnp.array([self.mach, self.point], points.dtype), axes)
+        offset = [m[0] - p[0], m[1] - p[1]]
+        path, spreading = refracted(offset, abs(p[2] - layer), abs(m[2] - layer), list(mach))
+        return Rays(path[:, :-1] - path[:, -1:], spreading[:, :-1], path[:, -1:], spreading[:, -1:])
+
+
+def require_near(array: Propagation, points: np.ndarray) -> None:
+    """Refuse directions, or points that are as good as directions."""
+    if np.linalg.norm(points - array.mics[0], axis=1).max() > _FARTHEST * array.aperture:
+        raise InputError(
+            "How a shear layer bends a ray depends on where the source is. Give a region in the "
+            "flow, in metres, in place of directions."
+        )
+
+
+def refracted(offset: Vector, in_flow: Array, in_air: Array, mach: Vector) -> tuple[Array, Array]:
+    """Through a plane vortex sheet of constant z into still air (Amiet, 1978).
+
+    The ray crosses the sheet where its travel time, a convex function of the crossing point, is
+    least. Its amplitude is the stationary-phase value: the plane-wave transmission coefficient
+    and the widening of the ray tube.
+
+    Args:
+        offset: x and y from source to receiver.
+        in_flow: Distance from the source to the sheet.
+        in_air: Distance from the sheet to the receiver.
+        mach: Mach vector, parallel to the sheet.
+    """
+    in_flow, in_air = jnp.maximum(in_flow, NEAREST), jnp.maximum(in_air, NEAREST)
+    ray = (offset, in_flow, in_air, mach)
+    frozen = jax.lax.stop_gradient(ray)
+
+    def descend(turn: int, state: tuple[Array, ...]) -> tuple[Array, ...]:
+        x, y, step = state
+        travel, _, (dx, dy) = _ray(x, y, *frozen)
+        trial = _ray(x + step * dx, y + step * dy, *frozen)[0]
+        better = trial <= travel * (1 + 4 * jnp.finfo(travel.dtype).eps)
+        taken = jnp.where(better, step, 0)
+        return x + taken * dx, y + taken * dy, jnp.where(better, jnp.minimum(2 * step, 1), step / 4)
+
+    x, y = (jax.lax.stop_gradient(d * in_flow / (in_flow + in_air)) for d in offset)
+    x, y, _ = jax.lax.fori_loop(0, _NEWTON_STEPS, descend, (x, y, jnp.ones_like(x)))
+    # A Newton step from the minimum goes nowhere, but carries the minimum's derivatives.
+    dx, dy = (d - jax.lax.stop_gradient(d) for d in _ray(x, y, *ray)[2])
+    return _ray(x + dx, y + dy, *ray)[:2]
+
+
+def _ray(
+    x: Array, y: Array, offset: Vector, in_flow: Array, in_air: Array, mach: Vector
+) -> tuple[Array, Array, tuple[Array, Array]]:
+    """Travel, spreading and Newton's step for the ray that crosses at (x, y) from the source."""
+    mx, my, _ = mach
+    beta2 = 1 - mx**2 - my**2
+    first, big_r = convected((x, y, in_flow), mach)
+    rest = (offset[0] - x, offset[1] - y, in_air)
+    r = length(rest)
+    sx, sy, air_cos, flow_cos = rest[0] / r, rest[1] / r, in_air / r, in_flow / big_r
+    ux, uy = x / big_r, y / big_r
+    along = mx * ux + my * uy
+    gx, gy = ux + mx * (along - 1) / beta2 - sx, uy + my * (along - 1) / beta2 - sy
+    # The Hessian as sums of squares, which do not cancel for grazing rays.
+    hxx = (uy**2 + (1 - my**2) * flow_cos**2) / big_r + (sy**2 + air_cos**2) / r
+    hyy = (ux**2 + (1 - mx**2) * flow_cos**2) / big_r + (sx**2 + air_cos**2) / r
+    hxy = (mx * my * flow_cos**2 - ux * uy) / big_r - sx * sy / r
+    det = jnp.maximum(hxx * hyy - hxy**2, 1e-6 * hxx * hyy)
+    doppler = 1 - mx * sx - my * sy
+    spreading = (flow_cos + doppler**2 * air_cos) / (2 * flow_cos * air_cos) * big_r * r
+    step = (hxy * gy - hyy * gx) / det, (hxy * gx - hxx * gy) / det
+    return first + r, spreading * jnp.sqrt(det), step

@@ -1,0 +1,1 @@
+"""A job from start to end: on a whole input, along a recording, or on a stream."""

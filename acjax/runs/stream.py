@@ -1,0 +1,172 @@
+"""Locating sources while the samples arrive."""
+
+from collections.abc import Generator, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import ArrayLike, Complex, Float
+
+from acjax.analysis.job import Job
+from acjax.checks.channels import matrix_faults
+from acjax.checks.samples import SampleWatch
+from acjax.errors import InputError
+from acjax.io import Recording
+from acjax.measuring.inspection import Inspection, calibrated, examine
+from acjax.measuring.reading import Reading
+from acjax.outcome import Analysis, Fault
+from acjax.runs.tracks import Tracker
+from acjax.runtime.threads import serial_blas
+from acjax.settings import Settings
+from acjax.spectra.leakage import SpectrumWatch
+from acjax.spectra.running import RunningSpectra
+from acjax.validation import check_count, check_positive
+
+CHECK_SECONDS = 1.0
+_GARBAGE = 1e12  # No sound is this large, and its square would soon overflow the average.
+
+
+class RunningJob:
+    """A job on an exponential average, with channels that are `known` to be faulty left out."""
+
+    def __init__(self, job: Job, known: Iterable[Fault] = ()) -> None:
+        recording, plan, columns = job.measurement.data, job.plan, job.measurement.columns
+        assert isinstance(recording, Recording) and plan.block_size
+        self._job, self._rate, self._channels = job, recording.sample_rate, recording.channels
+        memory = job.settings.averaging_time * self._rate
+        self._spectra = RunningSpectra(plan.block_size, plan.bins, len(columns), memory)
+        self._every_bin = SpectrumWatch(len(columns), plan.block_size, memory)
+        self._watch, self._tracker = SampleWatch(len(columns)), Tracker(job.settings.averaging_time)
+        self._known = {
+            columns.tolist().index(channel - 1): (kind, evidence)
+            for channel, kind, evidence in known
+        }
+        self._last: Inspection | None = None
+        self._latest: np.ndarray | None = None
+        self._unwatched: list[np.ndarray] = []
+        self._length = self._watched = self._check_due = self._unchanged = 0
+
+    def push(self, samples: Float[ArrayLike, "sample channel"]) -> None:
+        """Take in the next samples, of any number. They are copied, so the array may be reused."""
+        samples = np.asarray(samples)
+        if samples.dtype.kind != "f" or samples.shape[1:] != (self._channels,):
+            raise InputError(
+                f"samples must be floating-point numbers with shape (sample, {self._channels}), "
+                f"not {samples.dtype} with shape {samples.shape}."
+            )
+        if not len(samples):
+            return
+        marked, chunk = self._cleaned(samples)
+        self._unwatched.append(marked)
+        self._count_silence(chunk)
+        self._every_bin.add(chunk)
+        self._spectra.add(chunk)
+        self._length += len(chunk)
+        if self._length - self._watched >= CHECK_SECONDS * self._rate:
+            self._catch_up()
+
+    def _cleaned(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The channels in use, once with NaN and once with zero in place of garbage."""
+        with np.errstate(over="ignore"):
+            chunk = samples.take(self._job.measurement.columns, axis=1).astype(np.float32)
+        if (garbage := ~(abs(chunk) < _GARBAGE)).any():
+            chunk[garbage] = np.nan
+            return chunk, np.nan_to_num(chunk)
+        return chunk, chunk
+
+    def _catch_up(self) -> None:
+        """Watch the samples in long chunks; in short ones, quiet integers look as if clipped."""
+        if self._unwatched:
+            self._watch.add(np.concatenate(self._unwatched))
+        self._unwatched, self._watched = [], self._length
+
+    def _count_silence(self, chunk: np.ndarray) -> None:
+        changed = np.flatnonzero((chunk != chunk[-1]).any(axis=1))
+        goes_on = not changed.size and np.array_equal(self._latest, chunk[-1])  # type: ignore[arg-type]
+        self._unchanged = self._unchanged * goes_on + len(chunk) - 1 - changed.max(initial=-1)
+        self._latest = chunk[-1]
+
+    @property
+    def frequencies(self) -> Float[np.ndarray, " freq"]:
+        """Of the bins of `csm`, in Hz."""
+        return self._job.plan.frequencies
+
+    @property
+    def csm(self) -> Complex[np.ndarray, "freq mic mic"] | None:
+        """The calibrated average, less excluded channels; None before the first whole block."""
+        csm = self._spectra.csm()
+        return None if csm is None else calibrated(csm, self._job.measurement)
+
+    def current(self) -> Analysis | None:
+        """The maps and sources of the average as it stands; None before the first whole block.
+
+        A source keeps its number from one call to the next.
+
+        Raises:
+            InputError: Too few channels were sound since the last check. The stream goes on.
+        """
+        if (csm := self._spectra.csm()) is None:
+            return None
+        # With no noise to sink into, the last sound would be found for ever, ever fainter.
+        if self._unchanged >= self._job.settings.averaging_time * self._rate * 4:
+            csm = np.zeros_like(csm)
+        with serial_blas():
+            analysis = self._job.run(self._inspect(csm))
+        time = self._spectra.centre / self._rate
+        return replace(analysis, sources=self._tracker.follow(analysis, time), time=time)
+
+    def _inspect(self, csm: np.ndarray) -> Inspection:
+        job, last, spectra = self._job, self._last, self._spectra
+        spectrum = self._every_bin.power(job.measurement.pascals)
+        if last is None or self._length >= self._check_due:
+            self._catch_up()
+            found = matrix_faults(csm) | self._watch.faults() | self._known
+            self._watch = SampleWatch(len(job.measurement.columns))
+            seconds, blocks = self._length / self._rate, round(spectra.blocks)
+            reading = Reading(csm, found, blocks, spectra.snapshots, spectrum, seconds)
+            self._last = examine(job.measurement, job.plan, job.settings, reading, last)
+            # Silence says nothing about the channels, so the first sound after it is checked.
+            self._check_due = self._length + round(CHECK_SECONDS * self._rate) * bool(csm.any())
+            return self._last
+        used = np.flatnonzero(last.checks.used)
+        csm = calibrated(csm, job.measurement)[:, used[:, None], used]
+        return last._replace(csm=csm, independent_snapshots=spectra.snapshots, spectrum=spectrum)
+
+
+class Replay(RunningJob):
+    """A running job on a recording, whose first and last samples count in full too."""
+
+    def begin(self, first: Float[np.ndarray, "sample channel"]) -> None:
+        """See `RunningSpectra.begin`."""
+        self._spectra.begin(self._cleaned(first)[1])
+
+    def end(self, last: Float[np.ndarray, "sample channel"]) -> None:
+        """See `RunningSpectra.end`."""
+        self._spectra.end(self._cleaned(last)[1])
+
+
+class Stream(RunningJob):
+    """Finds sources in samples that arrive in blocks, as from a sound card.
+
+    `push` takes samples in, and `current` gives the maps and sources of their exponential average.
+    The channels are checked about once a second. Use a stream from one thread at a time.
+
+    Args:
+        settings: As for `analyse`; `time_constant` is that of the average.
+        sample_rate: In Hz.
+        channels: Number of columns in each block of samples.
+    """
+
+    def __init__(self, settings: Settings, sample_rate: float, channels: int) -> None:
+        if (settings.start, settings.stop) != (None, None):
+            raise InputError("start and stop are for recordings. Push only the samples to analyse.")
+        rate, channels = (
+            check_positive("sample_rate", sample_rate),
+            check_count("channels", channels),
+        )
+        header = Recording((Path("The stream"),), rate, 2**53, channels, _no_samples)
+        super().__init__(Job(header, settings, running=True))
+
+
+def _no_samples(*window: int) -> Generator[np.ndarray, None, None]:
+    yield from ()

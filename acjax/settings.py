@@ -1,0 +1,240 @@
+"""What the user asks for, checked as far as it can be without data. Imports no JAX."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import Literal
+
+import numpy as np
+
+from acjax.errors import InputError
+from acjax.limits import MAX_MICS
+from acjax.spaces.directions import Directions
+from acjax.spaces.grid import Grid
+from acjax.spaces.plane import Plane
+
+# Each method, and where its `beamforming.method.Method` record is.
+METHODS = {
+    "auto": "acjax.locating.methods:AUTO",
+    "network": "acjax.locating.methods:NETWORK",
+    "conventional": "acjax.beamforming.conventional:METHOD",
+    "damas": "acjax.beamforming.damas:METHOD",
+    "clean-sc": "acjax.beamforming.clean_sc:METHOD",
+    "nnls": "acjax.beamforming.nnls:METHOD",
+}
+# The settings that each name a region.
+REGIONS = ("area", "plane", "directions")
+BANDS_PER_OCTAVE = {"octave": 1, "third": 3, "twelfth": 12, "narrow": None}
+# The speed of sound in m/s at 20 °C; the water is fresh.
+MEDIA = {"air": 343.0, "water": 1482.0}
+MIN_BLOCK_SIZE, MAX_BLOCK_SIZE = 32, 2**18
+
+FilePath = str | PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Settings:
+    """The options of `acjax locate` under the same names. Lengths are in m, frequencies in Hz.
+
+    Attributes:
+        array: Geometry file, preset or (mic, 3) coordinates; None if the input carries them.
+        array_unit: Unit of a geometry file that names none.
+        distance: z of the region in the frame of the microphones, or a range (z0, z1).
+        area: ((x0, x1), (y0, y1)) of the region.
+        plane: A corner of the region, and the ends of the two edges from it, each as (x, y, z).
+        directions: ((az0, az1),) or ((az0, az1), (el0, el1)) in degrees. Where elevations, or all
+            of the region, are not given, they are all that the array can tell apart.
+        frequency: Analyse the one bin nearest to this.
+        bands: Analyse every band with its centre from f0 to f1; by default the usable ones.
+        band_type: "octave", "third", "twelfth", or "narrow" for every bin.
+        method: One of `METHODS`.
+        model: Folder of a model from `acjax train`, to use in place of the shipped network. It
+            supplies the array, the region and the frequency where they are not given.
+        count: Number of sources in each band, if it is known.
+        spacing: Largest step of the grid, in degrees for directions; by default a quarter of the
+            narrowest beam width.
+        every: Also follow the sources over time, with an update every so many seconds.
+        time_constant: Of the exponential average behind each update, in s. By default half of
+            `every`, or for a `Stream` without that 0.125 s.
+        regions: File of regions, each of which gets a spectrum.
+        a_weighting: Whether levels are A-weighted.
+        calibration: File with a value per channel, or one value for all.
+        calibration_unit: Unit of a calibration that names none.
+        full_scale: The voltage at a sample of 1, for a sensitivity and a file that states no unit.
+        channel_map: File or list that gives the channel of each microphone.
+        exclude: Channels to leave out, counted from 1.
+        keep: Channels to use although their level, polarity or clipping looks wrong.
+        sample_rate: For a file that does not state it.
+        channels: Number of channels in a raw PCM file.
+        sample_format: Of a raw PCM file, such as "int16".
+        variable: Which variable of the file holds the data.
+        start: Start of the time window in s.
+        stop: End of the time window in s.
+        block_size: Samples in a Welch block; by default it follows from bands and aperture.
+        conjugate: Whether a stored CSM has the time factor exp(−jωt).
+        no_conjugate: Whether it is known not to have that, where its file leaves this in doubt.
+        medium: "air", or "water" for levels re 1 µPa; by default as the speed of sound suggests.
+        speed_of_sound: In m/s; by default from `temperature`, else the input's, else the medium's.
+        temperature: Of the air, in °C.
+        mach: Flow velocity over the speed of sound, as (x, y, z), or "file" for the input's own.
+        shear_layer: z of a plane shear layer between the array and the flow.
+    """
+
+    array: FilePath | np.ndarray | None = None
+    array_unit: str | None = None
+    distance: float | tuple[float, float] | None = None
+    area: tuple[tuple[float, float], tuple[float, float]] | None = None
+    plane: Sequence[Sequence[float]] | None = None
+    directions: Sequence[tuple[float, float]] | None = None
+    frequency: float | None = None
+    bands: tuple[float, float] | None = None
+    band_type: str = "third"
+    method: str = "auto"
+    model: FilePath | None = None
+    count: int | None = None
+    spacing: float | None = None
+    every: float | None = None
+    time_constant: float | None = None
+    regions: FilePath | None = None
+    a_weighting: bool = False
+    calibration: FilePath | float | None = None
+    calibration_unit: str | None = None
+    full_scale: float | None = None
+    channel_map: FilePath | None = None
+    exclude: Sequence[int] = ()
+    keep: Sequence[int] = ()
+    sample_rate: float | None = None
+    channels: int | None = None
+    sample_format: str | None = None
+    variable: str | None = None
+    start: float | None = None
+    stop: float | None = None
+    block_size: int | None = None
+    conjugate: bool = False
+    no_conjugate: bool = False
+    medium: str | None = None
+    speed_of_sound: float | None = None
+    temperature: float | None = None
+    mach: tuple[float, float, float] | Literal["file"] | None = None
+    shear_layer: float | None = None
+
+    def __post_init__(self) -> None:
+        self._check_values()
+        self._check_combinations()
+        if self.area is not None:
+            self.grid(self.spacing or math.inf)
+        if self.plane is not None:
+            if len(self.plane) != 3:
+                raise InputError("--plane takes three points: a corner, and the ends of two edges.")
+            Plane(*self.plane)
+        if self.directions is not None:
+            if np.shape(self.directions) not in ((1, 2), (2, 2)):
+                raise InputError(
+                    "--directions takes a range of azimuth, and then one of elevation."
+                )
+            if len(self.directions) == 2 and not Directions(*self.directions).spans.any():
+                raise InputError("--directions must span some azimuth or elevation.")
+
+    def _check_values(self) -> None:
+        for name, choices in (("method", METHODS), ("band_type", BANDS_PER_OCTAVE)):
+            if (value := getattr(self, name)) not in choices:
+                raise InputError(f"{flag(name)} is one of {', '.join(choices)}, not {value!r}.")
+        if self.medium not in (None, *MEDIA):
+            raise InputError(f"--medium is one of {', '.join(MEDIA)}, not {self.medium!r}.")
+        for name, low, high, unit in (
+            ("full_scale", 1e-6, 1e4, " V"),
+            ("channels", 1, MAX_MICS, ""),
+            ("frequency", 1, 1e7, " Hz"),
+            ("bands", 1, 1e7, " Hz"),
+            ("sample_rate", 1, 1e9, " Hz"),
+            ("spacing", 1e-6, 1e6, " m"),
+            ("area", -1e6, 1e6, " m"),
+            ("distance", -1e6, 1e6, " m"),
+            ("shear_layer", -1e6, 1e6, " m"),
+            ("start", 0, 1e9, " s"),
+            ("stop", 0, 1e9, " s"),
+            ("every", 1e-3, 1e6, " s"),
+            ("time_constant", 1e-4, 1e6, " s"),
+            ("count", 1, 25, ""),
+            ("block_size", MIN_BLOCK_SIZE, MAX_BLOCK_SIZE, " samples"),
+            ("speed_of_sound", 50, 10_000, " m/s"),
+            ("temperature", -100, 200, " °C"),
+        ):
+            value = getattr(self, name)
+            for number in [] if value is None else np.ravel(value):
+                if not low <= number <= high:
+                    raise InputError(
+                        f"{flag(name)} must lie from {low:g} to {high:g}{unit}, not {number:g}."
+                    )
+        if self.bands is not None and self.bands[0] > self.bands[1]:
+            raise InputError("--bands takes the lower frequency first.")
+        if isinstance(self.mach, str):
+            if self.mach != "file":
+                raise InputError(f"--mach is three numbers or 'file', not {self.mach!r}.")
+        elif self.mach is not None and not math.hypot(*self.mach) < 1:
+            raise InputError("--mach must be under 1: it is the flow speed over that of sound.")
+        if self.stop is not None and self.stop <= (self.start or 0):
+            raise InputError("--stop must come after --start.")
+
+    def _check_combinations(self) -> None:
+        for first, second in (
+            *itertools.combinations(REGIONS, 2),
+            *(("model", region) for region in REGIONS[1:]),
+            ("frequency", "bands"),
+            ("speed_of_sound", "temperature"),
+            ("model", "bands"),
+            ("model", "spacing"),
+        ):
+            if getattr(self, first) is not None and getattr(self, second) is not None:
+                raise InputError(f"Give {flag(first)} or {flag(second)}, not both.")
+        for option, needed in (
+            ("area", "distance"),
+            ("distance", "area"),
+            ("shear_layer", "mach"),
+            ("calibration_unit", "calibration"),
+            ("full_scale", "calibration"),
+            ("array_unit", "array"),
+        ):
+            if getattr(self, option) is not None and getattr(self, needed) is None:
+                raise InputError(f"{flag(option)} needs {flag(needed)} as well.")
+        if self.conjugate and self.no_conjugate:
+            raise InputError("Give --conjugate or --no-conjugate, not both.")
+        if self.medium == "water" and self.temperature is not None:
+            raise InputError("--temperature is for air. For water, give --speed-of-sound.")
+        if self.model is not None and self.method not in ("auto", "network"):
+            raise InputError(f"Give --model or --method {self.method}, not both.")
+        if self.model is not None and (self.exclude or any(self.mach or ())):
+            raise InputError(
+                "A trained model needs every channel, and still air. Leave out --model to use "
+                "--exclude or --mach."
+            )
+
+    @property
+    def names_region(self) -> bool:
+        """Whether one of `REGIONS` is given."""
+        return any(getattr(self, name) is not None for name in REGIONS)
+
+    def require_job(self) -> None:
+        """Refuse what suits only a stream, for an input that is analysed as a whole."""
+        if self.time_constant is not None and self.every is None:
+            raise InputError("--time-constant needs --every as well.")
+
+    @property
+    def averaging_time(self) -> float:
+        """The time constant in s, given or not."""
+        return self.time_constant or (self.every / 2 if self.every else 0.125)
+
+    def grid(self, spacing: float) -> Grid:
+        """The region, with steps of at most `spacing`; a span always keeps both of its ends."""
+        assert self.area is not None and self.distance is not None
+        longest = max(abs(high - low) for low, high in self.area)
+        if not longest:
+            raise InputError("--area must span some length in x or in y.")
+        return Grid.from_spacing(*self.area, self.distance, min(spacing, longest))
+
+
+def flag(name: str) -> str:
+    """The option of the command that has this setting's name."""
+    return "--" + name.replace("_", "-")
