@@ -25,7 +25,7 @@ METHODS = {
     "nnls": "acjax.beamforming.nnls:METHOD",
 }
 # The settings that each name a region.
-REGIONS = ("area", "plane", "directions")
+REGIONS = ("area", "plane", "directions", "surface")
 BANDS_PER_OCTAVE = {"octave": 1, "third": 3, "twelfth": 12, "narrow": None}
 # The speed of sound in m/s at 20 °C; the water is fresh.
 MEDIA = {"air": 343.0, "water": 1482.0}
@@ -46,6 +46,8 @@ class Settings:
         plane: A corner of the region, and the ends of the two edges from it, each as (x, y, z).
         directions: ((az0, az1),) or ((az0, az1), (el0, el1)) in degrees. Where elevations, or all
             of the region, are not given, they are all that the array can tell apart.
+        surface: A mesh file (STL, OBJ or PLY) on which the sources lie.
+        surface_unit: Its unit of length.
         frequency: Analyse the one bin nearest to this.
         bands: Analyse every band with its centre from f0 to f1; by default the usable ones.
         band_type: "octave", "third", "twelfth", or "narrow" for every bin.
@@ -88,6 +90,8 @@ class Settings:
     area: tuple[tuple[float, float], tuple[float, float]] | None = None
     plane: Sequence[Sequence[float]] | None = None
     directions: Sequence[tuple[float, float]] | None = None
+    surface: FilePath | None = None
+    surface_unit: str | None = None
     frequency: float | None = None
     bands: tuple[float, float] | None = None
     band_type: str = "third"
@@ -128,7 +132,7 @@ class Settings:
         if self.plane is not None:
             if len(self.plane) != 3:
                 raise InputError("--plane takes three points: a corner, and the ends of two edges.")
-            Plane(*self.plane)
+            Plane(self.plane[0], self.plane[1], self.plane[2])
         if self.directions is not None:
             if np.shape(self.directions) not in ((1, 2), (2, 2)):
                 raise InputError(
@@ -196,6 +200,7 @@ class Settings:
             ("calibration_unit", "calibration"),
             ("full_scale", "calibration"),
             ("array_unit", "array"),
+            ("surface_unit", "surface"),
         ):
             if getattr(self, option) is not None and getattr(self, needed) is None:
                 raise InputError(f"{flag(option)} needs {flag(needed)} as well.")

@@ -77,7 +77,9 @@ def machine(*packages: str) -> str:
     info = Path("/proc/cpuinfo")
     names = re.findall(r"model name\s*: (.*)", info.read_text()) if info.exists() else []
     versions = ", ".join(f"{name} {version(name)}" for name in packages)
-    return f"{(names or [platform.processor()])[0]}, {joblib.cpu_count()} cores{_card()}; {versions}."
+    return (
+        f"{(names or [platform.processor()])[0]}, {joblib.cpu_count()} cores{_card()}; {versions}."
+    )
 
 
 def _card() -> str:

@@ -24,6 +24,7 @@ from acjax.outcome import Analysis
 from acjax.physics.propagation import Propagation
 from acjax.results import Sources
 from acjax.settings import Settings
+from acjax.spaces.space import Space
 
 
 class _Band(NamedTuple):
@@ -69,7 +70,7 @@ class Job:
         response = ArrayResponse(array, searched)
         self._beams = [response.beam_widths(centre).min() for centre in plan.centres]
         if self._trained:
-            self.space = trained.grid
+            self.space: Space = trained.grid
         else:
             spaced = replace(method, steps_per_beam=3) if self._polish else method
             self.space = map_points(measurement, spaced, settings.spacing, plan, self._beams[-1])

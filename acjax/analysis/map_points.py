@@ -41,10 +41,11 @@ def map_points(
         unit, fits = space.METRES_PER_UNIT, step / space.METRES_PER_UNIT
         while space.size_with_step(fits * unit, depth_step and fits) > limit:
             fits = float(f"{fits * 1.1:.2g}")
+        first, second = space.spans / unit
         instead = f"--spacing {fits:g}" if fits * unit < beam / 1.5 else "fewer or lower bands"
         raise InputError(
-            "The region, {:g} × {:g} {}, ".format(*space.spans / unit, space.UNIT)
-            + f"takes {points:,.0f} grid points, and {reason} {limit:,}. Use a smaller region "
+            f"The region, {first:g} × {second:g} {space.UNIT}, "
+            f"takes {points:,.0f} grid points, and {reason} {limit:,}. Use a smaller region "
             f"(lengths are in metres), or {instead}."
         )
     return space.with_step(step, depth_step)

@@ -107,6 +107,10 @@ search = together(
         help="Search directions, in degrees. With no region at all, every direction is searched "
         "that the array can tell apart.",
     ),
+    click.option(
+        "--surface", metavar="MESH", help="Search the surface in an STL, OBJ or PLY file."
+    ),
+    click.option("--surface-unit", metavar="m|cm|mm|in", help="Of the mesh; m by default."),
     click.option("--frequency", type=float, metavar="F", help="Analyse the bin nearest to F Hz."),
     click.option(
         "--bands",

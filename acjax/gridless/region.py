@@ -83,7 +83,10 @@ class SearchRegion(NamedTuple):
     def phase_span(self, sheet: Lattice, inverse_wavelength: float) -> Float[np.ndarray, "2"]:
         """The length of a sheet along each axis, times the steepest phase slope there."""
         foot = sheet.coordinates(np.zeros((1, 3)))[0].clip(*sheet.bounds.T)
-        u, v = (np.append(np.linspace(*sheet.bounds[i], 5), foot[i]) for i in range(2))
+        u, v = (
+            np.append(np.linspace(a, b, 5), c)
+            for (a, b), c in zip(sheet.bounds[:2], foot, strict=False)
+        )
         parameters = np.stack(np.broadcast_arrays(u[:, None], v, foot[2]), axis=-1).reshape(-1, 3)
         probes = sheet.position(parameters)
         slopes = self.phase_slopes(probes, inverse_wavelength, sheet) * sheet.scales(probes)

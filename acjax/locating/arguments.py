@@ -1,6 +1,7 @@
 """The arguments that `locate`, `locate_band` and `source_map` share, checked."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from jaxtyping import Complex, Float
@@ -15,7 +16,8 @@ from acjax.spaces.space import Space
 METHODS = ("auto", "network", "greedy")
 
 
-class Request(NamedTuple):
+@dataclass(frozen=True)
+class Request:
     """What holds for every CSM of a call. The `space` has the array's centroid as origin."""
 
     array: Propagation

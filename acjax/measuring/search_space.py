@@ -31,7 +31,8 @@ def search_space(settings: Settings, array: Propagation) -> tuple[Space, list[st
             array.mics
         ).dimensions < 3 else []
     if settings.plane is not None:
-        return Plane(*settings.plane), []
+        corner, first_end, second_end = settings.plane
+        return Plane(corner, first_end, second_end), []
     azimuth, elevation, notes = distinct_directions(array)
     if settings.directions is not None:
         azimuth, given = settings.directions[0], settings.directions[1:]

@@ -83,7 +83,7 @@ class RunningJob:
     def _count_silence(self, chunk: np.ndarray) -> None:
         changed = np.flatnonzero((chunk != chunk[-1]).any(axis=1))
         goes_on = not changed.size and np.array_equal(self._latest, chunk[-1])  # type: ignore[arg-type]
-        self._unchanged = self._unchanged * goes_on + len(chunk) - 1 - changed.max(initial=-1)
+        self._unchanged = self._unchanged * goes_on + len(chunk) - 1 - int(changed.max(initial=-1))
         self._latest = chunk[-1]
 
     @property

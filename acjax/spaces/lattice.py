@@ -52,7 +52,9 @@ class Lattice(Space):
         """The values that each of the three parameters takes."""
         counts, periodic = (*self.shape, 1), (*self.periodic, False)
         return tuple(
-            np.linspace(*span, count, not wraps) if count > 1 else span.mean(keepdims=True)
+            np.linspace(span[0], span[1], count, not wraps)
+            if count > 1
+            else span.mean(keepdims=True)
             for span, count, wraps in zip(self.bounds, counts, periodic, strict=False)
         )
 
