@@ -161,7 +161,7 @@ class Moment(NamedTuple):
     Attributes:
         time: The mean time in s of the sound that was averaged, from the start of the recording.
         sources: As in `Analysis`; a source keeps its number from one moment to the next.
-        frame: The sum of the bands' maps, made `coarser`; None where the animation skips it.
+        frame: The sum of the bands' maps as a `coarser` image; None where the animation skips it.
     """
 
     time: float
@@ -180,7 +180,7 @@ def coarser(power: Float[np.ndarray, "nx ny"], most: int) -> Float[np.ndarray, "
     """A map with at most `most` points a side, reduced by maxima so that no peak is lost."""
     for axis, count in enumerate(power.shape):
         if count > most:
-            power = np.maximum.reduceat(power, np.arange(most) * count // most, axis=axis)
+            power = np.fmax.reduceat(power, np.arange(most) * count // most, axis=axis)
     return power
 
 

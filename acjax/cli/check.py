@@ -20,8 +20,8 @@ from acjax.settings import Settings
 def command(inputs: tuple[str, ...], output: str, as_json: bool, **given: Any) -> None:
     """Check a recording's channels and what the array resolves, and draw the array.
 
-    With --distance and --area it gives the beam width, the side-lobe level and the usable band
-    for that region. Without INPUT it checks the array alone.
+    With a region (--distance and --area, --plane, --directions or --surface) it gives the beam
+    width, the side-lobe level and the usable band there. Without INPUT it checks the array alone.
     """
     settings = Settings(**given)
     if not inputs and settings.array is None:

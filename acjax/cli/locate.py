@@ -33,7 +33,8 @@ Extent = tuple[tuple[float, float], tuple[float, float]]
     "--spacing",
     type=float,
     metavar="D",
-    help="Largest step of the grid in m. By default it follows from the beam width.",
+    help="Largest step of the grid in m, or in degrees for directions. By default it follows "
+    "from the beam width.",
 )
 @click.option(
     "--every",
@@ -53,7 +54,8 @@ Extent = tuple[tuple[float, float], tuple[float, float]]
 @click.option(
     "--photo-extent",
     type=options.AREA,
-    help="x at the picture's left and right edge, and y at its bottom and top, in m.",
+    help="The map's first coordinate (x) at the picture's left and right edge, and its second (y) "
+    "at the bottom and top, in m.",
 )
 @options.measurement
 @options.as_json
@@ -71,6 +73,7 @@ def command(
     per channel. Several recordings each get a subfolder, and a line in summary.csv.
 
     \b
+    acjax locate take.wav --array uma16 -o results
     acjax locate run.wav --array mics.csv --distance 1 \\
         --area -0.5:0.5,-0.5:0.5 --bands 1000:8000 -o results
     """
@@ -94,8 +97,11 @@ def run(
     from acjax import io, report
     from acjax.cli import terminal
     from acjax.report.outputs import TIMELINE_NAMES, check_output
+    from acjax.report.photo import refuse_photo
     from acjax.report.words import Listing
 
+    if photo and not (settings.area or settings.plane or settings.surface or settings.model):
+        refuse_photo()
     picture = report.read_photo(photo, photo_extent) if photo and photo_extent else None
     jobs = io.group_inputs(inputs)
     if len(jobs) == 1:
@@ -121,17 +127,10 @@ def run(
             terminal.say(f"That is the whole recording's average. Over time: {tracks}, {animation}")
         terminal.say(f"The report is {Path(output, 'report.html')}")
     else:
-        titles = (
-            "input",
-            "sources",
-            "x_m",
-            "y_m",
-            "z_m",
-            "level_db",
-            "level_unit",
-            "left_out",
-            "flags",
-        )
+        place: tuple[str, ...] = ("x_m", "y_m", "z_m")
+        if any(run["grid"].get("kind") == "directions" for run in record["runs"].values()):
+            place = ("azimuth_deg", "elevation_deg")
+        titles = ("input", "sources", *place, "level_db", "level_unit", "left_out", "flags")
         rows = [row | {"flags": "refused"} if row["error"] else row for row in record["summary"]]
         cells = [["" if row[key] is None else str(row[key]) for key in titles] for row in rows]
         terminal.say("The strongest source of each input, with its level over all bands:")

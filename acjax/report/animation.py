@@ -10,8 +10,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image, ImageColor
 
 from acjax.outcome import Analysis, Timeline, best_placed
-from acjax.report import figures
+from acjax.report import figures, views
 from acjax.report.photo import Photo
+from acjax.report.projection import Projection
 
 _DPI = 80
 
@@ -35,8 +36,9 @@ def write_animation(
 
 def _pictures(analysis: Analysis, timeline: Timeline, photo: Photo | None) -> Iterator[Image.Image]:
     shown = [(*moment[:2], moment.frame) for moment in timeline.moments if moment.frame is not None]
-    loudest = max((frame for *_, frame in shown), key=np.max)
-    figure, image = figures.map_page(replace(analysis, maps=loudest[None], sources=()), photo)
+    loudest = max(np.nanmax(frame) for *_, frame in shown)
+    scaled = replace(analysis, maps=np.full((1, *analysis.grid.shape), loudest), sources=())
+    (figure, image), projection = figures.map_page(scaled, photo), Projection(analysis, photo)
     figure.set_dpi(_DPI)
     canvas, axes = FigureCanvasAgg(figure), figure.axes[0]
     clock = figure.text(0.01, 0.02, "")
@@ -49,9 +51,9 @@ def _pictures(analysis: Analysis, timeline: Timeline, photo: Photo | None) -> It
         background = canvas.copy_from_bbox(figure.bbox)
         for time, sources, frame in shown:
             canvas.restore_region(background)
-            image.set_data(np.maximum(analysis.level_db(frame.T), image.get_clim()[0] - 1))
+            image.set_data(np.maximum(views.image_levels(analysis, frame), image.get_clim()[0] - 1))
             clock.set_text(f"{time:.3f} s")
-            marks = figures.mark(axes, best_placed(sources))
+            marks = figures.mark(axes, best_placed(sources), projection)
             for artist in (image, *outlines, *marks, clock):
                 axes.draw_artist(artist)
             for artist in marks:

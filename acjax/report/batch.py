@@ -11,13 +11,13 @@ from acjax.outcome import Analysis, best_placed
 from acjax.report.folder import check_folder, publishing, read_manifest, write_manifest
 from acjax.report.outputs import RUN_MANIFEST, result_names, write_results
 from acjax.report.photo import Photo
-from acjax.report.records import Record, plain, write_csv
+from acjax.report.records import Record, plain, source_row, write_csv
 from acjax.report.resume import Request
 from acjax.settings import Settings
 
 SUMMARY_COLUMNS = (
     "input", "folder", "sources", "x_m", "y_m", "z_m", "level_db", "level_unit", "flags",
-    "left_out", "notes", "error",
+    "left_out", "notes", "error", "azimuth_deg", "elevation_deg",
 )  # fmt: skip
 
 
@@ -131,7 +131,7 @@ def _headline(analysis: Analysis) -> Record:
     }
     if strongest := [found for found in analysis.sources if found.source == 1]:
         (best,) = best_placed(strongest)
-        row |= dict(zip(("x_m", "y_m", "z_m"), best.position.round(5), strict=True))
+        listed = source_row(analysis, best, analysis.frequencies[best.band])
+        row |= {key: listed[key] for key in SUMMARY_COLUMNS if key in listed}
         row["level_db"] = analysis.level_db(math.fsum(f.power for f in strongest)).round(3)
-        row["flags"] = " ".join(best.flags)
     return plain(row)

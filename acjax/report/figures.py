@@ -17,6 +17,7 @@ from matplotlib.ticker import NullFormatter
 from acjax.outcome import Analysis, Checks, Detection
 from acjax.report import views, words
 from acjax.report.photo import Photo
+from acjax.report.projection import Projection, array_view
 
 MARKER = "#ff5a5a"
 _LABEL: dict[str, Any] = {"textcoords": "offset points", "parse_math": False}
@@ -41,8 +42,8 @@ def source_map(
 ) -> AxesImage:
     """Draws a map with its sources, their 95% ellipses and the regions.
 
-    A diamond marks a confident source, a cross a flagged one. x runs to the right and y upwards,
-    unless a photo has them otherwise.
+    A diamond marks a confident source, a cross a flagged one. The axes are the first two
+    coordinates of the space searched; a volume or a mesh shows the highest level along the third.
 
     Args:
         axes: Where to draw.
@@ -55,18 +56,18 @@ def source_map(
         The map's image, to make a colour bar from.
     """
     levels = views.map_levels(analysis, band, most=500)
-    top = levels.max() if np.isfinite(levels.max()) else 0.0
+    top, projection = views.top_level(levels), Projection(analysis, photo)
     colours = colormaps[views.COLOUR_MAP]
     if photo is not None:
         axes.imshow(photo.pixels, extent=photo.extent)
         colours = colours.with_extremes(under=(0, 0, 0, 0))
-    extent = views.map_extent(analysis)
     image = axes.imshow(
         np.maximum(levels, top - dynamic_range_db - 1),
         cmap=colours,
         vmin=top - dynamic_range_db,
         vmax=top,
-        extent=extent,
+        extent=projection.extent,
+        aspect="equal" if projection.only_values == [None, None] else "auto",
         origin="lower",
         interpolation="nearest",
         alpha=None if photo is None else 0.7,
@@ -85,29 +86,32 @@ def source_map(
             bbox=_PLATE,
             **_LABEL,
         )
-    mark(axes, views.markers(analysis, band))
-    across, up = views.directions(photo)
-    axes.set(xlim=extent[:2][::across], ylim=extent[2:][::up], xlabel="x [m]", ylabel="y [m]")
+    mark(axes, views.markers(analysis, band), projection)
+    for axis, title, only in zip(
+        (axes.xaxis, axes.yaxis), projection.titles, projection.only_values, strict=True
+    ):
+        axis.set_label_text(title)
+        if only is not None:
+            axis.set_ticks([only])
+    axes.set(xlim=projection.limits[:2], ylim=projection.limits[2:])
     heading = f"{words.band_name(analysis, band)}, {analysis.checks.settings.method}"
-    plane = f"z = {analysis.grid.bounds[2].mean():g} m"
-    axes.set_title(
-        f"{heading}, {plane}\n{words.viewpoint(analysis, (across, up))}", fontsize=10, y=1.0
-    )
+    axes.set_title(f"{heading}, {projection.subject}\n{projection.viewpoint}", fontsize=10, y=1.0)
     return image
 
 
-def mark(axes: Axes, sources: list[Detection]) -> list[Artist]:
+def mark(axes: Axes, sources: list[Detection], projection: Projection) -> list[Artist]:
     """Draws sources with their numbers and ellipses, and returns what it drew."""
     drawn: list[Artist] = []
     for confident, marker in ((True, "D"), (False, "x")):
-        x, y = np.reshape([s.position[:2] for s in sources if s.confident == confident], (-1, 2)).T
+        places = [projection.place(found) for found in sources if found.confident == confident]
+        x, y = np.reshape(places, (-1, 2)).T
         size = 10 if confident else 7
         drawn += axes.plot(x, y, marker, color=MARKER, fillstyle="none", markersize=size)
     for found in sources[: 2 * views.MOST_CURVES]:
-        at, label = (found.position[0], found.position[1]), str(found.source)
+        at, label = tuple(projection.place(found)), str(found.source)
         drawn.append(axes.annotate(label, at, (8, 8), color="white", bbox=_PLATE, **_LABEL))
-        if found.position_std is not None:
-            width, height = 2 * views.ELLIPSE_95 * found.position_std[:2]
+        if (radii := projection.radii(found)) is not None:
+            width, height = 2 * radii
             drawn.append(axes.add_patch(Ellipse(at, width, height, fill=False, edgecolor=MARKER)))
     return drawn
 
@@ -115,7 +119,7 @@ def mark(axes: Axes, sources: list[Detection]) -> list[Artist]:
 def map_page(analysis: Analysis, photo: Photo | None) -> tuple[Figure, AxesImage]:
     """A figure of the `source_map` of all bands with a colour bar, and the map's image."""
     # A layout engine would draw everything twice, so the margins are set in inches.
-    spans = np.ptp(analysis.grid.bounds[:2], axis=1)
+    spans = np.ptp(analysis.grid.picture[0], axis=1)
     height = 5.2 * float(np.clip(spans[1] / max(spans[0], 1e-9), 0.3, 1.0))
     figure = Figure(figsize=(7.2, height + 1.2))
     bottom, tall = 0.6 / (height + 1.2), height / (height + 1.2)
@@ -128,18 +132,19 @@ def map_page(analysis: Analysis, photo: Photo | None) -> tuple[Figure, AxesImage
 
 def array(axes: Axes, checks: Checks) -> None:
     """Draws the microphones with their channel numbers; those left out are crossed."""
-    axes.plot(*checks.mics[checks.used, :2].T, "o", markersize=4)
-    axes.plot(*checks.mics[~checks.used, :2].T, "x", color="tab:red", markersize=8)
+    places, titles, viewpoint = array_view(checks.mics)
+    axes.plot(*places[checks.used].T, "o", markersize=4)
+    axes.plot(*places[~checks.used].T, "x", color="tab:red", markersize=8)
     faults = {fault.channel: f" {fault.kind}" for fault in checks.faults}
     size = 9 if len(checks.mics) <= 64 else 6
-    for channel, (x, y, _) in zip(checks.channels, checks.mics, strict=True):
+    for channel, (x, y) in zip(checks.channels, places, strict=True):
         colour = "tab:red" if channel in faults else "black"
         label = f"{channel}{faults.get(channel, '')}"
         axes.annotate(label, (x, y), (3, 3), color=colour, fontsize=size, **_LABEL)
     axes.margins(0.1)
     axes.set_aspect("equal", adjustable="datalim")
-    axes.set(xlabel="x [m]", ylabel="y [m]")
-    axes.set_title(f"Microphones by channel\n{words.ARRAY_VIEWPOINT}", fontsize=10)
+    axes.set(xlabel=titles[0], ylabel=titles[1])
+    axes.set_title(f"Microphones by channel\n{viewpoint}", fontsize=10)
 
 
 def source_spectra(axes: Axes, analysis: Analysis) -> None:

@@ -65,15 +65,12 @@ def write_results(analysis: Analysis, staging: Path, photo: Photo | None) -> Rec
         records.write_csv(staging / "sources.csv", records.SOURCE_COLUMNS, results["sources"])
         if analysis.regions:
             records.write_csv(staging / "regions.csv", records.REGION_COLUMNS, results["regions"])
-        x, y, z = analysis.grid.axes
         np.savez(
             staging / "maps.npz",
             format_version=records.FORMAT_VERSION,
             maps=analysis.maps,
             frequencies=analysis.frequencies,
-            x=x,
-            y=y,
-            z=z,
+            **records.map_axes(analysis.grid),
             unit="Pa^2" if analysis.checks.calibrated else "FS^2",
         )
         with figures.any_glyphs():

@@ -3,7 +3,7 @@
 import math
 import warnings
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from jaxtyping import UInt8
@@ -26,6 +26,14 @@ class Photo(NamedTuple):
     extent: tuple[float, float, float, float]
 
 
+def refuse_photo() -> NoReturn:
+    """For a search of directions: a camera's picture is not even in azimuth and elevation."""
+    raise InputError(
+        "A photo cannot lie under a map of directions. Give a region in metres (--distance with "
+        "--area, --plane or --surface), or leave out --photo."
+    )
+
+
 def read_photo(path: PathLike, extent: tuple[tuple[float, float], tuple[float, float]]) -> Photo:
     """Reads a picture, upright as a viewer shows it.
 
@@ -33,6 +41,7 @@ def read_photo(path: PathLike, extent: tuple[tuple[float, float], tuple[float, f
         path: A JPEG, PNG, TIFF, WebP or BMP file.
         extent: x at its left and right edge, then y at its bottom and top edge, in m. Where a pair
             falls, so does that axis of the maps, so that the picture stays as it was taken.
+            On a plane or a mesh, the map's own two axes take the place of x and y.
     """
     from PIL import Image, ImageOps
 

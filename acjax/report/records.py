@@ -16,11 +16,16 @@ import numpy as np
 import acjax
 from acjax.io.files import PathLike
 from acjax.outcome import Analysis, Checks, Detection, Timeline
+from acjax.spaces.directions import Directions
+from acjax.spaces.grid import Grid
+from acjax.spaces.plane import Plane
+from acjax.spaces.space import Space
 
 FORMAT_VERSION = 1
 SOURCE_COLUMNS = (
     "source", "frequency_hz", "x_m", "y_m", "z_m", "level_db", "level_unit",
     "x_std_m", "y_std_m", "z_std_m", "level_std_db", "flags",
+    "azimuth_deg", "elevation_deg", "azimuth_std_deg", "elevation_std_deg",
 )  # fmt: skip
 TRACK_COLUMNS = ("time_s", *SOURCE_COLUMNS)
 REGION_COLUMNS = ("region", "frequency_hz", "level_db", "level_unit", "flags")
@@ -30,31 +35,46 @@ Record = dict[str, Any]
 
 def source_rows(analysis: Analysis) -> list[Record]:
     """One row per source and band, strongest first within a band."""
-    return _rows(analysis, analysis.sources, analysis.frequencies)
+    return [
+        source_row(analysis, each, analysis.frequencies[each.band]) for each in analysis.sources
+    ]
 
 
 def track_rows(analysis: Analysis, timeline: Timeline) -> Iterator[Record]:
     """The `source_rows` of each moment, with its time."""
     for time, sources, _ in timeline.moments:
-        for row in _rows(analysis, sources, timeline.frequencies):
+        for found in sources:
+            row = source_row(analysis, found, timeline.frequencies[found.band])
             yield {"time_s": round(float(time), 5)} | row
 
 
-def _rows(analysis: Analysis, sources: Iterable[Detection], bands: np.ndarray) -> list[Record]:
-    rows = [
-        (
-            found.source,
-            bands[found.band],
-            *found.position.round(5) + 0.0,
-            analysis.level_db(found.power).round(3),
-            analysis.level_unit,
-            *map(_three_digits, [None] * 3 if found.position_std is None else found.position_std),
-            _three_digits(found.level_std_db),
-            " ".join(found.flags),
-        )
-        for found in sources
-    ]
-    return [dict(zip(SOURCE_COLUMNS, plain(row), strict=True)) for row in rows]
+def places(analysis: Analysis, found: Detection) -> tuple[np.ndarray, np.ndarray]:
+    """x, y, z, azimuth and elevation of a source, and their deviations; NaN for what is unknown."""
+    values = np.append(found.position, analysis.direction_deg(found))
+    if isinstance(analysis.grid, Directions):
+        values[:3] = np.nan
+    stds = np.full(5, np.nan)
+    for part, std in ((slice(3), found.position_std), (slice(3, 5), found.direction_std_deg)):
+        stds[part] = np.nan if std is None else std
+    return values, np.where(np.isnan(values), np.nan, stds)
+
+
+def source_row(analysis: Analysis, found: Detection, frequency: float) -> Record:
+    """The `SOURCE_COLUMNS` of one source in one band."""
+    values, stds = places(analysis, found)
+    row = (
+        found.source,
+        frequency,
+        *values[:3].round(5) + 0.0,
+        analysis.level_db(found.power).round(3),
+        analysis.level_unit,
+        *map(_three_digits, stds[:3]),
+        _three_digits(found.level_std_db),
+        " ".join(found.flags),
+        *values[3:].round(3) + 0.0,
+        *map(_three_digits, stds[3:]),
+    )
+    return dict(zip(SOURCE_COLUMNS, plain(row), strict=True))
 
 
 def region_rows(analysis: Analysis) -> list[Record]:
@@ -85,7 +105,9 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Record]) -> Non
 def checks_record(checks: Checks) -> Record:
     """Versions, settings, the hash of each file that was read, and the checks."""
     settings = dataclasses.asdict(checks.settings)
-    named = [settings[name] for name in ("array", "calibration", "channel_map", "regions")]
+    named = [
+        settings[name] for name in ("array", "calibration", "channel_map", "regions", "surface")
+    ]
     named += [Path(settings["model"], "model.npz")] if settings["model"] else []
     files = [name for name in (*checks.inputs, *named) if isinstance(name, str | os.PathLike)]
     resolution = checks.resolution
@@ -125,16 +147,47 @@ def checks_record(checks: Checks) -> Record:
 
 def results_record(analysis: Analysis) -> Record:
     """The grid, the sources and the region spectra."""
-    grid = analysis.grid
     return plain(
         {
-            "grid": {**dataclasses.asdict(grid), "spacing": grid.spacing},
+            "grid": _space_record(analysis.grid),
             "level_unit": analysis.level_unit,
             "explained": analysis.explained,
             "sources": source_rows(analysis),
             "regions": region_rows(analysis),
         }
     )
+
+
+def _space_record(space: Space) -> Record:
+    """The kind of a space, its extent, and the shape and spacing of its maps."""
+    if isinstance(space, Grid):
+        kind = "grid" if len(space.shape) == 2 else "volume"
+        return {"kind": kind, **dataclasses.asdict(space), "spacing": space.spacing}
+    if isinstance(space, Plane):
+        (u, v, _), frame = space.bounds, {"corner": space.corner, "edges": space.edges[:2]}
+        extent, spacing = {"kind": "plane", **frame, "u": u, "v": v}, space.spacing
+    elif isinstance(space, Directions):
+        angles = dict(zip(space.LABELS[:2], space.bounds, strict=False))
+        extent, spacing = {"kind": "directions", **angles}, space.spacing
+    else:
+        spans = np.transpose([space.extremes.min(axis=0), space.extremes.max(axis=0)])
+        extent, spacing = {"kind": "surface", **dict(zip("xyz", spans, strict=True))}, (space.step,)
+    return {**extent, "shape": space.shape, "spacing": spacing}
+
+
+def map_axes(space: Space) -> dict[str, Any]:
+    """What maps.npz needs to place each value. A file with no `kind` holds one plane of a grid."""
+    kind = _space_record(space)["kind"]
+    if isinstance(space, Grid):
+        return dict(zip("xyz", space.axes, strict=True)) | (
+            {} if kind == "grid" else {"kind": kind}
+        )
+    if isinstance(space, Plane):
+        u, v, _ = space.axes
+        return {"kind": kind, "u": u, "v": v, "corner": space.corner, "edges": space.edges[:2]}
+    if isinstance(space, Directions):
+        return {"kind": kind, **dict(zip(space.LABELS[:2], space.axes, strict=False))}
+    return {"kind": kind, "points": space.points}
 
 
 def sha256(path: PathLike) -> str:

@@ -6,12 +6,10 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from acjax.outcome import Analysis, Detection, best_placed, coarser
-from acjax.report.photo import Photo
+from acjax.spaces.image import image_of
 
 COLOUR_MAP = "viridis"
 DYNAMIC_RANGE_DB = 20.0
-# Standard deviations that the ellipse around 95% of a two-dimensional normal reaches.
-ELLIPSE_95 = 2.448
 MOST_CURVES = 10
 
 
@@ -30,23 +28,20 @@ def markers(analysis: Analysis, band: int | None) -> list[Detection]:
     return best_placed(analysis.sources)
 
 
-def map_extent(analysis: Analysis) -> tuple[float, float, float, float]:
-    """(x0, x1, y0, y1) of the outer edges of the map's cells."""
-    grid = analysis.grid
-    dx, dy = (step / 2 or max(grid.spacing) for step in grid.spacing)
-    return grid.x[0] - dx, grid.x[1] + dx, grid.y[0] - dy, grid.y[1] + dy
-
-
-def directions(photo: Photo | None) -> tuple[int, int]:
-    """1 if x runs to the right and if y runs upwards, as they do without a photo; else −1."""
-    left, right, bottom, top = (0, 1, 0, 1) if photo is None else photo.extent
-    return 1 if left < right else -1, 1 if bottom < top else -1
-
-
 def map_levels(analysis: Analysis, band: int | None, most: int) -> Float[np.ndarray, "ny nx"]:
     """The `coarser` map in dB as an image, bottom row first; `band` None sums the bands."""
     power = analysis.maps.sum(axis=0) if band is None else analysis.maps[band]
-    return analysis.level_db(coarser(power, most).T)
+    return image_levels(analysis, coarser(image_of(power, analysis.grid), most))
+
+
+def image_levels(analysis: Analysis, image: np.ndarray) -> Float[np.ndarray, "ny nx"]:
+    """An image of powers in dB, bottom row first; NaN, where nothing was searched, stays."""
+    return np.where(np.isnan(image), np.nan, analysis.level_db(np.nan_to_num(image))).T
+
+
+def top_level(levels: np.ndarray) -> float:
+    """The level at the top of the colour scale; 0 for silence."""
+    return float(np.nan_to_num(np.nanmax(levels), neginf=0))
 
 
 def source_curves(analysis: Analysis) -> list[Curve]:

@@ -8,6 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from acjax.outcome import FLAGS, Analysis, Checks
+from acjax.report.records import places
+from acjax.spaces.directions import Directions
+from acjax.spaces.grid import Grid
+from acjax.spaces.lattice import Lattice
+from acjax.spaces.plane import Plane
+from acjax.spaces.space import Space
 
 
 class Listing(NamedTuple):
@@ -15,18 +21,6 @@ class Listing(NamedTuple):
 
     titles: Sequence[str]
     rows: list[list[str]]
-
-
-def viewpoint(analysis: Analysis, directions: tuple[int, int]) -> str:
-    """From where a map shows the region, given the `directions` in which x and y run."""
-    looking = -directions[0] * directions[1]
-    towards = "towards +z" if looking > 0 else "towards −z"
-    if looking * (analysis.grid.bounds[2].mean() - analysis.checks.mics[:, 2].mean()) > 0:
-        return f"Seen from the array, looking {towards}"
-    return f"Seen from behind the sources, looking at the array ({towards})"
-
-
-ARRAY_VIEWPOINT = "Seen from +z, looking towards −z"
 
 
 def band_name(analysis: Analysis, band: int | None) -> str:
@@ -68,17 +62,34 @@ def facts(checks: Checks) -> dict[str, str]:
 
 def grid_facts(analysis: Analysis) -> dict[str, str]:
     """Where the sources were sought, and how."""
-    grid, settings = analysis.grid, analysis.checks.settings
-    z = " to ".join(f"{value:g}" for value in np.unique(grid.bounds[2]))
-    gap = abs(grid.bounds[2] - analysis.checks.mics[:, 2].mean())
-    away = " to ".join(f"{value:.3g}" for value in np.unique(gap))
-    steps = " × ".join(f"{step:.3g}" for step in grid.spacing)
+    space, settings = analysis.grid, analysis.checks.settings
+    spacing = space.spacing if isinstance(space, Lattice) else (space.step,)
+    steps = " × ".join(f"{step:.3g}" for step in spacing)
     return {
-        "Region": f"x {grid.x[0]:g} to {grid.x[1]:g} m, y {grid.y[0]:g} to {grid.y[1]:g} m, "
-        f"z {z} m ({away} m from the array)",
-        "Grid": f"{grid.shape[0]} × {grid.shape[1]} points, spacing {steps} m",
+        "Region": _region(space, analysis.checks.mics.mean(axis=0)),
+        "Grid": f"{' × '.join(map(str, space.shape))} points, spacing {steps} {space.UNIT}",
         "Method": "a model from acjax train" if settings.model else settings.method,
     }
+
+
+def _region(space: Space, centroid: np.ndarray) -> str:
+    def span(values: np.ndarray, form: str = "zg") -> str:
+        return " to ".join(format(value, form) for value in np.unique([min(values), max(values)]))
+
+    if isinstance(space, Directions):
+        return "azimuth {} deg, elevation {} deg".format(*map(span, space.bounds[:2]))
+    if isinstance(space, Plane):
+        corner, u, v = (
+            "({:z.3g}, {:z.3g}, {:z.3g})".format(*each.round(6))
+            for each in (space.corner, *space.edges[:2])
+        )
+        first, second = space.spans
+        return f"plane from {corner} m, u {first:.3g} m along {u}, v {second:.3g} m along {v}"
+    if isinstance(space, Grid):
+        away = span(abs(space.bounds[2] - centroid[2]), ".3g")
+        return "x {} m, y {} m, z {} m ({} m from the array)".format(*map(span, space.bounds), away)
+    spans = (span(values.round(3)) for values in space.extremes.T)
+    return "mesh within x {} m, y {} m, z {} m".format(*spans)
 
 
 def warnings(checks: Checks) -> list[str]:
@@ -95,30 +106,35 @@ def source_listing(analysis: Analysis) -> Listing:
     """A row for each source in each band."""
 
     def figure(value: float, std: float | None, digits: int) -> str:
+        if math.isnan(value):
+            return "–"
         # Rounded up, so that a small one does not show as zero.
-        spread = f" ±{np.ceil(std * 10**digits) / 10**digits:.{digits}f}" if std else ""
+        spread = f" ±{np.ceil(std * 10**digits) / 10**digits:.{digits}f}" if std and std > 0 else ""
         return f"{value:z.{digits}f}{spread}"
 
+    titles, shown, digits = ["x [m]", "y [m]", "z [m]"], slice(3), 3
+    if isinstance(analysis.grid, Directions):
+        titles, shown, digits = ["Azimuth [deg]", "Elevation [deg]"], slice(3, 5), 1
     rows = []
     for found in analysis.sources:
-        stds = [None] * 3 if found.position_std is None else found.position_std
+        place = np.transpose(places(analysis, found))[shown]
         rows.append(
             [
                 str(found.source),
                 f"{analysis.frequencies[found.band]:.6g}",
-                *(figure(value, std, 3) for value, std in zip(found.position, stds, strict=True)),
+                *(figure(value, std, digits) for value, std in place),
                 figure(float(analysis.level_db(found.power)), found.level_std_db, 1),
                 " ".join(found.flags),
             ]
         )
-    return Listing(("Source", "Hz", "x [m]", "y [m]", "z [m]", analysis.level_unit, "Flags"), rows)
+    return Listing(("Source", "Hz", *titles, analysis.level_unit, "Flags"), rows)
 
 
 def band_listing(checks: Checks, explained: np.ndarray | None = None) -> Listing:
     """A row for each band: what the array resolves there."""
     figures = checks.resolution
-    assert figures is not None
-    titles = ["Hz", "Beam width [m]", "Side lobe [dB]", "Explained", "Flags"]
+    assert figures is not None and checks.space is not None
+    titles = ["Hz", f"Beam width [{checks.space.UNIT}]", "Side lobe [dB]", "Explained", "Flags"]
     columns = [
         [f"{frequency:.6g}" for frequency in checks.frequencies],
         [_finite(width, ".3g") for width in figures.beam_width],

@@ -14,6 +14,7 @@ from acjax.measuring.reading import Progress
 from acjax.outcome import Analysis, Moment, Timeline, coarser
 from acjax.runs.stream import Replay
 from acjax.settings import Settings
+from acjax.spaces.image import image_of
 from acjax.spectra.ends import CONTEXT_BLOCKS
 
 MAX_UPDATES = 200_000
@@ -87,7 +88,7 @@ def with_timeline(whole: Analysis, job: Job, progress: Progress) -> Analysis:
             time, sources, power = end / rate, (), blank
             refused.append((time, str(error).splitlines()[0]))
         progress("Following", len(moments) / len(ends))
-        frame = None if len(moments) % stride else coarser(power, FRAME_SIDE)
+        frame = None if len(moments) % stride else coarser(image_of(power, job.space), FRAME_SIDE)
         moments.append(Moment(time, sources, frame))
     notes = whole.checks.notes
     if refused:

@@ -22,7 +22,7 @@ function ticks(from, to, count) {
 }
 
 // Empties `svg` and draws axes in it. Returns the clipped plot area and the two scales into it.
-function axes(svg, [x0, x1, y0, y1], width, height, xLabel, yLabel, xTicks) {
+function axes(svg, [x0, x1, y0, y1], width, height, xLabel, yLabel, xTicks, yTicks) {
   svg.replaceChildren();
   svg.setAttribute("viewBox", `0 0 ${LEFT + WIDTH + 88} ${TOP + height + 46}`);
   const x = (value) => ((value - x0) / (x1 - x0)) * width;
@@ -32,7 +32,7 @@ function axes(svg, [x0, x1, y0, y1], width, height, xLabel, yLabel, xTicks) {
     add(around, "line", { x1: x(at), x2: x(at), y1: 0, y2: height + 5, class: "rule" });
     add(around, "text", { x: x(at), y: height + 19, "text-anchor": "middle" }, label);
   }
-  for (const at of ticks(y0, y1, Math.max(height / 45, 2))) {
+  for (const at of yTicks ?? ticks(y0, y1, Math.max(height / 45, 2))) {
     add(around, "line", { x1: -5, x2: width, y1: y(at), y2: y(at), class: "rule" });
     add(around, "text", { x: -8, y: y(at) + 4, "text-anchor": "end" }, at);
   }
@@ -43,11 +43,12 @@ function axes(svg, [x0, x1, y0, y1], width, height, xLabel, yLabel, xTicks) {
   return { around, area, x, y, width, height };
 }
 
-// Axes in metres, at one scale along both.
-function plane(svg, extent) {
+// Axes at one scale along both. An axis with only one value gets that as its tick.
+function plane(svg, extent, titles, [onlyX, onlyY] = [null, null]) {
   const [spanX, spanY] = [extent[1] - extent[0], extent[3] - extent[2]].map(Math.abs);
   const scale = WIDTH / Math.max(spanX, spanY);
-  return axes(svg, extent, Math.max(spanX * scale, 60), Math.max(spanY * scale, 60), "x [m]", "y [m]");
+  const only = [onlyX === null ? null : [[onlyX, onlyX]], onlyY === null ? null : [onlyY]];
+  return axes(svg, extent, Math.max(spanX * scale, 120), Math.max(spanY * scale, 120), ...titles, ...only);
 }
 
 function imageUrl(rows, columns, colourAt) {
@@ -62,14 +63,14 @@ function drawMap() {
   const map = data.maps[byId("band").selectedIndex];
   const range = +byId("range").value;
   byId("range-value").textContent = range;
-  const { around, area, x, y, width, height } = plane(byId("map"), data.extent);
+  const { around, area, x, y, width, height } = plane(byId("map"), data.extent, data.titles, data.onlyValues);
   const place = (href, [x0, x1, y0, y1], more) =>
     add(area, "image", { href, x: x(x0), y: y(y1), width: x(x1) - x(x0), height: y(y0) - y(y1), preserveAspectRatio: "none", ...more });
   if (data.photo) place(data.photo.url, data.photo.extent, { id: "photo" });
   const below = atob(map.below);
   const cells = imageUrl(...map.shape, (i) => {
     const share = 1 - below.charCodeAt(i) / data.stepsPerDb / range;
-    const opacity = !data.photo ? 255 : share < 0 ? 0 : 180;
+    const opacity = below.charCodeAt(i) === data.notSearched ? 0 : !data.photo ? 255 : share < 0 ? 0 : 180;
     return [...data.colours[Math.round(255 * Math.max(share, 0))], opacity];
   });
   place(cells, data.extent, { class: "cells" });
@@ -128,7 +129,7 @@ function drawArray() {
   const [xs, ys] = [0, 1].map((axis) => data.mics.map((mic) => mic.at[axis]));
   const [x0, x1, y0, y1] = [Math.min(...xs), Math.max(...xs), Math.min(...ys), Math.max(...ys)];
   const pad = 0.12 * Math.max(x1 - x0, y1 - y0, 0.01);
-  const { area, x, y } = plane(byId("array"), [x0 - pad, x1 + pad, y0 - pad, y1 + pad]);
+  const { area, x, y } = plane(byId("array"), [x0 - pad, x1 + pad, y0 - pad, y1 + pad], data.arrayTitles);
   for (const { channel, at, fault } of data.mics) {
     add(area, "circle", { cx: x(at[0]), cy: y(at[1]), r: 3, fill: fault ? "#c62828" : PALETTE[0] });
     const label = { x: x(at[0]) + 4, y: y(at[1]) - 4, "font-size": data.mics.length > 32 ? 9 : 13 };
