@@ -138,7 +138,8 @@ class Settings:
                 raise InputError(
                     "--directions takes a range of azimuth, and then one of elevation."
                 )
-            if len(self.directions) == 2 and not Directions(*self.directions).spans.any():
+            azimuth, elevation, *_ = *self.directions, (-90, 90)
+            if not Directions(azimuth, elevation).spans.any():
                 raise InputError("--directions must span some azimuth or elevation.")
 
     def _check_values(self) -> None:

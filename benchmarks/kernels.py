@@ -85,7 +85,7 @@ def welch_case(mic_count: int, block_size: int, seconds: float) -> Case:
     # Acoular keeps the offset, which reaches bins 0 and 1, and doubles the last bin.
     return Case(
         {"Microphones": mic_count, "Block": block_size, "Seconds": seconds},
-        lambda: acjax.welch(samples, 48000, block_size=block_size).csm[2:-1],
+        lambda: np.asarray(acjax.welch(samples, 48000, block_size=block_size).csm)[2:-1],
         lambda: acoular_peer.welch(samples, 48000, block_size)[2:-1],
         4 * mic_count**2 * (hop + 1) * (hops - 1),
         1.5,

@@ -83,7 +83,7 @@ def _loud_bins(
     autopower: Float[np.ndarray, "freq mic"], frequencies: Float[np.ndarray, " freq"]
 ) -> list[int]:
     """The loudest bin, and others within 15 dB that are far enough apart to have other nulls."""
-    typical, chosen = np.median(autopower, axis=1), []
+    typical, chosen = np.median(autopower, axis=1), list[int]()
     typical[typical < typical.max() / 30] = 0
     while typical.any() and len(chosen) < _FIELDS:
         chosen.append(int(typical.argmax()))

@@ -35,10 +35,9 @@ def search_space(settings: Settings, array: Propagation) -> tuple[Space, list[st
         return Plane(corner, first_end, second_end), []
     azimuth, elevation, notes = distinct_directions(array)
     if settings.directions is not None:
-        azimuth, given = settings.directions[0], settings.directions[1:]
-        elevation, notes = (
-            (given[0], []) if given else (elevation, notes * (np.ptp(elevation) < 180))
-        )
+        azimuth, *given = settings.directions
+        if given or np.ptp(elevation) == 180:
+            elevation, notes = given[0] if given else elevation, []
     return Directions(azimuth, elevation, centre=array.centroid), notes
 
 

@@ -5,6 +5,7 @@ of one size, so it compiles once for each number of microphones.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import numpy as np
@@ -50,7 +51,7 @@ class SteeringVectors:
         extra_path = self._join([paths.extra_path for paths in self._paths])
         self.delay = (extra_path - extra_path.mean(axis=1, keepdims=True)) / self._speed
 
-    def _join(self, chunks: list[Array]) -> np.ndarray:
+    def _join(self, chunks: list[Any]) -> np.ndarray:
         return np.concatenate(chunks)[: len(self.points)]
 
     def _heard(self, frequency: float) -> list[tuple[Array, Array]]:

@@ -71,7 +71,7 @@ class Directions(Lattice):
             )
         if azimuth[1] < azimuth[0]:
             azimuth[1] = azimuth[0] + ((azimuth[1] - azimuth[0]) % 360 or 360)
-        self.centre = np.array(centre, float)
+        self.centre, self.frame = np.array(centre, float), np.eye(3)
         self._bounds = np.array([azimuth, elevation, [FAR, FAR]])
         self._set_shape(shape or self._shape_for(np.radians(5) * FAR, None))
 
@@ -104,16 +104,16 @@ class Directions(Lattice):
 
     def position(self, parameters: Any) -> Any:
         azimuth, elevation = (parameters[..., i] * (np.pi / 180) for i in range(2))
-        return _unit(azimuth, elevation) * parameters[..., 2:] + self.centre
+        return _unit(azimuth, elevation) @ self.frame * parameters[..., 2:] + self.centre
 
     def coordinates(self, points: np.ndarray) -> np.ndarray:
-        azimuth, elevation = angles_deg(points - self.centre).T
+        azimuth, elevation = angles_deg((points - self.centre) @ self.frame.T).T
         middle = self._bounds[0].mean()
         azimuth = (azimuth - middle + 180) % 360 + middle - 180
         return np.stack([azimuth, elevation, np.linalg.norm(points - self.centre, axis=1)], axis=1)
 
     def frames(self, points: np.ndarray) -> np.ndarray:
-        return sphere_frames(points - self.centre)
+        return sphere_frames((points - self.centre) @ self.frame.T) @ self.frame
 
     def scales(self, points: np.ndarray) -> np.ndarray:
         _, elevation, reach = self.coordinates(points).T

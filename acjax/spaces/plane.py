@@ -29,7 +29,7 @@ class Plane(Lattice):
         second_end: ArrayLike,
         shape: tuple[int, ...] = (2, 2),
     ) -> None:
-        given = corner, first_end, second_end
+        given: Any = corner, first_end, second_end
         if any(np.shape(each) != (3,) for each in given) or not np.isfinite(given).all():
             raise InputError("A plane takes three points (x, y, z) of finite numbers in m.")
         self.corner, *ends = np.array(given, float)
