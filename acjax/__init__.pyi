@@ -14,6 +14,7 @@ from .beamforming.damas import damas as damas
 from .beamforming.nnls import nnls as nnls
 from .beamforming.point_spread import point_spread as point_spread
 from .errors import InputError as InputError
+from .gridless.refine import refine as refine
 from .locating.locate import locate as locate
 from .locating.locate import locate_band as locate_band
 from .locating.source_map import source_map as source_map

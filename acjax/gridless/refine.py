@@ -64,7 +64,9 @@ def refine(
 
 
 @jax.jit
-def _refine(csm: Array, inverse_wavelength: Array, array: Propagation, start: Array, normal: Any) -> Sources:
+def _refine(
+    csm: Array, inverse_wavelength: Array, array: Propagation, start: Array, normal: Any
+) -> Sources:
     free = jnp.eye(3, dtype=start.dtype)
     if normal is not None:
         normal = jnp.asarray(normal, start.dtype)
@@ -72,12 +74,16 @@ def _refine(csm: Array, inverse_wavelength: Array, array: Propagation, start: Ar
     scale = jnp.maximum(jnp.trace(csm).real, jnp.finfo(start.dtype).tiny)
     given = csm / scale, inverse_wavelength, array, start, free
     evaluate = partial(_evaluate, *jax.lax.stop_gradient(given))
-    move = descend(evaluate, jnp.zeros_like(start), jnp.finfo(start.dtype).eps ** 1.5, _STEPS).parameters
+    move = descend(
+        evaluate, jnp.zeros_like(start), jnp.finfo(start.dtype).eps ** 1.5, _STEPS
+    ).parameters
 
     # A Newton step from the optimum goes nowhere, but carries the optimum's derivatives.
     move, held = jax.lax.stop_gradient((move, jnp.kron(jnp.eye(len(start)), jnp.eye(3) - free)))
     hessian = jax.jacfwd(lambda move: evaluate(move).gradient)(move).reshape(start.size, -1)
-    hessian += jnp.abs(hessian).max() * (held + 1e-9 * jnp.eye(start.size)) + 1e-30 * jnp.eye(start.size)
+    hessian += jnp.abs(hessian).max() * (held + 1e-9 * jnp.eye(start.size)) + 1e-30 * jnp.eye(
+        start.size
+    )
     step = jnp.linalg.solve(hessian, _evaluate(*given, move).gradient).reshape(start.shape)
     position = start + matmul(move - (step - jax.lax.stop_gradient(step)), free)
 
@@ -104,7 +110,12 @@ def _basis_and_inverse(steering: Complex[Array, "mic source"]) -> tuple[Array, A
 
 
 def _evaluate(
-    csm: Array, inverse_wavelength: Array, array: Propagation, start: Array, free: Array, move: Array
+    csm: Array,
+    inverse_wavelength: Array,
+    array: Propagation,
+    start: Array,
+    free: Array,
+    move: Array,
 ) -> Evaluation:
     """The cost of a `move`, of which only the part that `free` passes counts."""
     frame = jnp.broadcast_to(jnp.eye(3, dtype=start.dtype), (len(start), 3, 3))

@@ -19,7 +19,9 @@ from acjax.gridless.uncertainty import outliers
 from acjax.locating.arguments import Request
 from acjax.locating.network_map import LIKELY, POSSIBLE, NetworkMap, network_maps, working_lattice
 from acjax.locating.network_sources import network_sources
+from acjax.locating.sheets import sheet_in_focus
 from acjax.results import Sources
+from acjax.spaces.lattice import Lattice
 
 _QUICK_STEPS = 3
 
@@ -47,14 +49,10 @@ def networks(
     """The network's map after each of `stops` steps. `shape` is as in `working_lattice`."""
     region, data = fitter.region, fitter.subspace
     finest, alone = data.inverse_wavelength.max(), request.method == "network"
-    sheet = region.space.sheet()
-    if alone and len(request.space.shape) == 3:
-        sheet = request.space  # type: ignore[assignment]
-    elif region.space.has_depth:
-        # Of a volume, the network sees the sheet in which the sound is best focused.
-        inside = fitter.candidates.inside
-        scores = fitter.scan(fitter.fit(np.empty((0, 3)), TRUST))[: len(inside)]
-        sheet = region.space.sheet(region.space.depths(inside[[scores.argmax()]])[0])
+    if alone and isinstance(region.space, Lattice) and len(request.space.shape) == 3:
+        sheet = region.space
+    else:
+        sheet = sheet_in_focus(fitter)
     # A band averages the maps of its bins; one bin has only a finer grid to sharpen it.
     lattice = working_lattice(region, sheet, finest, shape, fine=alone and len(data.csm) == 1)
     return network_maps(region, lattice, data, request.snapshots, stops)

@@ -18,6 +18,7 @@ from acjax.physics.response import MAIN_LOBE
 from acjax.runtime.memory import thread_count
 from acjax.runtime.threads import in_threads, usable_devices
 from acjax.runtime.tracing import single_precision
+from acjax.spaces.directions import Directions
 from acjax.spaces.lattice import Lattice
 from acjax.spaces.peaks import merged_peaks
 from acjax.spaces.space import Space
@@ -45,17 +46,32 @@ class NetworkMap:
     def peaks(self, least: float) -> tuple[np.ndarray, ...]:
         """Position, power and count of the peaks that count `least` or more, strongest first."""
         position, power, count = merged_peaks(self.power, self.lattice, self.count)
-        order = [peak for peak in np.argsort(-power) if count[peak] >= least]
-        return self.space.draped(position[order]), power[order], count[order]
+        position = self.space.draped(position)
+        # Along an axis on which the space has no extent, all of the lattice stands for it.
+        margin = np.where(self.space.spans > 0, self.lattice.step, np.inf)
+        kept = (count >= least) & self.space.contains(position, margin)
+        order = [peak for peak in np.argsort(-power) if kept[peak]]
+        return position[order], power[order], count[order]
 
     def on(self, space: Space) -> Float[np.ndarray, "*shape"]:
         """The power on other points of the same space, interpolated or shared out by overlap."""
-        if not isinstance(space, Lattice):
-            points = space.draped(self.lattice.points)
-            power = self.power.ravel() * space.contains(points, space.step)
-            return np.bincount(space.nearest_cell(points), power, space.size)
-        x, y = (_overlap(*pair) for pair in zip(self.lattice.axes[:2], space.axes, strict=False))
-        return np.tensordot(x, np.tensordot(y, self.power, (0, 1)), (0, 1))
+        lattice = self.lattice
+        turned = isinstance(lattice, Directions) and (lattice.frame != np.eye(3)).any()
+        if isinstance(space, Lattice) and not turned:
+            return self._along_axes_of(space)
+        # Each cell is cut into nine, and each part goes to the nearest point.
+        fine = lattice.within(lattice.bounds, tuple(3 * count for count in lattice.shape))
+        power = self._along_axes_of(fine).ravel()
+        heard = power > 1e-6 * power.max()  # The rest shows in no picture and no level.
+        points = space.draped(fine.position(fine.parameters[heard]))
+        parts = power[heard] * self.space.contains(points, fine.step)
+        return np.bincount(space.nearest_cell(points), parts, space.size).reshape(space.shape)
+
+    def _along_axes_of(self, other: Lattice) -> Float[np.ndarray, "*shape"]:
+        power = self.power
+        for old, new in zip(self.lattice.axes[: power.ndim], other.axes, strict=False):
+            power = np.tensordot(power, _overlap(old, new), (0, 0))
+        return power
 
 
 def _overlap(old: np.ndarray, new: np.ndarray) -> Float[np.ndarray, "old new"]:
@@ -78,7 +94,7 @@ def working_lattice(
 
     Args:
         region: The array and the space.
-        sheet: A sheet of the space, or all of a volume, whose points in depth are then kept.
+        sheet: A sheet of the space, or all of a volume.
         inverse_wavelength: f / c of the highest bin.
         shape: The shape of a grid whose points should be among this one's, if they can be.
         fine: Whether to halve the step where that is cheap, for a map that no fit will refine.
@@ -104,7 +120,10 @@ def working_lattice(
     bounds, centre = sheet.bounds, sheet.probes[:1]
     beam = (region.beam_widths(centre, inverse_wavelength) / sheet.scales(centre)[:, :2]).T
     bounds[:2] += np.where(bounds[:2, :1] == bounds[:2, 1:], beam * [-1, 1], 0)
-    return sheet.within(bounds, (*counts.tolist(), *sheet.shape[2:]))
+    if sheet.has_depth:
+        phase = region.phase_slopes(centre, inverse_wavelength)[0, 2] * np.ptp(bounds[2])
+        counts = np.append(counts, np.ceil(phase / _WIDEST_STEP + 1e-9).astype(int) + 1)
+    return sheet.within(bounds, tuple(counts.tolist()))
 
 
 def network_maps(

@@ -151,3 +151,8 @@ class Directions(Lattice):
     def for_fit(self, radius: float) -> Self:
         ranges = radius, _FARTHEST_FITTED * radius
         return self.within(np.vstack([self._bounds[:2], ranges]), self.shape)
+
+    def turned(self, frame: np.ndarray, widest_azimuth_deg: float) -> Self:
+        """All elevations, and azimuths up to so many degrees, about the rows of another `frame`."""
+        bounds = np.array([[-widest_azimuth_deg, widest_azimuth_deg], [-90, 90], self._bounds[2]])
+        return self._changed(frame=frame).within(bounds, (4, 3))

@@ -24,6 +24,12 @@ def degrees_between(first, second):
     return np.degrees(np.arccos(np.clip(unit(*first) @ unit(*second), -1, 1)))
 
 
+def tolerances(method, fitted, mapped):
+    """Of a place, and of a level in dB. A map places to a cell, and 16 microphones leak a decibel
+    between two sources; the network's own levels scatter twice as much."""
+    return (fitted, 0.1) if method == "auto" else (mapped, 2.5 if method == "network" else 1.2)
+
+
 def measured(mics, places, centre, powers=(1, 0.4), seed=0):
     """Three lines of a third octave; the first source has `LEVEL` at the centroid."""
     rng, frequencies, csm = np.random.default_rng(seed), centre * np.array([0.92, 1, 1.08]), []

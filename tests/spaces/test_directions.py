@@ -16,6 +16,7 @@ from tests.spaces.scenes import (
     degrees_between,
     measured,
     run,
+    tolerances,
     unit,
 )
 
@@ -34,7 +35,7 @@ def assert_directions(analysis, directions, degrees, db):
 @pytest.mark.parametrize("directions", [[(179.5, 10), (-40, -90)], [(20, 88.5), (-180, -20)]])
 def test_a_sphere_has_no_seam_at_180_degrees_or_at_the_poles(method, directions):
     analysis = run(SPHERE, [500 * unit(*each) for each in directions], 2000, method=method)
-    assert_directions(analysis, directions, *((0.3, 0.1) if method == "auto" else (5, 1.2)))
+    assert_directions(analysis, directions, *tolerances(method, 0.3, 5))
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -43,7 +44,7 @@ def test_a_flat_array_searches_its_front_and_says_so(method):
     analysis = run(SPIRAL / 2, [500 * unit(*each) for each in directions], 3150, method=method)
     assert analysis.grid.bounds[:2].tolist() == [[-180, 180], [0, 90]]
     assert "only the side towards +z" in analysis.checks.notes[0]
-    assert_directions(analysis, directions, *((0.3, 0.1) if method == "auto" else (4, 1.2)))
+    assert_directions(analysis, directions, *tolerances(method, 0.3, 4))
 
 
 @pytest.mark.parametrize("distance", [0.4, 1.0, 5.0])

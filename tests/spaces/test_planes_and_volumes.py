@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 import acjax
 from acjax.settings import METHODS
-from tests.spaces.scenes import LEVEL, LINE, RING, SPHERE, SPIRAL, measured, run
+from tests.spaces.scenes import LEVEL, LINE, RING, SPHERE, SPIRAL, measured, run, tolerances
 
 PLACES = np.array([[0.113, 0.071, 0.6], [-0.182, -0.119, 0.6]])
 SQUARE = np.array([[-0.4, -0.4, 0.6], [0.4, -0.4, 0.6], [-0.4, 0.4, 0.6]])
@@ -55,7 +55,7 @@ def test_microphones_spread_around_the_sources_of_a_volume(method):
         SPHERE * 7, places, 630, method=method, distance=side, area=(side, side), spacing=0.04
     )
     assert analysis.maps.ndim == (3 if method == "auto" else 4)
-    assert_places(analysis, places, *((0.001, 0.1) if method == "auto" else (0.03, 1.5)))
+    assert_places(analysis, places, *tolerances(method, 0.001, 0.04))
 
 
 @pytest.mark.parametrize("method", ["conventional", "clean-sc", "nnls"])
