@@ -77,16 +77,34 @@ def random_disc(
     return _polar(radius * jnp.sqrt(area), 2 * jnp.pi * turn).at[:, 2].set(depth * (height - 0.5))
 
 
+def uma16() -> Float[Array, "mic 3"]:
+    """miniDSP's UMA-16 in the order of its USB channels, with the side that it hears towards +z.
+
+    Seen from there, channels 1 to 8 run in pairs up the left half, and 9 to 16 down the right.
+    """
+    left = [(column, row) for row in range(4) for column in (1, 0)]
+    right = [(column, row) for row in range(3, -1, -1) for column in (3, 2)]
+    return rectangle(4, 4, 0.042)[jnp.array([4 * column + row for column, row in left + right])]
+
+
+def _square(radius: float, first_deg: float) -> Float[Array, "mic 3"]:
+    return _polar(radius, jnp.radians(first_deg + 90 * jnp.arange(4)))
+
+
 PRESETS: dict[str, Callable[[], Array]] = {
     "spiral64": log_spiral,
     "vogel64": vogel_spiral,
     "ring32": ring,
     "square16": rectangle,
+    "uma16": uma16,
+    # Seeed's ReSpeaker USB Mic Array (v2.0) and ReSpeaker XVF3800, by their raw channels.
+    "respeaker4": lambda: _square(0.032, 45),
+    "respeaker-xvf3800": lambda: _square(0.033 * math.sqrt(2), -45),
 }
 
 
 def preset(name: str) -> Float[Array, "mic 3"]:
-    """The layout called `name` in `PRESETS`: one of the functions here with its defaults."""
+    """The layout called `name` in `PRESETS`."""
     if name not in PRESETS:
         raise InputError(f"There is no array preset {name!r}; choose from {', '.join(PRESETS)}.")
     return PRESETS[name]()

@@ -1,4 +1,4 @@
-"""Recordings, cross-spectra, geometries and calibrations, from and to files and Acoular objects.
+"""Recordings, cross-spectra, geometries, meshes and calibrations, in files and Acoular objects.
 
 Importing this package loads neither JAX nor a format's library; each reader imports its own.
 """
@@ -19,6 +19,7 @@ from acjax.io.csm_file import CsmFile
 from acjax.io.geometry import read_geometry, write_geometry
 from acjax.io.in_memory import from_samples, from_spectra
 from acjax.io.inputs import group_inputs, read_input
+from acjax.io.mesh import read_surface
 from acjax.io.numpy_files import write_csm
 from acjax.io.positions import LENGTH_UNITS, Geometry
 from acjax.io.recording import Recording
@@ -40,6 +41,7 @@ __all__ = [
     "read_channel_map",
     "read_geometry",
     "read_input",
+    "read_surface",
     "spectra_from_acoular",
     "spectra_to_acoular",
     "write_array_benchmark",

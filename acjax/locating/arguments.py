@@ -63,7 +63,7 @@ def check_request(
     if bin_width:
         bin_width = validation.check_positive("bin_width", bin_width)
     check_source_count(count, len(array.mics))
-    space = space.seen_from(array.centroid)
+    space = space.exposed_to(array.mics + array.centroid).seen_from(array.centroid)
     array.check_use(space.extremes + array.centroid, frequency)
     return csm, frequency, Request(array, space, method, snapshots, count, bin_width)
 

@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
+from acjax.io.mesh import read_surface
 from acjax.physics.propagation import Propagation
 from acjax.physics.symmetry import array_shape
 from acjax.settings import Settings
@@ -30,6 +31,9 @@ def search_space(settings: Settings, array: Propagation) -> tuple[Space, list[st
         return grid, [_THROUGH_THE_ARRAY] if through and array_shape(
             array.mics
         ).dimensions < 3 else []
+    if settings.surface is not None:
+        body = read_surface(settings.surface, unit=settings.surface_unit)
+        return body.exposed_to(array.mics + array.centroid), []
     if settings.plane is not None:
         corner, first_end, second_end = settings.plane
         return Plane(corner, first_end, second_end), []

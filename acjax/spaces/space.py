@@ -82,6 +82,10 @@ class Space(ABC):
     def seen_from(self, centroid: Float[np.ndarray, "3"]) -> Self:
         """The same space with the centroid of an array as origin."""
 
+    def exposed_to(self, mics: Float[np.ndarray, "mic 3"]) -> Self:
+        """Without the parts that it hides from all these microphones, as a body does its back."""
+        return self
+
     def for_fit(self, radius: float) -> Self:
         """Where the gridless fit may put a source, for an array of this radius at the origin."""
         return self
