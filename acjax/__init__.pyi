@@ -19,8 +19,15 @@ from .locating.locate import locate as locate
 from .locating.locate import locate_band as locate_band
 from .locating.source_map import source_map as source_map
 from .measuring.inspection import check as check
+from .physics.absorption import Absorption as Absorption
+from .physics.directional import Directional as Directional
+from .physics.flow import UniformFlow as UniformFlow
+from .physics.measured import Measured as Measured
 from .physics.propagation import Flow as Flow
+from .physics.rigid_sphere import RigidSphere as RigidSphere
+from .physics.round_jet import RoundJet as RoundJet
 from .physics.shear_layer import ShearLayer as ShearLayer
+from .physics.walls import Walls as Walls
 from .results import Sources as Sources
 from .results import Spectra as Spectra
 from .results import level_db as level_db

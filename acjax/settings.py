@@ -5,10 +5,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from acjax import notation
 from acjax.errors import InputError
 from acjax.limits import MAX_MICS
 from acjax.spaces.directions import Directions
@@ -26,6 +27,8 @@ METHODS = {
 }
 # The settings that each name a region.
 REGIONS = ("area", "plane", "directions", "surface")
+# The settings that each name a model of propagation, besides the flow.
+EFFECTS = ("wall", "rigid_sphere", "mic_pattern", "humidity", "transfer")
 BANDS_PER_OCTAVE = {"octave": 1, "third": 3, "twelfth": 12, "narrow": None}
 # The speed of sound in m/s at 20 °C; the water is fresh.
 MEDIA = {"air": 343.0, "water": 1482.0}
@@ -81,7 +84,17 @@ class Settings:
         speed_of_sound: In m/s; by default from `temperature`, else the input's, else the medium's.
         temperature: Of the air, in °C.
         mach: Flow velocity over the speed of sound, as (x, y, z), or "file" for the input's own.
-        shear_layer: z of a plane shear layer between the array and the flow.
+        shear_layer: A plane between the array and the flow: its z, "y=0.5", or (point, normal).
+        jet: A round jet along `mach`, as (a point of its axis, radius).
+        wall: Reflecting planes, each as "y=0.6:0.9" or (point, normal, reflection factor). The
+            factor is 1 if it is left out.
+        reflections: The most between each pair of facing walls; 2 by default.
+        rigid_sphere: Whether the microphones are flush with a rigid sphere.
+        mic_pattern: A name such as "cardioid", or the pattern's share of the pressure.
+        mic_axes: "outward", (x, y, z) for all, or a file or array with a row for each position.
+        humidity: Relative humidity in percent, which switches on the absorption by air.
+        pressure: Static pressure in Pa, for that absorption.
+        transfer: File of measured transfer functions, from `acjax.io.write_transfer`.
     """
 
     array: FilePath | np.ndarray | None = None
@@ -122,9 +135,24 @@ class Settings:
     speed_of_sound: float | None = None
     temperature: float | None = None
     mach: tuple[float, float, float] | Literal["file"] | None = None
-    shear_layer: float | None = None
+    shear_layer: float | str | Sequence[Sequence[float]] | None = None
+    jet: str | tuple[Sequence[float], float] | None = None
+    wall: Sequence[str | Sequence[Any]] = ()
+    reflections: int | None = None
+    rigid_sphere: bool = False
+    mic_pattern: str | float | None = None
+    mic_axes: FilePath | Sequence[Any] | np.ndarray | None = None
+    humidity: float | None = None
+    pressure: float | None = None
+    transfer: FilePath | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.wall, str):
+            object.__setattr__(self, "wall", (self.wall,))
+        for wall in self.wall:
+            notation.wall(wall)
+        for name in filter(self._given, ("shear_layer", "jet")):
+            getattr(notation, name)(getattr(self, name))
         self._check_values()
         self._check_combinations()
         if self.area is not None:
@@ -157,7 +185,9 @@ class Settings:
             ("spacing", 1e-6, 1e6, " m"),
             ("area", -1e6, 1e6, " m"),
             ("distance", -1e6, 1e6, " m"),
-            ("shear_layer", -1e6, 1e6, " m"),
+            ("reflections", 1, 1000, ""),
+            ("humidity", 0, 100, "%"),
+            ("pressure", 5000, 200_000, " Pa"),
             ("start", 0, 1e9, " s"),
             ("stop", 0, 1e9, " s"),
             ("every", 1e-3, 1e6, " s"),
@@ -183,27 +213,36 @@ class Settings:
         if self.stop is not None and self.stop <= (self.start or 0):
             raise InputError("--stop must come after --start.")
 
+    def _given(self, name: str) -> bool:
+        value = getattr(self, name)
+        return bool(value) if name in ("wall", "rigid_sphere") else value is not None
+
     def _check_combinations(self) -> None:
         for first, second in (
             *itertools.combinations(REGIONS, 2),
-            *(("model", region) for region in REGIONS[1:]),
+            *(("model", other) for other in (*REGIONS[1:], *EFFECTS)),
+            ("shear_layer", "jet"),
             ("frequency", "bands"),
             ("speed_of_sound", "temperature"),
             ("model", "bands"),
             ("model", "spacing"),
         ):
-            if getattr(self, first) is not None and getattr(self, second) is not None:
+            if self._given(first) and self._given(second):
                 raise InputError(f"Give {flag(first)} or {flag(second)}, not both.")
         for option, needed in (
             ("area", "distance"),
             ("distance", "area"),
             ("shear_layer", "mach"),
+            ("jet", "mach"),
+            ("reflections", "wall"),
+            ("mic_axes", "mic_pattern"),
+            ("pressure", "humidity"),
             ("calibration_unit", "calibration"),
             ("full_scale", "calibration"),
             ("array_unit", "array"),
             ("surface_unit", "surface"),
         ):
-            if getattr(self, option) is not None and getattr(self, needed) is None:
+            if self._given(option) and not self._given(needed):
                 raise InputError(f"{flag(option)} needs {flag(needed)} as well.")
         if self.conjugate and self.no_conjugate:
             raise InputError("Give --conjugate or --no-conjugate, not both.")

@@ -1,6 +1,7 @@
 """The options that commands share. Each has the name of a field of `Settings`."""
 
 import itertools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -39,6 +40,17 @@ def _point(text: str) -> tuple[float, float, float]:
     return x, y, z
 
 
+def _number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _point_or_text(text: str) -> tuple[float, float, float] | str:
+    return _point(text) if re.fullmatch(r"[-+.\deE ]*(,[-+.\deE ]*)+", text) else text
+
+
 def _channels(text: str) -> list[int]:
     spans = [[int(end) for end in item.split("-")] for item in text.split(",") if item.strip()]
     if any(len(span) > 2 or not 0 <= span[-1] - span[0] < 10_000 for span in spans):
@@ -75,13 +87,7 @@ def together(*options: Decorator) -> Decorator:
     return decorate
 
 
-search = together(
-    click.option(
-        "--array",
-        metavar="FILE|PRESET",
-        help="Microphone positions: a CSV, xlsx or Acoular XML file, or spiral64, vogel64, ring32 "
-        "or square16. Not needed if the input holds them.",
-    ),
+region = together(
     click.option(
         "--distance",
         type=Parsed(
@@ -111,6 +117,16 @@ search = together(
         "--surface", metavar="MESH", help="Search the surface in an STL, OBJ or PLY file."
     ),
     click.option("--surface-unit", metavar="m|cm|mm|in", help="Of the mesh; m by default."),
+)
+
+search = together(
+    click.option(
+        "--array",
+        metavar="FILE|PRESET",
+        help="Microphone positions: a CSV, xlsx or Acoular XML file, or spiral64, vogel64, ring32 "
+        "or square16. Not needed if the input holds them.",
+    ),
+    region,
     click.option("--frequency", type=float, metavar="F", help="Analyse the bin nearest to F Hz."),
     click.option(
         "--bands",
@@ -123,6 +139,63 @@ search = together(
         default="third",
         help="Width of the bands; third octaves by default.",
     ),
+)
+
+propagation = together(
+    click.option(
+        "--speed-of-sound",
+        type=float,
+        metavar="C",
+        help="In m/s; by default the input's, or 343 in air.",
+    ),
+    click.option("--temperature", type=float, metavar="T", help="In °C; sets the speed of sound."),
+    click.option(
+        "--mach",
+        type=Parsed("MX[,MY,MZ]|file", "0.15 or 0,0.15,0", _mach),
+        help="Mach number of a wind tunnel's flow along +x, or along each axis; 'file' takes each "
+        "input's own.",
+    ),
+    click.option(
+        "--shear-layer",
+        type=Parsed("Z|y=Y|X,Y,Z:NX,NY,NZ", "0.8", _number_or_text),
+        help="The plane shear layer, if the array is outside the flow: its z in m, another axis, "
+        "or a point and a normal.",
+    ),
+    click.option(
+        "--jet",
+        metavar="X,Y,Z:RADIUS",
+        help="A round jet along --mach: a point of its axis, and its radius, in m.",
+    ),
+    click.option(
+        "--wall",
+        multiple=True,
+        metavar="y=Y[:R]|X,Y,Z:NX,NY,NZ[:R]",
+        help="A floor or wall that reflects the share R of the pressure, 1 by default. Repeat it "
+        "for each wall.",
+    ),
+    click.option(
+        "--reflections",
+        type=int,
+        metavar="N",
+        help="The most between each pair of facing walls; 2 by default.",
+    ),
+    click.option("--rigid-sphere", is_flag=True, help="The microphones are flush with a sphere."),
+    click.option(
+        "--mic-pattern",
+        type=Parsed("NAME|SHARE", "cardioid", _number_or_text),
+        help="subcardioid, cardioid, supercardioid, hypercardioid, figure-eight, or the pattern's "
+        "share of the pressure.",
+    ),
+    click.option(
+        "--mic-axes",
+        type=Parsed("outward|X,Y,Z|FILE", "0,0,1", _point_or_text),
+        help="Where the microphones point; outward by default, unless the array is flat.",
+    ),
+    click.option(
+        "--humidity", type=float, metavar="PERCENT", help="Allow for the absorption by air."
+    ),
+    click.option("--pressure", type=float, metavar="PA", help="Of that air; 101325 by default."),
+    click.option("--transfer", metavar="FILE", help="Measured transfer functions, as .npz."),
 )
 
 measurement = together(
@@ -171,25 +244,7 @@ measurement = together(
         type=click.Choice(list(MEDIA)),
         help="In water, levels are re 1 uPa. By default it follows from the speed of sound.",
     ),
-    click.option(
-        "--speed-of-sound",
-        type=float,
-        metavar="C",
-        help="In m/s; by default the input's, or 343 in air.",
-    ),
-    click.option("--temperature", type=float, metavar="T", help="In °C; sets the speed of sound."),
-    click.option(
-        "--mach",
-        type=Parsed("MX[,MY,MZ]|file", "0.15 or 0,0.15,0", _mach),
-        help="Mach number of a wind tunnel's flow along +x, or along each axis; 'file' takes each "
-        "input's own.",
-    ),
-    click.option(
-        "--shear-layer",
-        type=float,
-        metavar="Z",
-        help="z in m of the shear layer, if the array is outside the flow.",
-    ),
+    propagation,
 )
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")

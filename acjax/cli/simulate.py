@@ -1,5 +1,6 @@
 """`acjax simulate`."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,13 @@ from acjax.errors import InputError
 from acjax.settings import Settings
 
 MANIFEST = "simulation.json"
-TRUTH_COLUMNS = ("file", "source", "x_m", "y_m", "z_m", "level_db")
 
 
 @click.command("simulate")
-@study_options.place
+@click.option("--array", metavar="FILE|PRESET", required=True, help="As for locate.")
+@click.option("--array-unit", metavar="m|cm|mm|in", help="As for locate.")
+@options.region
+@options.propagation
 @click.option(
     "--frequency",
     "frequencies",
@@ -67,10 +70,12 @@ TRUTH_COLUMNS = ("file", "source", "x_m", "y_m", "z_m", "level_db")
 def command(output: str, **given: Any) -> None:
     """Write random scenes as WAV files in Pa, or as CSMs, with truth.csv and array.csv.
 
+    The sources lie anywhere in the region. With no region, they are far away in any direction.
+
     \b
     acjax simulate --array vogel64 --distance 1 --area -0.5:0.5,-0.5:0.5 -o scenes
     """
-    place = ("array", "array_unit", "distance", "area", "speed_of_sound", "temperature")
+    place = {field.name for field in dataclasses.fields(Settings)} & set(given)
     asked = Settings(**{name: given[name] for name in place})
     is_csm = bool(given["frequencies"])
     if is_csm and (given["duration"] or given["sample_rate"]):
@@ -81,25 +86,25 @@ def command(output: str, **given: Any) -> None:
     from acjax import io
     from acjax.cli import terminal
     from acjax.measuring.measurement import open_measurement
-    from acjax.papers.scene_files import SceneWriter
+    from acjax.measuring.scene_files import SceneWriter
     from acjax.report.folder import check_folder, publishing, write_manifest
     from acjax.report.records import plain, write_csv
 
-    array = open_measurement(None, asked).array
+    measurement = open_measurement(None, asked, searching=True)
+    array, space = measurement.array, measurement.space
+    assert space is not None
     chosen = {k: v for k, v in given.items() if k not in (*place, "scenes") and v is not None}
-    writer = SceneWriter(
-        array.mics + array.centroid, asked.grid(float("inf")).bounds, array.speed_of_sound, **chosen
-    )
+    writer = SceneWriter(array, space, **chosen)
     digits, truth = len(str(given["scenes"])), []
     names = [f"scene{n + 1:0{digits}}{writer.suffix}" for n in range(given["scenes"])]
     check_folder(output, MANIFEST, [*names, "array.csv", "truth.csv"])
     with terminal.progress() as progress, publishing(output, MANIFEST) as staging:
         for number, name in enumerate(names):
             progress("Simulating", number / len(names))
-            for source, values in enumerate(writer.write(staging / name, number).tolist(), 1):
-                truth.append(dict(zip(TRUTH_COLUMNS, (name, source, *values), strict=True)))
+            for source, row in enumerate(writer.write(staging / name, number), 1):
+                truth.append({"file": name, "source": source, **row})
         io.write_geometry(staging / "array.csv", array.mics + array.centroid)
-        write_csv(staging / "truth.csv", TRUTH_COLUMNS, truth)
+        write_csv(staging / "truth.csv", tuple(truth[0]), truth)
         write_manifest(staging, MANIFEST, {"settings": plain(given)})
     terminal.say(f"Wrote {len(names):,} scene(s); the sources are in {Path(output, 'truth.csv')}")
     if not is_csm:

@@ -23,6 +23,7 @@ from acjax.io.mesh import read_surface
 from acjax.io.numpy_files import write_csm
 from acjax.io.positions import LENGTH_UNITS, Geometry
 from acjax.io.recording import Recording
+from acjax.io.transfer_file import read_transfer, write_transfer
 
 __all__ = [
     "CALIBRATION_UNITS",
@@ -42,10 +43,12 @@ __all__ = [
     "read_geometry",
     "read_input",
     "read_surface",
+    "read_transfer",
     "spectra_from_acoular",
     "spectra_to_acoular",
     "write_array_benchmark",
     "write_csm",
     "write_geometry",
+    "write_transfer",
     "write_wav",
 ]

@@ -52,6 +52,12 @@ def read_geometry(path_or_preset: PathLike, *, unit: str | None = None) -> Geome
     return checked_geometry(path_or_preset, coordinates, stated or unit)
 
 
+def read_axes(path: PathLike) -> np.ndarray:
+    """A vector for each microphone, from a file that is laid out as a geometry."""
+    axes = _read_file(existing_file(path), "m")[0]
+    return axes.T if axes.shape[1] > 3 else axes
+
+
 def _read_file(path: Path, unit: str | None) -> tuple[np.ndarray, str | None]:
     suffix = path.suffix.lower()
     if suffix == ".xml":

@@ -16,6 +16,7 @@ from acjax.io.inputs import open_files
 from acjax.io.positions import checked_geometry
 from acjax.io.wavefronts import sign_evidence
 from acjax.limits import MAX_MICS
+from acjax.measuring.effects import effects_of
 from acjax.measuring.medium import medium_of
 from acjax.measuring.pascals import pascals_per_unit
 from acjax.measuring.search_space import search_space
@@ -98,7 +99,8 @@ def open_measurement(
     notes = [] if geometry.unit == "m" else [f"The geometry was read in {geometry.unit}."]
     pascals = None if data is None else pascals_per_unit(data, wired, kept, settings)
     speed, flow, remarks = medium_of(data, settings, searching)
-    array = propagation(mics, speed, flow)
+    effects = effects_of(settings, geometry.mics, kept, speed)
+    array = propagation(mics, speed, model=[flow, *effects] if flow else effects)
     space, assumed = search_space(settings, array) if searching else (None, [])
     notes += remarks + assumed
     if space is not None:

@@ -3,10 +3,14 @@
 import math
 from collections.abc import Sequence
 
+from acjax import notation
 from acjax.errors import InputError
 from acjax.io import CsmFile, Recording
 from acjax.physics.air import speed_of_sound
-from acjax.physics.propagation import Flow
+from acjax.physics.flow import UniformFlow
+from acjax.physics.model import Medium
+from acjax.physics.round_jet import RoundJet
+from acjax.physics.shear_layer import ShearLayer
 from acjax.settings import MEDIA, Settings
 
 # Mach numbers, and speeds of sound relative to each other, agree within this. It moves a source by
@@ -16,7 +20,7 @@ _TOLERANCE = 0.005
 
 def medium_of(
     data: Recording | CsmFile | None, settings: Settings, searching: bool
-) -> tuple[float, Flow | None, list[str]]:
+) -> tuple[float, Medium | None, list[str]]:
     """The speed of sound, the flow, and a note for each value of the input's that was set aside."""
     stated, notes = data and data.speed_of_sound, []
     speed = settings.speed_of_sound or stated or MEDIA[settings.medium or "air"]
@@ -27,8 +31,17 @@ def medium_of(
     mach = _mach(data, settings, searching)
     if mach is not None and data and data.mach and math.dist(mach, data.mach) > _TOLERANCE:
         notes.append(f"The input states Mach {_typed(data.mach)}, and {_typed(mach)} was used.")
-    x, y, z = (0, 0, 0) if mach is None else mach
-    return float(speed), Flow((x, y, z), settings.shear_layer) if x or y or z else None, notes
+    return float(speed), _flow(mach, settings), notes
+
+
+def _flow(mach: Sequence[float] | None, settings: Settings) -> Medium | None:
+    if mach is None or not any(mach):
+        return None
+    if settings.jet is not None:
+        return RoundJet(mach, *notation.jet(settings.jet))
+    if settings.shear_layer is not None:
+        return ShearLayer(mach, *notation.shear_layer(settings.shear_layer))
+    return UniformFlow(mach)
 
 
 def _mach(

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from acjax.physics.propagation import Flow, transfer
+from acjax.physics.propagation import Flow, Models, Propagation, propagation
 
 
 @partial(jax.jit, static_argnums=0)
@@ -16,18 +16,17 @@ def _information(
     position: Array,
     power: Array,
     noise: Array,
-    mics: Array,
+    array: Propagation,
     inverse_wavelength: Array,
-    flow: Flow,
 ) -> Array:
     """Fisher information of one snapshot about coordinates, log powers and log noise power."""
 
     def covariance(change: Array) -> Array:
         moves = change[:-1].reshape(len(power), axes + 1)
         moved = position.at[:, :axes].add(moves[:, :axes])
-        heard = transfer(moved, mics, inverse_wavelength, speed_of_sound=1.0, flow=flow)
+        heard = array.transfer(array.paths(moved), inverse_wavelength)
         signal = (heard.T * power * jnp.exp(moves[:, axes])) @ heard.conj()
-        return signal + noise * jnp.exp(change[-1]) * jnp.eye(len(mics))
+        return signal + noise * jnp.exp(change[-1]) * jnp.eye(len(array.mics))
 
     origin = jnp.zeros(len(power) * (axes + 1) + 1)
     slopes = jnp.einsum(
@@ -47,6 +46,7 @@ def cramer_rao(
     planar: bool = True,
     speed_of_sound: float = 343.0,
     flow: Flow | None = None,
+    model: Models = None,
 ) -> tuple[Float[np.ndarray, "source 3"], Float[np.ndarray, " source"]]:
     """The least standard deviation of an unbiased estimate of each coordinate, and of each level.
 
@@ -63,13 +63,16 @@ def cramer_rao(
         planar: Whether z is known, in which case its bound is zero.
         speed_of_sound: In m/s.
         flow: Wind-tunnel flow, if any.
+        model: As for `acjax.conventional`.
 
     Returns:
         The bounds on x, y and z in m, and on the level in dB.
     """
     axes = 2 if planar else 3
-    given = (position, power, noise_power, mics, frequency / speed_of_sound)
+    array = propagation(mics, speed_of_sound, flow, model)
+    array.check_use(position, frequency)
+    given = (np.asarray(x, float) for x in (position - array.centroid, power, noise_power))
     with jax.enable_x64(True):
-        information = np.asarray(_information(axes, *(np.asarray(x, float) for x in given), flow))
+        information = np.asarray(_information(axes, *given, array, frequency / speed_of_sound))
     std = np.sqrt(np.diag(np.linalg.inv(snapshots * information))[:-1]).reshape(-1, axes + 1)
     return np.pad(std[:, :axes], ((0, 0), (0, 3 - axes))), 10 / np.log(10) * std[:, axes]

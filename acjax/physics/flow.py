@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,9 +13,6 @@ from jaxtyping import Array, Float
 from acjax.errors import InputError
 from acjax.physics.model import Medium, numbers
 from acjax.physics.rays import Rays, Vector, components, dot, length
-
-if TYPE_CHECKING:
-    from acjax.physics.propagation import Propagation
 
 
 @jax.tree_util.register_dataclass
@@ -29,7 +26,11 @@ class UniformFlow(Medium):
 
     mach: Any
 
-    def checked(self, array: Propagation) -> UniformFlow:
+    @property
+    def description(self) -> str:
+        return f"uniform flow at Mach {np.linalg.norm(self.mach):.3g}"
+
+    def checked(self) -> UniformFlow:
         return UniformFlow(checked_mach(self.mach))
 
     def rays(self, points: Float[Array, "point 3"], mics: Float[Array, "mic 3"]) -> Rays:

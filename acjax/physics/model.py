@@ -7,15 +7,17 @@ to its numbers. Users state it in the frame of their microphone coordinates.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Complex, Float, ScalarLike
+from jaxtyping import Array, Bool, Complex, Float, ScalarLike
 
 from acjax.errors import InputError
 from acjax.physics.rays import Paths, Rays
-from acjax.runtime.tracing import as_array
+from acjax.runtime.tracing import as_array, is_traced
 
 if TYPE_CHECKING:
     from acjax.physics.propagation import Propagation
@@ -33,22 +35,39 @@ class Model:
     POSITIONS: ClassVar[tuple[str, ...]] = ()
     PER_MIC: ClassVar[dict[str, int]] = {}
 
-    def checked(self, array: Propagation) -> Model:
-        """This model with its fields as NumPy arrays, once they are known to suit `array`.
+    @property
+    def description(self) -> str:
+        """A few words for a report."""
+        return type(self).__name__
+
+    def checked(self) -> Model:
+        """This model with its fields as NumPy arrays, or an InputError. Skipped if it is traced."""
+        return self
+
+    def fitted(self, array: Propagation) -> Model:
+        """This model with all that follows from the array filled in. Either may be traced.
 
         `array` is in the user's frame, and holds the models that come before this one.
-
-        Raises:
-            InputError: They do not.
         """
         return self
+
+    def check_array(self, array: Propagation) -> None:
+        """Refuse that same `array`, if the `fitted` model does not suit its numbers."""
 
     def check_use(self, array: Propagation, points: np.ndarray, frequencies: np.ndarray) -> None:
         """Refuse sources at these points or frequencies in Hz; all is in the user's frame."""
 
+    def holds(self, points: np.ndarray) -> Bool[np.ndarray, " point"]:
+        """Where a source can be. Elsewhere the model only stays finite."""
+        return np.ones(len(points), bool)
+
+    def mapped(self, move: Callable[[Any], Any]) -> Self:
+        """The same model, with `move` applied to every position."""
+        return replace(self, **{n: move(as_array(getattr(self, n))) for n in self.POSITIONS})
+
     def moved(self, offset: Any) -> Self:
         """The same model, with `offset` added to every position."""
-        return replace(self, **{n: as_array(getattr(self, n)) + offset for n in self.POSITIONS})
+        return self.mapped(lambda positions: positions + offset)
 
     def for_mics(self, which: np.ndarray) -> Self:
         """The same model for the microphones with the indices `which`."""
@@ -58,6 +77,8 @@ class Model:
 
 class Medium(Model, ABC):
     """Moving air, which changes the direct ray."""
+
+    mach: Any
 
     @abstractmethod
     def rays(self, points: Float[Array, "point 3"], mics: Float[Array, "mic 3"]) -> Rays:
@@ -78,6 +99,18 @@ class Effect(Model, ABC):
             paths: The points and their direct paths, with the centroid as origin.
             inverse_wavelength: f / c in 1/m.
         """
+
+
+def namespace(*values: Any) -> Any:
+    """NumPy, which keeps float64 on the host, or `jax.numpy` if any of `values` is traced."""
+    return jnp if is_traced(values) else np
+
+
+def number(name: str, value: Any, low: float, high: float, unit: str = "") -> np.ndarray:
+    """A model's field as one number from `low` to `high`."""
+    if not low <= (value := numbers(name, value, ())) <= high:
+        raise InputError(f"{name} must lie from {low:g} to {high:g}{unit}, not {value:g}.")
+    return value
 
 
 def numbers(name: str, values: Any, shape: tuple[int, ...] | None = None) -> np.ndarray:

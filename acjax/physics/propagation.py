@@ -10,16 +10,28 @@ from jaxtyping import Array, ArrayLike, Complex, Float, ScalarLike
 from scipy.spatial.distance import pdist
 
 from acjax.errors import InputError
+from acjax.physics.absorption import Absorption
+from acjax.physics.directional import Directional
 from acjax.physics.flow import UniformFlow
+from acjax.physics.measured import Measured
 from acjax.physics.model import Effect, Medium, Model
 from acjax.physics.rays import Paths, Rays, phasor, straight_rays
+from acjax.physics.rigid_sphere import RigidSphere
+from acjax.physics.round_jet import RoundJet
 from acjax.physics.shear_layer import ShearLayer
+from acjax.physics.walls import Walls
 from acjax.runtime.tracing import as_array, is_traced
 
 # Every model, in the order in which sound meets them: each acts on the result of those before it.
 MODELS: tuple[type[Model], ...] = (
     UniformFlow,
     ShearLayer,
+    RoundJet,
+    Absorption,
+    RigidSphere,
+    Walls,
+    Directional,
+    Measured,
 )
 # A monopole on the centroid would be infinitely loud there. Within this share of the array's RMS
 # radius, its level is taken at that distance instead.
@@ -101,6 +113,11 @@ class Propagation(NamedTuple):
         delay = phasor(1.0, self.rays(points).centroid_path, inverse_wavelength)
         return self.transfer(self.paths(points), inverse_wavelength) * jax.lax.complex(*delay)
 
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        """At which of these points in the user's frame a source can be: not behind a wall, say."""
+        each = [model.holds(points - self.centroid) for model in self.models]
+        return np.all([np.ones(len(points), bool), *each], axis=0)
+
     def for_mics(self, which: np.ndarray) -> "Propagation":
         """The same with only some microphones, given by a mask or by their indices."""
         which = np.arange(len(self.mics))[which]
@@ -151,7 +168,11 @@ def propagation(
     nearest = _NEAREST_REFERENCE * ((mics - centroid) ** 2).sum(axis=1).mean() ** 0.5
     array = Propagation(mics, 0 * centroid, as_array(speed_of_sound)[()], nearest)
     for each in models:
-        each = each if is_traced(each, array) else each.checked(array)
+        if isinstance(each, Effect) and type(each) in map(type, array.effects):
+            raise InputError(f"model holds {type(each).__name__} twice. State it all in one.")
+        each = (each if is_traced(each) else each.checked()).fitted(array)
+        if not is_traced(each, array):
+            each.check_array(array)
         if isinstance(each, Effect):
             array = array._replace(effects=(*array.effects, each))
         elif isinstance(each, Medium) and array.medium is None:

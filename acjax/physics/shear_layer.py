@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from acjax.physics.flow import checked_mach, convected
 from acjax.physics.model import Medium, numbers, unit_vectors
 from acjax.physics.rays import NEAREST, Rays, Vector, components, length
 from acjax.runtime.precision import matmul
+from acjax.runtime.tracing import as_array
 
 if TYPE_CHECKING:
     from acjax.physics.propagation import Propagation
@@ -22,6 +24,9 @@ if TYPE_CHECKING:
 _NEWTON_STEPS = 24
 # In apertures. Rays are traced whole, and float32 rounds their differences away beyond this.
 _FARTHEST = 1000
+
+# Path, spreading distance, and Newton's step towards the crossing point of least time.
+Crossing = tuple[Array, Array, tuple[Array, Array]]
 
 
 @jax.tree_util.register_dataclass
@@ -40,7 +45,11 @@ class ShearLayer(Medium):
     normal: Any
     POSITIONS = ("point",)
 
-    def checked(self, array: Propagation) -> ShearLayer:
+    @property
+    def description(self) -> str:
+        return f"a plane shear layer at Mach {np.linalg.norm(self.mach):.3g}"
+
+    def checked(self) -> ShearLayer:
         mach, normal = checked_mach(self.mach), unit_vectors("normal", self.normal, (3,))
         if abs(mach @ normal) > 1e-3:
             raise InputError(
@@ -62,16 +71,22 @@ class ShearLayer(Medium):
             )
 
     def rays(self, points: Float[Array, "point 3"], mics: Float[Array, "mic 3"]) -> Rays:
-        normal = jnp.asarray(self.normal, points.dtype)
-        first = jnp.cross(jnp.eye(3, dtype=points.dtype)[jnp.argmin(abs(normal))], normal)
-        axes = jnp.stack([first, jnp.cross(normal, first), normal], axis=1)
-        axes /= jnp.linalg.norm(axes, axis=0)
+        axes = axes_around(jnp.asarray(self.normal, points.dtype))
         receivers = jnp.pad(mics, ((0, 1), (0, 0)))  # the centroid comes last
         p, m = components(matmul(points, axes), matmul(receivers, axes))
-        mach, (_, _, layer) = matmul(jnp.array([self.mach, self.point], points.dtype), axes)
+        mach, (_, _, layer) = matmul(
+            jnp.array([as_array(self.mach), self.point], points.dtype), axes
+        )
         offset = [m[0] - p[0], m[1] - p[1]]
         path, spreading = refracted(offset, abs(p[2] - layer), abs(m[2] - layer), list(mach))
         return Rays(path[:, :-1] - path[:, -1:], spreading[:, :-1], path[:, -1:], spreading[:, -1:])
+
+
+def axes_around(last: Float[Array, "3"]) -> Float[Array, "3 3"]:
+    """Orthonormal columns, of which the third points along `last`."""
+    first = jnp.cross(jnp.eye(3, dtype=last.dtype)[jnp.argmin(abs(last))], last)
+    axes = jnp.stack([first, jnp.cross(last, first), last], axis=1)
+    return axes / jnp.linalg.norm(axes, axis=0)
 
 
 def require_near(array: Propagation, points: np.ndarray) -> None:
@@ -97,28 +112,44 @@ def refracted(offset: Vector, in_flow: Array, in_air: Array, mach: Vector) -> tu
         mach: Mach vector, parallel to the sheet.
     """
     in_flow, in_air = jnp.maximum(in_flow, NEAREST), jnp.maximum(in_air, NEAREST)
-    ray = (offset, in_flow, in_air, mach)
-    frozen = jax.lax.stop_gradient(ray)
+    x, y = (d * in_flow / (in_flow + in_air) for d in offset)
+    return least_time(crossing, x, y, offset, in_flow, in_air, mach)
+
+
+def least_time(
+    ray: Callable[..., Crossing], x: Array, y: Array, *fixed: Any
+) -> tuple[Array, Array]:
+    """Path and spreading of `ray(x, y, *fixed)` where its path is least, from a first x and y."""
+    x, y, frozen = jax.lax.stop_gradient((x, y, fixed))
 
     def descend(turn: int, state: tuple[Array, ...]) -> tuple[Array, ...]:
         x, y, step = state
-        travel, _, (dx, dy) = _ray(x, y, *frozen)
-        trial = _ray(x + step * dx, y + step * dy, *frozen)[0]
+        travel, _, (dx, dy) = ray(x, y, *frozen)
+        trial = ray(x + step * dx, y + step * dy, *frozen)[0]
         better = trial <= travel * (1 + 4 * jnp.finfo(travel.dtype).eps)
         taken = jnp.where(better, step, 0)
         return x + taken * dx, y + taken * dy, jnp.where(better, jnp.minimum(2 * step, 1), step / 4)
 
-    x, y = (jax.lax.stop_gradient(d * in_flow / (in_flow + in_air)) for d in offset)
     x, y, _ = jax.lax.fori_loop(0, _NEWTON_STEPS, descend, (x, y, jnp.ones_like(x)))
     # A Newton step from the minimum goes nowhere, but carries the minimum's derivatives.
-    dx, dy = (d - jax.lax.stop_gradient(d) for d in _ray(x, y, *ray)[2])
-    return _ray(x + dx, y + dy, *ray)[:2]
+    dx, dy = (d - jax.lax.stop_gradient(d) for d in ray(x, y, *fixed)[2])
+    return ray(x + dx, y + dy, *fixed)[:2]
 
 
-def _ray(
-    x: Array, y: Array, offset: Vector, in_flow: Array, in_air: Array, mach: Vector
-) -> tuple[Array, Array, tuple[Array, Array]]:
-    """Travel, spreading and Newton's step for the ray that crosses at (x, y) from the source."""
+def crossing(
+    x: Array,
+    y: Array,
+    offset: Vector,
+    in_flow: Array,
+    in_air: Array,
+    mach: Vector,
+    curvature: Array | None = None,
+) -> Crossing:
+    """The ray that crosses the sheet at (x, y) from the source; see `refracted`.
+
+    A sheet with a `curvature`, in 1/m, bends around the flow along y. All else then refers to its
+    tangent plane at the crossing point.
+    """
     mx, my, _ = mach
     beta2 = 1 - mx**2 - my**2
     first, big_r = convected((x, y, in_flow), mach)
@@ -131,6 +162,9 @@ def _ray(
     # The Hessian as sums of squares, which do not cancel for grazing rays.
     hxx = (uy**2 + (1 - my**2) * flow_cos**2) / big_r + (sy**2 + air_cos**2) / r
     hyy = (ux**2 + (1 - mx**2) * flow_cos**2) / big_r + (sx**2 + air_cos**2) / r
+    if curvature is not None:
+        # The floor keeps the amplitude finite at a caustic, where rays no longer describe it.
+        hyy = jnp.maximum(hyy - curvature * (flow_cos - air_cos), hyy / 10)
     hxy = (mx * my * flow_cos**2 - ux * uy) / big_r - sx * sy / r
     det = jnp.maximum(hxx * hyy - hxy**2, 1e-6 * hxx * hyy)
     doppler = 1 - mx * sx - my * sy

@@ -45,11 +45,13 @@ def record(
     array, length = propagation(mics, speed_of_sound, flow, model), round(sample_rate * duration)
     array.check_use(positions, sample_rate / 2)
     sound = map(as_array, (powers, noise_power, coherence))
-    return _record(key, array, as_array(positions) - array.centroid, *sound, sample_rate, length)
+    return record_with(
+        key, array, as_array(positions) - array.centroid, *sound, sample_rate, length
+    )
 
 
 @partial(jax.jit, static_argnames="length")
-def _record(
+def record_with(
     key: PRNGKeyArray,
     array: Propagation,
     positions: Array,
@@ -59,6 +61,7 @@ def _record(
     sample_rate: float,
     length: int,
 ) -> Array:
+    """`record` for `length` samples, with the centroid of the array as origin."""
     source_key, noise_key = jax.random.split(key)
     white = jax.random.normal(source_key, (length, len(positions) + 1))
     emitted = jnp.sqrt(coherence) * white[:, :1] + jnp.sqrt(1 - coherence) * white[:, 1:]
