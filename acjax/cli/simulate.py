@@ -87,12 +87,15 @@ def command(output: str, **given: Any) -> None:
     from acjax.cli import terminal
     from acjax.measuring.measurement import open_measurement
     from acjax.measuring.scene_files import SceneWriter
+    from acjax.measuring.search_space import THROUGH_THE_ARRAY
     from acjax.report.folder import check_folder, publishing, write_manifest
     from acjax.report.records import plain, write_csv
 
     measurement = open_measurement(None, asked, searching=True)
     array, space = measurement.array, measurement.space
     assert space is not None
+    if THROUGH_THE_ARRAY in measurement.notes:
+        raise InputError(f"{THROUGH_THE_ARRAY} For sources among the microphones, give --plane.")
     chosen = {k: v for k, v in given.items() if k not in (*place, "scenes") and v is not None}
     writer = SceneWriter(array, space, **chosen)
     digits, truth = len(str(given["scenes"])), []

@@ -13,7 +13,7 @@ from acjax.spaces.space import Space
 
 # An axis within a degree of the vertical, or of the horizontal, counts as that.
 _LEVEL = np.sin(np.radians(1))
-_THROUGH_THE_ARRAY = (
+THROUGH_THE_ARRAY = (
     "The region runs through the array. If the sources are in front of it, give their z as "
     "--distance, in the frame of the microphone coordinates."
 )
@@ -28,7 +28,7 @@ def search_space(settings: Settings, array: Propagation) -> tuple[Space, list[st
             not np.linalg.norm(grid.nearest(array.centroid[None]) - array.centroid)
             > array.radius / 50
         )
-        return grid, [_THROUGH_THE_ARRAY] if through and array_shape(
+        return grid, [THROUGH_THE_ARRAY] if through and array_shape(
             array.mics
         ).dimensions < 3 else []
     if settings.surface is not None:

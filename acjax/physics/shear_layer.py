@@ -131,9 +131,16 @@ def least_time(
         return x + taken * dx, y + taken * dy, jnp.where(better, jnp.minimum(2 * step, 1), step / 4)
 
     x, y, _ = jax.lax.fori_loop(0, _NEWTON_STEPS, descend, (x, y, jnp.ones_like(x)))
-    # A Newton step from the minimum goes nowhere, but carries the minimum's derivatives.
-    dx, dy = (d - jax.lax.stop_gradient(d) for d in ray(x, y, *fixed)[2])
-    return ray(x + dx, y + dy, *fixed)[:2]
+
+    def settle(turn: int, state: tuple[Array, ...]) -> tuple[Array, ...]:
+        # A Newton step from the minimum goes nowhere, but carries the minimum's derivatives.
+        x, y, _, _ = state
+        path, spreading, step = ray(x, y, *fixed)
+        dx, dy = (d - jax.lax.stop_gradient(d) for d in step)
+        return x + dx, y + dy, path, spreading
+
+    # As a loop, its derivative compiles several times faster than when written out twice.
+    return jax.lax.fori_loop(0, 2, settle, (x, y, x, y))[2:]
 
 
 def crossing(

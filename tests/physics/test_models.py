@@ -136,6 +136,19 @@ def test_directional_microphones_have_their_pattern_and_the_proximity_effect():
     np.testing.assert_allclose(heard, relative(expected, points), atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("air", "expected"),
+    [
+        (Absorption(70, 20), [3.3499e-4, 4.9778e-3, 7.7633e-2, 1.2856]),
+        (Absorption(30, -10), [6.7939e-4, 1.4440e-2, 3.2348e-2, 0.26514]),
+        (Absorption(15, 35), [8.1657e-4, 6.7364e-3, 0.18136, 1.4581]),
+    ],
+)
+def test_absorption_has_the_coefficients_of_iso_9613(air, expected):
+    """In dB/m, from `constants.air_attenuation` of pyfar 0.8.1."""
+    np.testing.assert_allclose(air.db_per_metre(np.array([125, 1e3, 8e3, 4e4])), expected, 1e-3)
+
+
 def test_absorption_is_relative_to_the_centroid():
     air, frequency = Absorption(20), 20_000.0
     extra = np.linalg.norm(POINTS[:, None] - MICS, axis=-1)
