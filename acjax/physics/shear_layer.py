@@ -73,13 +73,17 @@ class ShearLayer(Medium):
     def rays(self, points: Float[Array, "point 3"], mics: Float[Array, "mic 3"]) -> Rays:
         axes = axes_around(jnp.asarray(self.normal, points.dtype))
         receivers = jnp.pad(mics, ((0, 1), (0, 0)))  # the centroid comes last
-        p, m = components(matmul(points, axes), matmul(receivers, axes))
-        mach, (_, _, layer) = matmul(
-            jnp.array([as_array(self.mach), self.point], points.dtype), axes
-        )
+        # A point too far for float32 is traced from nearer along its line of sight.
+        reach = length(list(points.T))[:, None]
+        beyond = jnp.maximum(reach / (2 * _FARTHEST * length(list(mics.T)).max()), 1)
+        p, m = components(matmul(points / beyond, axes), matmul(receivers, axes))
+        stated = jnp.array([as_array(self.mach), self.point], points.dtype)
+        mach, (_, _, layer) = matmul(stated, axes)
         offset = [m[0] - p[0], m[1] - p[1]]
         path, spreading = refracted(offset, abs(p[2] - layer), abs(m[2] - layer), list(mach))
-        return Rays(path[:, :-1] - path[:, -1:], spreading[:, :-1], path[:, -1:], spreading[:, -1:])
+        centroid_path, spreading = path[:, -1:], spreading * beyond
+        extra_path = path[:, :-1] - centroid_path
+        return Rays(extra_path, spreading[:, :-1], centroid_path * beyond, spreading[:, -1:])
 
 
 def axes_around(last: Float[Array, "3"]) -> Float[Array, "3 3"]:
