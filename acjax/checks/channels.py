@@ -14,6 +14,8 @@ LEVEL_TOLERANCE_DB = 4.5
 _MAJORITY = 0.4
 # Interference makes a null in a tone this deep at about one microphone in 10,000.
 _DEEPEST_NULL_DB = 40.0
+# Real first-order microphones reject sound from behind by up to about this much.
+_DEEPEST_SHADE_DB = 30.0
 _FIELDS = 8
 
 
@@ -36,12 +38,14 @@ def level_faults(
     csm: Complex[np.ndarray, "freq mic mic"],
     frequencies: Float[np.ndarray, " freq"],
     mics: Float[np.ndarray, "mic 3"],
+    shaded: bool = False,
 ) -> Findings:
     """Channels far louder than the rest in some third octave, or far quieter in most.
 
     A near source, or interference, makes levels differ honestly. So a channel must stand out both
     from the scatter over the array and from the microphones around it. The nulls and peaks of
     interference move with frequency, so the fewer frequencies there are, the further it must.
+    Microphones that may be `shaded` must be quieter than a shadow or a pattern makes them.
     """
     autopower = np.einsum("fii->fi", csm).real.astype(float)
     third = np.round(3 * np.log2(np.maximum(frequencies, 1)))
@@ -70,6 +74,8 @@ def level_faults(
     in_bins = _excess(autopower[loud])
     dead &= (-in_bins > _null_depth(_ripple(in_bins), len(loud))).mean(axis=0) > 0.7
     dead |= (-in_bins > _null_depth(np.inf, len(loud))).all(axis=0) & (excess < -10).all(axis=0)
+    if shaded:
+        dead &= np.median(excess, axis=0) < -_DEEPEST_SHADE_DB
     for i in np.flatnonzero(dead).tolist():
         found[i] = "dead", f"{-np.median(excess[:, i]):.0f} dB under the other channels"
     for i in np.flatnonzero(

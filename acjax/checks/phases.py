@@ -8,6 +8,8 @@ from acjax.physics.response import SteeringVectors, cross_patterns, output
 
 PHASE_TOLERANCE = np.radians(40)
 _INVERTED = "inverted", "in antiphase to the others"
+# Of the median amplitude: a cardioid up to 102° off its axis, or a sphere up to its shadow.
+_FACING = 0.8
 _CARD = 4  # Interfaces have a multiple of this many channels.
 
 
@@ -17,10 +19,12 @@ def phase_faults(
     mics: Float[np.ndarray, "mic 3"],
     labels: Int[np.ndarray, " mic"],
     field: SteeringVectors,
+    shaded: bool = False,
 ) -> Findings:
     """Channels at odds with the wave from the strongest point of `field`, while most agree.
 
-    `labels` are their numbers in the input.
+    `labels` are their numbers in the input. If microphones may be `shaded`, only those that face
+    the wave are judged: in a shadow or a null, a slight error of the model turns the phase.
     """
     if len(mics) < 4:
         return {}
@@ -34,6 +38,9 @@ def phase_faults(
         vectors = field.vectors(frequency)
         wave = vectors[output(pattern, vectors).argmax()]
         heard.append(wave.conj() * (pattern @ wave) / abs(wave) ** 2)
+        if shaded:
+            facing = abs(wave) >= _FACING * np.median(abs(wave))
+            heard[-1][~facing] = np.median(heard[-1][facing].real)
         if len(mics) >= 12:
             steps.append(_step(pattern, vectors, later, trends))
     run = _out_of_step(steps, later) if steps else {}

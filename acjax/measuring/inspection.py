@@ -160,7 +160,8 @@ def examine(
 
     leave_out(found)
     csm = csm.astype(np.complex64, copy=False)
-    leave_out(channels.level_faults(csm, plan.frequencies, array.mics))
+    shaded = any(effect.SHADES for effect in array.effects)
+    leave_out(channels.level_faults(csm, plan.frequencies, array.mics, shaded))
     if not csm.any():
         notes.append("The input is silent.")
     else:
@@ -185,7 +186,7 @@ def examine(
         ]
         if not likeness.honest(array, field, _depth(array, space), csm[probes], frequencies):
             raise copies_error([labels[used][group] for group in likeness.groups])
-        leave_out(phase_faults(csm[probes], frequencies, array.mics, labels[used], field))
+        leave_out(phase_faults(csm[probes], frequencies, array.mics, labels[used], field, shaded))
     if averages is not None and averages < FEW_AVERAGES:
         notes.append(f"With only {blocks} average(s), weak sources stay hidden and levels scatter.")
     resolution = None

@@ -43,6 +43,7 @@ class Directional(Effect):
     pattern: Any = "cardioid"
     axes: Any = "outward"
     PER_MIC = {"pattern": 0, "axes": 0}  # noqa: RUF012
+    SHADES = True
 
     def __post_init__(self) -> None:
         # A pytree holds no text.

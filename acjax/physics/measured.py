@@ -129,6 +129,7 @@ class Interpolated(Effect):
     step: Any
     POSITIONS = ("positions",)
     PER_MIC = {"mean": 1, "weights": 2}  # noqa: RUF012
+    SHADES = True
 
     @property
     def description(self) -> str:

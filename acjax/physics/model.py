@@ -30,10 +30,12 @@ class Model:
     Attributes:
         POSITIONS: Names of the fields that hold positions, with x, y and z along their last axis.
         PER_MIC: Names of the fields with an entry for each microphone, and the axis of those.
+        SHADES: Whether some microphones may hardly hear a source that the others hear well.
     """
 
     POSITIONS: ClassVar[tuple[str, ...]] = ()
     PER_MIC: ClassVar[dict[str, int]] = {}
+    SHADES: ClassVar[bool] = False
 
     @property
     def description(self) -> str:

@@ -43,6 +43,7 @@ class RigidSphere(Effect):
     centre: Any = None
     radius: Any = None
     POSITIONS = ("centre",)
+    SHADES = True
 
     @property
     def description(self) -> str:

@@ -94,7 +94,6 @@ def test_clean_sc_finds_four_loudspeakers_around_a_rigid_sphere(acjax, table, da
     options = "--temperature 25.5 --bands 5000:5000 --method clean-sc --rigid-sphere"
     result = acjax(f"locate take.wav --array array.csv {options} -o out")
     found = numbers(table("out/sources.csv"), "azimuth_deg", "elevation_deg")[:4]
-    print(result.stdout)
     errors = found[found[:, 0].argsort()] - [[-45, 0], [-15, 0], [15, 0], [45, 0]]
     assert np.linalg.norm(errors, axis=1).max() < 5
     assert "110 microphones, aperture" in result.stdout  # No shaded channel is left out.
@@ -105,7 +104,6 @@ def test_outward_cardioids_give_one_loudspeaker(acjax, table, data):
     options = "--temperature 22.6 --bands 2000:2000 --method clean-sc --mic-pattern cardioid"
     result = acjax(f"locate take.wav --array array.csv {options} -o out")
     found = numbers(table("out/sources.csv"), "azimuth_deg", "elevation_deg", "level_db")
-    print(result.stdout)
     assert np.hypot(found[0, 0] % 360 - 180, found[0, 1]) < 5
     assert (found[1:, 2] < found[0, 2] - 10).all()
     assert "86 microphones, aperture" in result.stdout
