@@ -1,8 +1,11 @@
+from importlib.util import find_spec
+from pathlib import Path
+
 import jax
 import numpy as np
 import pytest
 
-from acjax import Grid, InputError, geometry
+from acjax import Grid, InputError, Settings, check, geometry, io
 
 
 def test_vogel_spiral_follows_its_equation():
@@ -34,6 +37,25 @@ def test_random_arrays_fill_their_cylinder_evenly():
     mics = np.asarray(jax.vmap(lambda key: geometry.random_disc(key, 100, 2.0, depth=0.4))(keys))
     assert np.mean(np.hypot(mics[..., 0], mics[..., 1]) < 1) == pytest.approx(0.25, abs=0.02)
     assert 0.19 < abs(mics[..., 2]).max() <= 0.2
+
+
+def test_the_uma16_is_acoulars_as_seen_from_its_front():
+    file = Path(find_spec("acoular").origin).with_name("xml") / "minidsp_uma-16_mirrored.xml"
+    np.testing.assert_allclose(geometry.preset("uma16"), io.read_geometry(file).mics, atol=1e-7)
+
+
+def test_the_respeakers_have_their_makers_figures():
+    x, y, _ = np.asarray(geometry.preset("respeaker4")).T
+    turned = (x + 1j * y) * np.exp(0.75j * np.pi)
+    np.testing.assert_allclose(turned, [-0.032, -0.032j, 0.032, 0.032j], atol=1e-7)
+    corners = 0.033 * np.array([(1, -1, 0), (1, 1, 0), (-1, 1, 0), (-1, -1, 0)])
+    np.testing.assert_allclose(geometry.preset("respeaker-xvf3800"), corners, atol=1e-7)
+
+
+def test_a_respeakers_six_channels_lead_to_its_raw_microphones():
+    take = io.from_samples(np.random.default_rng(0).normal(size=(8000, 6)), 16_000)
+    with pytest.raises(InputError, match="--channel-map 2-5"):
+        check(take, Settings(array="respeaker4"))
 
 
 def test_an_unknown_preset_lists_the_known_ones():

@@ -164,6 +164,8 @@ def _wiring(
             if spare
             else "Check that they belong together, and that no channel's file is missing."
         )
+        if (channels, positions) == (6, 4):
+            remedy += " A ReSpeaker USB array takes --channel-map 2-5, and an XVF3800 takes 3-6."
         raise InputError(
             f"{name} has {channels} channels, but the geometry has {positions} positions. {remedy}"
         )

@@ -120,7 +120,7 @@ def map_page(analysis: Analysis, photo: Photo | None) -> tuple[Figure, AxesImage
     """A figure of the `source_map` of all bands with a colour bar, and the map's image."""
     # A layout engine would draw everything twice, so the margins are set in inches.
     spans = np.ptp(analysis.grid.picture[0], axis=1)
-    height = 5.2 * float(np.clip(spans[1] / max(spans[0], 1e-9), 0.3, 1.0))
+    height = 5.2 * float(np.clip(spans[1] / max(spans[0], 1e-9), 0.35, 1.0))
     figure = Figure(figsize=(7.2, height + 1.2))
     bottom, tall = 0.6 / (height + 1.2), height / (height + 1.2)
     axes = figure.add_axes((0.85 / 7.2, bottom, 5.2 / 7.2, tall))

@@ -24,6 +24,7 @@ _SAMPLES, _SAMPLES_OF_SLIVERS = 20_000, 500_000
 # How many samples propose their faces, in turn while a nearer face may have been missed.
 _PROPOSALS = 6, 24, 96, 384
 _PAIRS_AT_ONCE, _RAYS_AT_ONCE = 2**15, 2**11
+_PATCH = 4  # samples along a side
 # In m. What lies so close to a microphone hides nothing from it, so that a flush one sees.
 _CLEARANCE = 1e-3
 
@@ -85,6 +86,11 @@ def _groups(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     new[1:] = np.diff(rows[order], axis=0).any(axis=1)
     group[order] = new.cumsum() - 1
     return order[new], group
+
+
+def _quick_tree(points: np.ndarray) -> KDTree:
+    """Without these options, a query from far off a surface visits much of the tree."""
+    return KDTree(points, balanced_tree=False, compact_nodes=False)
 
 
 def _merged(points: np.ndarray, corners: np.ndarray, cell: float) -> Int[np.ndarray, "face 3"]:
@@ -152,13 +158,14 @@ class Mesh:
 
     @cached_property
     def _tree(self) -> KDTree:
-        # Without these options, a query from far off a surface visits much of the tree.
-        return KDTree(self.samples, balanced_tree=False, compact_nodes=False)
+        return _quick_tree(self.samples)
 
     @cached_property
     def cover(self) -> Float[np.ndarray, " sample"]:
         """How far a point of each sample's face may lie from the nearest sample of that face."""
-        return np.minimum(1.2 * self.spacing, 0.71 * self.lengths.max(axis=1))[self.faces]
+        longest = self.lengths.max(axis=1)
+        across = np.minimum(2 * self.areas / longest, 1.1 * self.spacing)
+        return np.hypot(np.minimum(longest, self.spacing) / 2, across)[self.faces]
 
     def nearest(self, points: np.ndarray) -> tuple[Float[np.ndarray, "point 3"], np.ndarray]:
         """The nearest point of the mesh to each point, and its face."""
@@ -230,14 +237,25 @@ class Mesh:
 
     def _seen_by(self, *eyes: tuple[float, ...]) -> "Mesh":
         """Without the faces that it hides from all of these points."""
-        hidden = np.arange(len(self.samples))
-        for eye in np.array(eyes):
-            offsets = self.samples[hidden] - eye
-            first = Sight(self, eye).ranges(offsets, np.zeros(len(hidden)))
-            hidden = hidden[first < np.linalg.norm(offsets, axis=1) - 1e-6]
-            if not len(hidden):
-                return self
-        exposed = np.bincount(hidden, minlength=len(self.samples)) == 0
+        # A sliver has more samples than its area needs. Each one tested stands for the next few.
+        counts = np.bincount(self.faces)
+        strides = np.maximum(counts // (3 + 2 * self.areas / self.spacing**2), 1)[self.faces]
+        within = np.arange(len(self.faces)) - (counts.cumsum() - counts)[self.faces]
+        tested = np.arange(len(self.faces)) - (within % strides).astype(int)
+        hidden = np.unique(tested)
+        first, *others = np.array(eyes)
+        hidden = hidden[~Sight(self, first).sees(hidden)]
+        # Further eyes only move the edges of the shadows. So they try one sample of each patch,
+        # and the rest only where some of the patch is seen.
+        patch = _groups(np.floor(self.samples / (_PATCH * self.spacing)))[1]
+        for eye in others if len(hidden) else []:
+            sight, seen = Sight(self, eye), np.bincount(patch, ~np.isin(tested, hidden)) > 0
+            trials = hidden[np.unique(patch[hidden], return_index=True)[1]]
+            seen[patch[trials[sight.sees(trials)]]] = True
+            doubtful = hidden[seen[patch[hidden]]]
+            hidden = np.setdiff1d(hidden, doubtful[sight.sees(doubtful)])
+        if (exposed := ~np.isin(tested, hidden)).all():
+            return self
         kept = np.bincount(self.faces, exposed) > 0
         return Mesh(self.triangles[kept], self.spacing, exposed[kept[self.faces]])
 
@@ -251,29 +269,34 @@ class Sight:
     """A mesh as it is seen from one point."""
 
     def __init__(self, mesh: Mesh, eye: Float[np.ndarray, "3"]) -> None:
-        self._triangles, self._offsets = mesh.triangles - eye, mesh.samples - eye
+        self._cones, self._offsets = geometry.cones(mesh.triangles - eye), mesh.samples - eye
         angles = mesh.cover / np.maximum(np.linalg.norm(self._offsets, axis=1) - mesh.cover, 1e-12)
         angles, directions = np.minimum(angles, 2.1), unit(self._offsets)
         # One tree for each size, or the radius of the largest faces would take in all small ones.
         octaves = np.ceil(np.log2(angles))
         sizes = (octaves == octave for octave in np.unique(octaves))
-        self._trees = [(KDTree(directions[s]), angles[s].max(), mesh.faces[s]) for s in sizes]
+        self._trees = [(_quick_tree(directions[s]), angles[s].max(), mesh.faces[s]) for s in sizes]
 
     def ranges(self, towards: np.ndarray, wanted: np.ndarray) -> Float[np.ndarray, " ray"]:
         """The range nearest to `wanted` at which each ray meets the mesh; else infinity."""
         found, directions = np.full(len(towards), np.inf), unit(towards)
         for start in range(0, len(towards), _RAYS_AT_ONCE):
-            rays, keys = KDTree(directions[start : start + _RAYS_AT_ONCE]), []
+            rays, hits = KDTree(directions[start : start + _RAYS_AT_ONCE]), []
             for tree, angle, faces in self._trees:
                 pairs = rays.sparse_distance_matrix(tree, angle, output_type="ndarray")
-                keys.append((pairs["i"] + start) * len(self._triangles) + faces[pairs["j"]])
-            ray, face = np.divmod(np.unique(np.concatenate(keys)), len(self._triangles))
-            met = geometry.ranges(self._triangles[face], directions[ray])
-            ray, met = (each[np.isfinite(met) & (met > _CLEARANCE)] for each in (ray, met))
+                ray = pairs["i"] + start
+                met = geometry.ranges(self._cones[faces[pairs["j"]]], directions[ray])
+                hits.append((ray[met > _CLEARANCE], met[met > _CLEARANCE]))
+            ray, met = map(np.concatenate, zip(*hits, strict=True))
             order = np.argsort(abs(met - wanted[ray]))
             hit, best = np.unique(ray[order], return_index=True)
             found[hit] = met[order[best]]
         return found
+
+    def sees(self, samples: Int[np.ndarray, " n"]) -> Bool[np.ndarray, " n"]:
+        """Whether nothing lies in front of each of these samples of the mesh."""
+        offsets = self._offsets[samples]
+        return self.ranges(offsets, np.zeros(len(samples))) > np.linalg.norm(offsets, axis=1) - 1e-6
 
     def ranges_beside(self, towards: np.ndarray) -> Float[np.ndarray, " ray"]:
         """The range of the part of the mesh that lies about nearest in direction to each ray."""
@@ -283,5 +306,4 @@ class Sight:
     @cached_property
     def _outline(self) -> tuple[KDTree, np.ndarray]:
         few = self._offsets[:: len(self._offsets) // 4000 + 1]
-        tree = KDTree(unit(few), balanced_tree=False, compact_nodes=False)
-        return tree, np.linalg.norm(few, axis=1)
+        return _quick_tree(unit(few)), np.linalg.norm(few, axis=1)

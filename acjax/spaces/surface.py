@@ -20,8 +20,18 @@ _DEFAULT_STEPS = 40
 _MOST_EYES = 9
 # A mesh is in front of the array if all of it lies within this angle of one direction.
 _WIDEST_VIEW = np.radians(75)
+# Two normals within this angle count as facing the same way.
+_FACING = np.cos(np.radians(30))
+# A plate this near to a plane through the array, as a share of its length, is seen edge on.
+_LEVEL = 0.02
 # A line of sight that runs this many times farther to the surface than the shortest way grazes it.
 _GRAZING = 5
+
+
+def _frames(normals: np.ndarray) -> np.ndarray:
+    """Two tangents and each normal; the first is the first of x, y and z that lies well across."""
+    second = unit(np.cross(normals, np.eye(3)[(abs(normals) > 0.7).argmin(axis=1)]))
+    return np.stack([np.cross(second, normals), second, normals], axis=1)
 
 
 class Surface(Space):
@@ -82,8 +92,17 @@ class Surface(Space):
 
     @cached_property
     def probes(self) -> np.ndarray:
-        outline = self._mesh.outline
-        centre = self.nearest(self.draped(outline.centre[None] - self._origin))
+        mesh, outline = self._mesh, self._mesh.outline
+        middle = outline.centre - self._origin
+        few = np.flatnonzero(mesh.exposed)[:: len(mesh.samples) // 500 + 1]
+        places, normals = self._feet(
+            np.vstack([self.draped(middle[None]), mesh.samples[few] - self._origin])
+        )
+        # The beam is measured at the centre, so that must face the array: on a flank it is smeared.
+        facing = np.minimum(np.vecdot(normals, unit(places)), _FACING)
+        centre = places[
+            np.argmax(facing - np.linalg.norm(places - places[0], axis=1) / self.spans.max() / 2)
+        ]
         return np.vstack([centre, outline.corners - self._origin])
 
     def with_step(self, step: float, depth_step: float | None = None) -> Self:
@@ -135,9 +154,7 @@ class Surface(Space):
         return self._feet(points)[0]
 
     def frames(self, points: np.ndarray) -> np.ndarray:
-        normals = self._feet(points)[1]
-        second = unit(np.cross(normals, np.eye(3)[(abs(normals) > 0.7).argmin(axis=1)]))
-        return np.stack([np.cross(second, normals), second, normals], axis=1)
+        return _frames(self._feet(points)[1])
 
     def depth_limits(self, points: np.ndarray) -> np.ndarray:
         return np.repeat(np.vecdot(*self._feet(points))[:, None], 2, axis=1)
@@ -169,26 +186,36 @@ class Surface(Space):
         return self._sheet
 
     @cached_property
+    def _level(self) -> np.ndarray | None:
+        """The normal of a plate that is level with the origin, which no line of sight meets."""
+        corners = self._mesh.vertices - self._origin
+        normal = np.linalg.eigh(corners.T @ corners)[1][:, 0]
+        thin = abs(corners @ normal).max() < _LEVEL * self.spans.max()
+        parallel = np.average(abs(self._mesh.normals @ normal), weights=self._mesh.areas) > _FACING
+        return normal if thin and parallel else None
+
+    @cached_property
     def _sheet(self) -> Lattice:
         corners = self._mesh.vertices - self._origin
+        if self._level is not None:
+            return self._plane(corners - np.outer(corners @ self._level, self._level), self._level)
         directions = unit(corners)
         axes = unit(np.vstack([self._mesh.outline.centre - self._origin, COMPASS]))
         cosines = [(directions @ axis).min() for axis in axes]
-        if max(cosines) < np.cos(_WIDEST_VIEW):
-            offsets = self._mesh.samples - self._origin
-            elevations = angles_deg(np.vstack([offsets, corners]))[:, 1]
-            reach = np.median(np.linalg.norm(offsets, axis=1))
-            bounds = [[-180, 180], [elevations.min(), elevations.max() + 1e-9], [reach, reach]]
-            return Directions().within(np.array(bounds), (72, 37))
-        axis = axes[np.argmax(cosines)]
-        up = unit(np.cross(axis, np.eye(3)[(abs(axis) > 0.7).argmin()]))
-        frame = np.array([np.cross(up, axis), up, axis])
-        local = corners @ frame.T
-        seen = local * local[:, 2].min() / local[:, 2:]
-        # The margin keeps a sheet two-dimensional where the mesh is seen edge on.
-        low, high = (seen.min(axis=0), seen.max(axis=0)) + np.outer(
-            [-1, 1], [1, 1, 0]
-        ) * self._mesh.spacing
+        if max(cosines) > np.cos(_WIDEST_VIEW):
+            depths = corners @ (axis := axes[np.argmax(cosines)])
+            return self._plane(corners * depths.min() / depths[:, None], axis)
+        offsets = self._mesh.samples - self._origin
+        elevations = angles_deg(np.vstack([offsets, corners]))[:, 1]
+        low, high = np.clip([elevations.min() - 1, elevations.max() + 1], -90, 90)
+        reach = np.median(np.linalg.norm(offsets, axis=1))
+        return Directions().within(np.array([[-180, 180], [low, high], [reach, reach]]), (72, 37))
+
+    def _plane(self, points: np.ndarray, normal: np.ndarray) -> Plane:
+        """A rectangle around points of one plane, with a margin in case they lie on a line."""
+        frame = _frames(normal[None])[0]
+        local, margin = points @ frame.T, self._mesh.spacing * np.array([1, 1, 0])
+        low, high = local.min(axis=0) - margin, local.max(axis=0) + margin
         first_end, second_end = low + np.diag(high - low)[:2]
         return Plane(low @ frame, first_end @ frame, second_end @ frame)
 
@@ -203,9 +230,13 @@ class Surface(Space):
         return unit(points) * ranges[:, None]
 
     def draped(self, points: np.ndarray) -> np.ndarray:
+        if self._level is not None:
+            return points + np.outer((self.nearest(points) - points) @ self._level, self._level)
         return self._at(points, self._ranges(points, 0.0))
 
     def along_sight(self, points: np.ndarray, radius: float) -> np.ndarray:
+        if self._level is not None:
+            return self.draped(points)
         reach = np.linalg.norm(points, axis=1)
         moved = self._at(points, self._ranges(points, reach))
         # A point by a flank that the origin sees edge on, or not at all, moves straight on to it.

@@ -56,15 +56,19 @@ def closest(
     return points - np.where(above[..., None], to_plane, to_edge)
 
 
-def ranges(
-    triangles: Float[np.ndarray, "n 3 3"], directions: Float[np.ndarray, "n 3"]
-) -> Float[np.ndarray, " n"]:
-    """How far each unit direction from the origin runs to meet its triangle; else infinity."""
+def cones(triangles: Float[np.ndarray, "n 3 3"]) -> Float[np.ndarray, "n 3 3"]:
+    """Matrices that write a vector as a weighted sum of the corners; zero for a face edge on."""
     sides = np.cross(triangles, np.roll(triangles, -1, axis=1))
-    weights = np.vecdot(sides, directions[:, None])
-    with np.errstate(divide="ignore", invalid="ignore"):
-        total = weights.sum(axis=1)
-        distance = np.vecdot(sides[:, 0], triangles[:, 2]) / total
-        # The margin keeps a ray from slipping between two triangles by rounding.
-        meets = (weights / total[:, None] >= -1e-9).all(axis=1) & (distance > 0)
-    return np.where(meets, distance, np.inf)
+    volumes = np.vecdot(sides[:, 0], triangles[:, 2])
+    return sides / np.where(abs(volumes) > 1e-18, volumes, np.inf)[:, None, None]
+
+
+def ranges(
+    matrices: Float[np.ndarray, "n 3 3"], directions: Float[np.ndarray, "n 3"]
+) -> Float[np.ndarray, " n"]:
+    """How far each unit direction from the origin runs to the face of its `cones`; 0 for a miss."""
+    a, b, c = np.einsum("nij,nj->in", matrices, directions)
+    total = a + b + c
+    # The margin keeps a ray from slipping between two triangles by rounding.
+    meets = (np.minimum(np.minimum(a, b), c) >= -1e-9 * total) & (total > 0)
+    return meets / np.where(meets, total, 1)

@@ -163,6 +163,20 @@ def test_locate_finds_a_source_on_the_wall_of_a_cabin_around_the_array():
     np.testing.assert_allclose(found.position[found.valid], [source], atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("body", "source"),
+    [
+        (BOX.copy().apply_translation((0.5, 0, 0)), (0.305, 0, 0.5)),
+        (BOX.copy().apply_translation((0.5, 0, 0)), (0.3, 0.02, 0.7)),
+        (trimesh.Trimesh([(-1, -0.4, 0), (1, -0.4, 0), (0, 0.8, 0)], [(0, 1, 2)]), (0.15, 0.2, 0)),
+    ],
+    ids=["by a crease", "on a flank", "on the plate that holds the array"],
+)
+def test_locate_finds_a_source_in_an_awkward_place(body, source):
+    found = acjax.locate(csm(source)[0], FREQUENCY, scene.MICS, surface(body), snapshots=1000)
+    np.testing.assert_allclose(found.position[found.valid], [source], atol=1e-3)
+
+
 def test_the_command_searches_a_mesh(ball_file, tmp_path):
     np.savez(tmp_path / "take.npz", csm=csm(), frequencies=[FREQUENCY], snapshots=1000)
     options = f"--array square16 --surface-unit mm --frequency {FREQUENCY}".split()
