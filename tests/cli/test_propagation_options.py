@@ -62,6 +62,7 @@ def test_every_method_takes_a_model(method):
     mics, images = spiral(16, 0.3), SOURCE * [[1, 1, 1], [1, -1, 1]] - [[0, 0, 0], [0, 0.8, 0]]
     heard = spectra(mics, lambda f: green(images, mics, f) @ [1, 0.8], [2000.0])
     settings = Settings(
+        array=mics,
         distance=1,
         area=((-0.25, 0.25), (-0.2, 0.3)),
         spacing=0.05,
@@ -69,7 +70,7 @@ def test_every_method_takes_a_model(method):
         method=method,
         wall=[((0, -0.4, 0), (0, 1, 0), 0.8)],
     )
-    position, level = strongest(analyse(io.from_spectra(heard, mics), settings))
+    position, level = strongest(analyse(io.from_spectra(heard), settings))
     np.testing.assert_allclose(position, SOURCE, atol=0.01)
     assert level == pytest.approx(60, abs=0.5)
 
