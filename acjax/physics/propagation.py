@@ -162,7 +162,7 @@ def propagation(
         *(model if isinstance(model, Sequence) and not isinstance(model, Flow) else [model]),
     ]
     given = [each.medium if isinstance(each, Flow) else each for each in given]
-    models = sorted((each for each in given if each is not None), key=_rank)
+    models: list[Any] = sorted((each for each in given if each is not None), key=_rank)
     mics = as_array(mics)
     centroid = mics.mean(axis=0)
     nearest = _NEAREST_REFERENCE * ((mics - centroid) ** 2).sum(axis=1).mean() ** 0.5

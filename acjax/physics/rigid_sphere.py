@@ -138,8 +138,9 @@ def _series(
         )
 
     at_surface, at_source, ones = 1 + 1j * ka, nearness + 1j * ka, jnp.ones_like(cosine)
-    first = jnp.ones_like(ka), ones, cosine, at_surface, at_source, jnp.ones_like(at_source)
-    total = jax.lax.while_loop(unfinished, add_term, (*first, ones / at_surface))[-1]
+    first: tuple[Array, ...] = jnp.ones_like(ka), ones, cosine, at_surface, at_source
+    first += (jnp.ones_like(at_source), ones / at_surface)
+    total = jax.lax.while_loop(unfinished, add_term, first)[-1]
     return jnp.exp(1j * ka) * total
 
 
@@ -155,7 +156,7 @@ def _surface_pressure_jvp(primals: tuple[Array, ...], tangents: tuple[Any, ...])
     for i, tangent in enumerate(tangents):
         if not isinstance(tangent, SymbolicZero):
             value, slope = jax.jvp(
-                lambda x, i=i: _series(*primals[:i], x, *primals[i + 1 :]),
+                lambda x, i=i: _series(*(x if j == i else y for j, y in enumerate(primals))),
                 (primals[i],),
                 (jnp.ones_like(primals[i]),),
             )
