@@ -134,7 +134,8 @@ class DenseNet201(nn.Module):
         x = self._standardise(f"{name}_input", x, train)
         batch: Any = (None, None)
         if train:
-            x, batch = densenet_block.train(block, weights, x)
+            used = weights._replace(spatial=weights.spatial[:, block.tap_rows])
+            x, batch = densenet_block.train(block, used, x)
         running = Statistics(
             self._running(f"{name}_inner", (layers, inner), batch[0]),
             self._running(f"{name}_new", (layers, self.growth), batch[1]),

@@ -19,8 +19,6 @@ from acjax.models import densenet_norm as norm
 from acjax.models import products
 from acjax.models.densenet_norm import Channels, Moments
 
-_TAPS = [(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1)]
-
 
 class Block(NamedTuple):
     """The fixed facts of a block; `side` is the height and width of its maps."""
@@ -36,6 +34,17 @@ class Block(NamedTuple):
     def widths(self) -> np.ndarray:
         """The number of channels that each layer reads."""
         return self.inputs + self.growth * np.arange(self.layers)
+
+    @property
+    def taps(self) -> list[tuple[int, int]]:
+        """The offsets of the 3 × 3 kernel that meet a pixel; on maps of one, only its centre."""
+        reach = (-1, 0, 1) if self.side > 1 else (0,)
+        return [(row, column) for row in reach for column in reach]
+
+    @property
+    def tap_rows(self) -> slice:
+        """The rows of a layer's `spatial` weights that belong to `taps`."""
+        return slice(None) if self.side > 1 else slice(4 * self.growth, 5 * self.growth)
 
     @property
     def groups(self) -> list[tuple[int, Any]]:
@@ -78,10 +87,11 @@ def _layer_weights(weights: Weights, place: Any, padded: int) -> Weights:
 
 def _gather_taps(taps: Channels, block: Block) -> Channels:
     """The 3 × 3 convolution, from what each tap gives at each pixel."""
-    maps, zero = taps.reshape(9, block.growth, block.side, block.side, -1), taps.dtype.type(0)
+    maps = taps.reshape(len(block.taps), block.growth, block.side, block.side, -1)
+    zero = taps.dtype.type(0)
     parts = (
         jax.lax.pad(maps[i], zero, ((0, 0, 0), (-row, row, 0), (-column, column, 0), (0, 0, 0)))
-        for i, (row, column) in enumerate(_TAPS)
+        for i, (row, column) in enumerate(block.taps)
     )
     return reduce(jnp.add, parts).reshape(block.growth, -1)
 
@@ -93,7 +103,7 @@ def _spread_taps(slope: Channels, block: Block) -> Channels:
     margin, pixel_column = (side + 1) * batch, np.arange(length) // batch % side
     # On the flat array: XLA would fuse a reshape into nine loops that it does not vectorise.
     padded, parts = jnp.pad(slope, ((0, 0), (margin, margin))), []
-    for row, column in _TAPS:
+    for row, column in block.taps:
         start = margin - (row * side + column) * batch
         inside = (pixel_column >= column) & (pixel_column < side + column)
         parts.append(padded[:, start : start + length] * inside.astype(np.float32))
@@ -144,14 +154,18 @@ def infer(block: Block, layers: list[tuple[Array, ...]], x: Channels) -> Channel
     for scale, bias, squeeze, shift, spatial, centre in layers:
         read = norm.activate(features[: len(scale)], scale, bias)
         active = jax.nn.relu(products.forward(squeeze, read, block.dtype) + shift)
-        new = _gather_taps(products.forward(spatial, active, block.dtype), block) - centre
+        taps = products.forward(spatial[block.tap_rows], active, block.dtype)
+        new = _gather_taps(taps, block) - centre
         features = jax.lax.dynamic_update_slice_in_dim(features, new, len(scale), 0)
     return features
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
 def train(block: Block, weights: Weights, x: Channels) -> tuple[Channels, Statistics]:
-    """As `infer`, with the batch's own statistics, and those, which carry no gradient."""
+    """As `infer`, with the batch's own statistics, and those, which carry no gradient.
+
+    `weights.spatial` holds only `block.tap_rows`.
+    """
     return _run(block, weights, x)[:2]
 
 

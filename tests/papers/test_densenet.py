@@ -69,14 +69,18 @@ def test_parameter_count(model, count):
     assert sum(math.prod(x.shape) for x in jax.tree.leaves(params)) == count
 
 
-def test_tuned_model_equals_the_plain_one(variables, tuned):
+@pytest.mark.parametrize("side", [41, 7])  # The second block then has maps of 5 × 5, or one pixel.
+def test_tuned_model_equals_the_plain_one(variables, tuned, side):
+    images = IMAGES[:, :side, :side]
+    if images.shape != IMAGES.shape:
+        tuned = jax.jit(partial(step, SMALL))(variables, images)
     fresh = {
         name: {"mean": np.zeros(norm["mean"].shape, "f"), "var": np.ones(norm["var"].shape, "f")}
         for name, norm in shapes(PLAIN)["batch_stats"].items()
     }
     same = {"params": plain_params(SMALL, variables["params"]), "batch_stats": fresh}
     outputs, gradient, inferred = tuned
-    expected = jax.jit(partial(step, PLAIN))(same)
+    expected = jax.jit(partial(step, PLAIN))(same, images)
     # Both sum in float32, in different orders.
     assert_close((outputs, plain_params(SMALL, gradient), inferred), expected, 1e-3)
 
