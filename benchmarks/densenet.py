@@ -1,7 +1,8 @@
 """A training step of DenseNet-201 beside PyTorch's: `python -m benchmarks.densenet`.
 
 Each case runs in a process of its own, for its peak memory. acjax's step is that of `acjax train`,
-so it also simulates its scenes; PyTorch is given its batch.
+so it also simulates its scenes; PyTorch is given its batch. The speed-up is over the faster of
+eager PyTorch and `torch.compile`.
 """
 
 import multiprocessing
@@ -55,11 +56,11 @@ def time_acjax(batch: int, precision: str, steps: int, devices: int) -> Result:
     state = replicate(State(jax.numpy.int32(0), params, statistics, moments), jax.local_devices())
     indices = np.arange(batch).reshape(jax.local_device_count(), -1)
     update: Any = make_update(task, optimizer, key, jax.local_devices())
-    compile_seconds, update = once(lambda: update.lower(state, indices).compile())
+    compile_seconds, update = once(lambda: update.lower(state, indices, None).compile())
 
     def call() -> None:
         nonlocal state
-        state, metrics = update(state, indices)
+        state, metrics = update(state, indices, None)
         assert np.isfinite(metrics["loss"])
 
     call()
@@ -93,12 +94,15 @@ def row(batch: int, precision: str, devices: int, peer: bool, compiled: bool) ->
     }
     if not peer:
         return cells
-    theirs = _apart(partial(time_torch, *case, compiled))
-    return cells | {
-        "PyTorch (scenes/s)": f"{theirs.scenes_per_second:.0f}",
-        "Its peak (GB)": f"{theirs.peak_gb:.1f}",
-        "Speed-up": f"**{ours.scenes_per_second / theirs.scenes_per_second:.2f}×**",
-    }
+    rivals = [_apart(partial(time_torch, *case, False))]
+    cells["PyTorch (scenes/s)"] = f"{rivals[0].scenes_per_second:.0f}"
+    cells["Its peak (GB)"] = f"{rivals[0].peak_gb:.1f}"
+    if compiled:
+        rivals.append(_apart(partial(time_torch, *case, True)))
+        cells["`torch.compile` (scenes/s)"] = f"{rivals[1].scenes_per_second:.0f}"
+        cells["Its first step (s)"] = f"{rivals[1].compile_seconds:.0f}"
+    best = max(rival.scenes_per_second for rival in rivals)
+    return cells | {"Speed-up": f"**{ours.scenes_per_second / best:.2f}×**"}
 
 
 @click.command(help=__doc__)
@@ -106,7 +110,12 @@ def row(batch: int, precision: str, devices: int, peer: bool, compiled: bool) ->
 @click.option("--precision", "precisions", multiple=True, default=("float32", "bfloat16"))
 @click.option("--devices", type=int, default=1, help="CPU devices that share each batch.")
 @click.option("--peer/--no-peer", default=True, help="Whether to run PyTorch too.")
-@click.option("--torch-compile", "compiled", is_flag=True, help="Takes many minutes, and g++.")
+@click.option(
+    "--torch-compile/--no-torch-compile",
+    "compiled",
+    default=True,
+    help="Whether PyTorch also runs compiled, which takes g++ and many minutes a row.",
+)
 @write_option
 def main(batches: tuple[int, ...], precisions: tuple[str, ...], write: bool, **how: Any) -> None:
     rows = (row(batch, precision, **how) for batch in batches for precision in precisions)

@@ -1,7 +1,7 @@
 """Castellini et al.: train the five MLPs, and give Figs. 3 and 4 and Table 1 beside the paper's."""
 
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -18,7 +18,6 @@ from acjax.papers.castellini_scenes import (
     errors,
     statistics,
 )
-from acjax.papers.fixed_model import FixedModel
 from acjax.report.records import Record
 from acjax.sweep.study import Study
 from acjax.training import override
@@ -60,23 +59,11 @@ def histograms(error: np.ndarray) -> Figure:
     return figure
 
 
-def examiner(model: FixedModel, *settings: str) -> Callable[[int], tuple[Ranked, Ranked]]:
-    """n -> what the networks find in the nth tenth of the numbered scenes, and the truth."""
-    config = override(model.config, settings)
-    run = task.examiner(config)
-
-    def examine(tenth: int) -> tuple[Ranked, Ranked]:
-        outputs, targets = run(model.variables["params"], tenth)
-        return task.decode(outputs, config), task.decode(targets, config)
-
-    return examine
-
-
 def table(found: Ranked, truth: Ranked, others: dict[str, tuple[Ranked, Ranked]]) -> list[Record]:
     """Table 1 with more statistics, and the standard deviations on `others` sets of scenes."""
     ours = statistics(found, truth)
     distinct = (np.diff(truth.level_db) < -TIE_DB).all(axis=1)
-    rows = {
+    rows: dict[str, Any] = {
         "paper: mean": PAPER_MEAN,
         "paper: std": PAPER_STD,
         "mean": ours.mean,
@@ -92,16 +79,19 @@ def table(found: Ranked, truth: Ranked, others: dict[str, tuple[Ranked, Ranked]]
 
 
 @click.command(help=__doc__, cls=study_options.Experiment)
-@study_options.study(default_preset="paper")
+@study_options.study(default_preset="paper", presets=task.PRESETS)
 def main(preset: str, settings: tuple[str, ...], output: Path) -> None:
     study_options.start_jax()
     study = Study(output, override(task.preset(preset), settings))
     model = study.model("mlp")
-    examine = examiner(model)
+    params = model.variables["params"]
+    examine = task.scorer(model.config, params)
     found, truth = examine(10)
-    others = {"on the test split": examine(9), "on training scenes": examine(0)}
+    tenths = {"on the test split": 9, "on the validation split": 8, "on training scenes": 0}
+    others = {name: examine(tenth) for name, tenth in tenths.items()}
     for snr_db in OTHER_SNR_DB:
-        others[f"at {snr_db:g} dB SNR"] = examiner(model, f"snr_db={snr_db}")(10)
+        changed = override(model.config, [f"snr_db={snr_db}"])
+        others[f"at {snr_db:g} dB SNR"] = task.scorer(changed, params)(10)
     history = read_metrics(output / "mlp")
     study.save_figure("fig3_losses", loss_curves(history))
     study.save_figure("fig4_errors", histograms(errors(found, truth)))

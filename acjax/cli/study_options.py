@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -88,12 +89,12 @@ def start_jax() -> None:
         jax.distributed.initialize(**arguments)
 
 
-def study(default_preset: str) -> options.Decorator:
+def study(default_preset: str, presets: Iterable[str] = PRESETS) -> options.Decorator:
     """--preset, --set, --cluster and --output."""
     return options.together(
         click.option(
             "--preset",
-            type=click.Choice(PRESETS),
+            type=click.Choice(list(presets)),
             default=default_preset,
             show_default=True,
             help="smoke only shows that it runs; cpu is reduced; paper is the full size.",

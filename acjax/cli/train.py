@@ -51,15 +51,15 @@ def command(
     from acjax.papers.fixed_model import train_model
     from acjax.papers.monopoles import Setup
     from acjax.papers.own_array import own_config
-    from acjax.training import override
     from acjax.training.loop import read_metrics
 
     array = open_measurement(None, asked).array
     setup = Setup(
         array.mics + array.centroid, grid, given["frequency"], float(array.speed_of_sound)
     )
-    config = own_config(model, setup, preset=preset, coherent=scenes == "coherent")
-    train_model(override(config, settings), output)
+    coherent = scenes == "coherent"
+    config = own_config(model, setup, preset=preset, coherent=coherent, settings=settings)
+    train_model(config, output)
     for row in read_metrics(output)[-1:]:
         terminal.show_terms({name: f"{value:.6g}" for name, value in row.items()})
     terminal.say(f"The model is in {output}")

@@ -1,20 +1,20 @@
-"""Running a network on any number of CSMs in bounded memory, on all local devices."""
+"""Running a network on any number of scenes in bounded memory, on all local devices."""
 
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Complex
+from jaxtyping import Shaped
 
 from acjax.runtime.threads import over_devices
 
 LARGEST_BATCH = 128
 
 
-def in_batches(predict: Callable[[Any], Any], csm: Complex[np.ndarray, "batch mic mic"]) -> Any:
-    """`predict(csm)` as NumPy arrays, from batches of one size, which compile once."""
-    size = min(1 << (len(csm) - 1).bit_length(), LARGEST_BATCH)
-    rows = np.arange(-(-len(csm) // size) * size).reshape(-1, size) % len(csm)
-    results = over_devices(lambda each: jax.device_get(predict(csm[each])), list(rows))
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(csm)], *results)
+def in_batches(predict: Callable[[Any], Any], scenes: Shaped[np.ndarray, "batch *rest"]) -> Any:
+    """`predict(scenes)` as NumPy arrays, from batches of one size, which compile once."""
+    size = min(1 << (len(scenes) - 1).bit_length(), LARGEST_BATCH)
+    rows = np.arange(-(-len(scenes) // size) * size).reshape(-1, size) % len(scenes)
+    results = over_devices(lambda each: jax.device_get(predict(scenes[each])), list(rows))
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(scenes)], *results)

@@ -7,6 +7,8 @@
 """
 
 import itertools
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -52,23 +54,44 @@ class Ranked(NamedTuple):
         return 10 ** (self.level_db / 20)
 
 
-def draw(key: PRNGKeyArray, setup: Setup, range_db: float = RANGE_DB) -> Ranked:
-    """Sources uniform over the region; the weaker two are uniform in level over `range_db`."""
+def _uniform_ratio(per_decade: int, uniform: Array, range_db: float) -> Array:
+    """Levels whose amplitudes (20 dB a decade) or powers (10 dB) are uniform over the range."""
+    return per_decade * jnp.log10(1 - (1 - 10 ** (-range_db / per_decade)) * uniform)
+
+
+# Readings of "normalized with respect to the source with the maximum strength and varied to have
+# uniform distribution in a dynamic range of 20 dB": (three uniform numbers, that range) -> levels.
+STRENGTHS: dict[str, Callable[[Array, float], Array]] = {
+    "two-levels": lambda uniform, range_db: -range_db * uniform.at[0].set(0),
+    "three-levels": lambda uniform, range_db: -range_db * uniform,
+    "amplitudes": partial(_uniform_ratio, 20),
+    "powers": partial(_uniform_ratio, 10),
+}
+
+
+def draw(
+    key: PRNGKeyArray, setup: Setup, range_db: float = RANGE_DB, strengths: str = "two-levels"
+) -> Ranked:
+    """Sources uniform over the region, with one of `STRENGTHS` divided by the largest."""
     uniform = jax.random.uniform(key, (SOURCES, 4))
     low, high = setup.grid.bounds.T
-    weaker = uniform[1:, 3]
-    below = jnp.stack([0, weaker.min(), weaker.max()])
-    return Ranked(low + (high - low) * uniform[:, :3], -range_db * below)
+    level = jnp.sort(STRENGTHS[strengths](uniform[:, 3], range_db), descending=True)
+    return Ranked(low + (high - low) * uniform[:, :3], level - level[0])
 
 
 def examples(
-    key: PRNGKeyArray, size: int, setup: Setup, sound: Sound = SOUND, range_db: float = RANGE_DB
+    key: PRNGKeyArray,
+    size: int,
+    setup: Setup,
+    sound: Sound = SOUND,
+    range_db: float = RANGE_DB,
+    strengths: str = "two-levels",
 ) -> tuple[Complex[np.ndarray, "batch mic mic"], Ranked]:
     """The CSMs in Pa² of `size` scenes, and their sources, as NumPy arrays."""
 
     def example(key: PRNGKeyArray) -> tuple[Array, Ranked]:
         source_key, noise_key = jax.random.split(key)
-        truth = draw(source_key, setup, range_db)
+        truth = draw(source_key, setup, range_db, strengths)
         position, strength = jnp.asarray(truth.position), jnp.asarray(truth.strength)
         return measure(noise_key, position, strength, setup, sound), truth
 

@@ -5,7 +5,7 @@ last tests, and those past it are the paper's further, independent test.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import jax
@@ -16,25 +16,55 @@ from ml_collections import ConfigDict
 
 from acjax.errors import InputError
 from acjax.models.mlp_ensemble import NETWORKS, MLPEnsemble, pack_csm, pack_pressure
+from acjax.models.products import turned
+from acjax.papers import components
 from acjax.papers.batches import in_batches
-from acjax.papers.castellini_scenes import RANGE_DB, SOUND, Ranked, draw, paper_setup
-from acjax.papers.monopoles import measure, snapshot
-from acjax.papers.task_config import check_range, precision_of, setup_of, sound_of, task_config
+from acjax.papers.castellini_scenes import RANGE_DB, SOUND, STRENGTHS, Ranked, draw, paper_setup
+from acjax.papers.monopoles import measure, separate_snapshots, snapshot
+from acjax.papers.task_config import (
+    check_choice,
+    check_range,
+    precision_of,
+    setup_of,
+    sound_of,
+    task_config,
+)
 from acjax.training import State, Task, fresh_key
 
 Outputs = dict[str, Array]
+# Inputs, targets, and the basis if the inputs are coefficients on one.
+Batch = tuple[Array, Outputs, Array | None]
 
-_PRESETS: dict[str, dict[str, Any]] = {
+_PROTOCOL = {"scenes": 1_000_000, "batch_size": 5000, "epochs": 50}
+_FURTHER = (96, 64, 32, 32, 32)
+# The reading of what the paper leaves open that comes nearest to its Table 1.
+_READING = {
+    "coherent": False,
+    "orthogonal": True,
+    "strengths": "three-levels",
+    "z": 1.5,
+    "components": 176,
+    "precision": "float32",
+    "first_widths": (48, 224, 224, 112, 192),
+    "widths": ((48, 32, 32, 32, 32), *[_FURTHER] * 4),
+}
+PRESETS: dict[str, dict[str, Any]] = {
     "smoke": {"scenes": 10_000, "batch_size": 250, "epochs": 3, "first_widths": (16,) * 5},
     "cpu": {"scenes": 250_000, "batch_size": 1000, "epochs": 20},
-    "paper": {"scenes": 1_000_000, "batch_size": 5000, "epochs": 50},
+    "paper": _PROTOCOL | _READING,
+    "coherent": _PROTOCOL,
 }
 
 
 def preset(name: str) -> ConfigDict:
-    """The paper's task at one of three sizes; `paper` is its whole protocol."""
+    """The paper's task as one of `PRESETS`.
+
+    `paper` is its whole protocol on incoherent sources. `coherent` is the same on the harder task
+    of sources in phase, and `cpu` and `smoke` are that task reduced.
+    """
     widths = {"first_widths": MLPEnsemble.first_widths, "widths": MLPEnsemble.widths}
-    settings = {"range_db": RANGE_DB, "precision": "bfloat16", **widths, **_PRESETS[name]}
+    reading = {"range_db": RANGE_DB, "strengths": "two-levels", "modulus": False, "components": 0}
+    settings = {"precision": "bfloat16", **reading, **widths, **PRESETS[name]}
     return task_config("mlp", paper_setup(), SOUND, **settings)
 
 
@@ -48,12 +78,18 @@ def steps_per_epoch(config: ConfigDict) -> int:
 
 def network(config: ConfigDict) -> MLPEnsemble:
     """The ensemble that `config` describes."""
-    check_range(config, ("first_widths", "widths"), 1, 8192)
+    check_range(config, ("first_widths",), 1, 8192)
+    names = ", ".join(NETWORKS)
     if len(config.first_widths) != len(NETWORKS):
-        raise InputError(
-            f"The setting first_widths takes one width each for {', '.join(NETWORKS)}."
-        )
-    return MLPEnsemble(tuple(config.first_widths), tuple(config.widths), precision_of(config))
+        raise InputError(f"The setting first_widths takes one width each for {names}.")
+    nested = config.widths and all(isinstance(each, tuple | list) for each in config.widths)
+    further = config.widths if nested else [config.widths] * len(NETWORKS)
+    if len(further) != len(NETWORKS):
+        raise InputError(f"The setting widths takes one tuple for all, or one each for {names}.")
+    for each in further:
+        check_range({"widths": each}, ("widths",), 1, 8192)
+    widths = tuple(config.first_widths), tuple(map(tuple, further))
+    return MLPEnsemble(*widths, precision_of(config))
 
 
 def _frame(config: ConfigDict) -> tuple[np.ndarray, np.ndarray]:
@@ -63,11 +99,12 @@ def _frame(config: ConfigDict) -> tuple[np.ndarray, np.ndarray]:
 
 
 def encode(sources: Ranked, config: ConfigDict) -> Outputs:
-    """What the networks should give; positions and levels both span −0.5 to 0.5."""
+    """What the networks should give; positions and levels span −0.5 to 0.5, a modulus 0 to 1."""
     centre, size = _frame(config)
     position = (jnp.asarray(sources.position)[..., :2] - centre) / size
     level = jnp.asarray(sources.level_db)[..., None] / config.range_db + 0.5
-    values = {"position": position, "level": level}
+    modulus = jnp.asarray(sources.strength)[..., None]
+    values = {"position": position, "level": modulus if config.modulus else level}
     return {name: values[name[:-1]][..., int(name[-1]) - 1, :] for name in NETWORKS}
 
 
@@ -75,7 +112,12 @@ def decode(outputs: Outputs, config: ConfigDict) -> Ranked:
     """The inverse of `encode`, for a batch."""
     centre, size = _frame(config)
     plane = np.stack([outputs[f"position{rank}"] for rank in (1, 2, 3)], axis=1) * size + centre
-    level = (np.hstack([outputs["level2"], outputs["level3"]]) - 0.5) * config.range_db
+    level = np.hstack([outputs["level2"], outputs["level3"]])
+    if config.modulus:
+        # An output can come out negative, so it is held to the weakest that a source can be.
+        level = 20 * np.log10(np.maximum(level, 10 ** (-config.range_db / 20)))
+    else:
+        level = (level - 0.5) * config.range_db
     position = np.pad(plane, ((0, 0), (0, 0), (0, 1)), constant_values=config.z)
     return Ranked(position, np.pad(level, ((0, 0), (1, 0))))
 
@@ -101,43 +143,59 @@ def scene_number(key: PRNGKeyArray, step: Array, index: Array, steps_per_epoch: 
     return index * steps_per_epoch + (step + start.astype(int)) % steps_per_epoch
 
 
-def numbered_scenes(config: ConfigDict) -> Callable[[Array], tuple[Array, Outputs]]:
-    """number -> that scene's pressures, or its CSM if incoherent, and the networks' targets."""
+def numbered_inputs(config: ConfigDict) -> components.Inputs:
+    """numbers -> the networks' inputs, a column for each of those scenes, and their targets."""
     setup, sound = setup_of(config), sound_of(config)
     check_range(config, ("range_db",), 0.1, 100)
+    strengths = check_choice(config, "strengths", STRENGTHS)
     # The loop's own keys are children 0 and 1 of the seed.
     root = jax.random.fold_in(jax.random.key(config.seed), 2)
+    hear = snapshot if sound.coherent else separate_snapshots if sound.orthogonal else measure
+    pack = pack_csm if hear is measure else pack_pressure
 
     def scene(number: Array) -> tuple[Array, Outputs]:
         source_key, noise_key = jax.random.split(jax.random.fold_in(root, number))
-        truth: Any = draw(source_key, setup, config.range_db)
-        heard = noise_key, truth.position, truth.strength, setup, sound
-        return (snapshot if sound.coherent else measure)(*heard), encode(truth, config)
+        truth: Any = draw(source_key, setup, config.range_db, strengths)
+        return hear(noise_key, truth.position, truth.strength, setup, sound), encode(truth, config)
 
-    return scene
+    @jax.jit
+    def inputs(numbers: Array) -> tuple[Array, Outputs]:
+        heard, targets = jax.vmap(scene)(numbers)
+        return pack(heard), targets
+
+    return inputs
 
 
-def _outputs(ensemble: MLPEnsemble, params: Any, heard: Array) -> Any:
-    return ensemble.apply(
-        {"params": params}, (pack_csm if heard.ndim > 2 else pack_pressure)(heard)
-    )
+def basis_of(config: ConfigDict) -> np.ndarray:
+    """The leading `config.components` principal components of the training inputs."""
+    return components.leading(numbered_inputs(config), config.components, config.scenes * 8 // 10)
 
 
 def examiner(config: ConfigDict) -> Callable[[Any, int], tuple[Outputs, Outputs]]:
     """(params, n) -> the outputs and the targets on the nth tenth of the scenes, counted from 0."""
-    scene, ensemble, tenth = numbered_scenes(config), network(config), config.scenes // 10
+    inputs, tenth = numbered_inputs(config), config.scenes // 10
+    apply = jax.jit(network(config).apply)
 
     def run(params: Any, numbers: Array) -> Any:
-        heard, targets = jax.vmap(scene)(numbers)
-        return _outputs(ensemble, params, heard), targets
+        features, targets = inputs(numbers)
+        return apply({"params": params}, features), targets
 
-    @jax.jit
     def examine(params: Any, part: int) -> tuple[Outputs, Outputs]:
-        batches = (part * tenth + jnp.arange(tenth)).reshape(-1, config.batch_size)
-        results = jax.lax.map(partial(run, params), batches)
-        return jax.tree.map(lambda x: x.reshape(tenth, -1), results)
+        own = jax.device_put(jax.device_get(params))
+        return in_batches(partial(run, own), part * tenth + np.arange(tenth))
 
-    return lambda params, part: jax.device_get(examine(jax.device_get(params), part))
+    return examine
+
+
+def scorer(config: ConfigDict, params: Any) -> Callable[[int], tuple[Ranked, Ranked]]:
+    """n -> what the networks find in the nth tenth of the scenes, and the truth."""
+    examine = examiner(config)
+
+    def score(tenth: int) -> tuple[Ranked, Ranked]:
+        outputs, targets = examine(params, tenth)
+        return decode(outputs, config), decode(targets, config)
+
+    return score
 
 
 def squared_errors(outputs: Outputs, targets: Outputs) -> Outputs:
@@ -156,17 +214,45 @@ def make_task(config: ConfigDict) -> Task:
 
     Adam treats each weight apart, so one run on the sum of the losses equals five separate runs.
     """
-    scene, ensemble, examine = numbered_scenes(config), network(config), examiner(config)
+    ensemble, steps = network(config), steps_per_epoch(config)
+    check_range(config, ("components",), 0, min(len(config.mics) ** 2, steps * config.batch_size))
+    inputs, examine = numbered_inputs(config), examiner(config)
 
-    def simulate(key: PRNGKeyArray, step: Array, index: Array) -> tuple[Array, Outputs]:
-        return scene(scene_number(key, step, index, steps_per_epoch(config)))
+    @cache
+    def store() -> components.Projected | None:
+        if not config.components:
+            return None
+        return components.project(inputs, basis_of(config), config.scenes * 9 // 10)
 
-    def loss(params: Any, statistics: Any, batch: tuple[Array, Outputs]) -> tuple[Array, Any]:
-        each = squared_errors(_outputs(ensemble, params, batch[0]), batch[1])
+    def fetch(stored: components.Projected | None, numbers: Array) -> Batch:
+        if stored is None:
+            return *inputs(numbers), None
+        coefficients, targets = jax.tree.map(lambda x: x[numbers], stored[1:])
+        return turned(coefficients), targets, stored.basis
+
+    def loss(params: Any, statistics: Any, batch: Batch) -> tuple[Array, Any]:
+        features, targets, basis = batch
+        outputs: Any = ensemble.apply({"params": params}, features, basis)
+        each = squared_errors(outputs, targets)
         return sum(each.values(), jnp.zeros(())), (statistics, each)
 
-    def evaluate(state: State) -> dict[str, float]:
-        each = squared_errors(*examine(state.params, 8))
-        return {f"validation_{name}": float(error) for name, error in each.items()}
+    @jax.jit
+    def stored_errors(params: Any, stored: components.Projected) -> Outputs:
+        batches = np.arange(config.scenes * 8 // 10, config.scenes * 9 // 10)
+        each = jax.lax.map(
+            lambda numbers: loss(params, {}, fetch(stored, numbers))[1][1],
+            batches.reshape(-1, config.batch_size),
+        )
+        return jax.tree.map(jnp.mean, each)
 
-    return Task(initialiser(config), simulate, loss, evaluate, steps_per_call=40)
+    def evaluate(state: State) -> dict[str, float]:
+        if config.components:
+            each = stored_errors(jax.device_get(state.params), store())
+        else:
+            each = squared_errors(*examine(state.params, 8))
+        return {f"validation_{name}": float(each[name]) for name in NETWORKS}
+
+    simulate = partial(scene_number, steps_per_epoch=steps)
+    return Task(
+        initialiser(config), simulate, loss, evaluate, steps_per_call=40, store=store, fetch=fetch
+    )

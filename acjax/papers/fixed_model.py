@@ -14,13 +14,14 @@ from acjax import validation
 from acjax.errors import InputError
 from acjax.models.weights import load_weights, save_weights
 from acjax.papers import castellini_task, xu_task
+from acjax.papers.noise_recipe import as_begun
 from acjax.papers.task_config import in_steps, setup_of
 from acjax.results import Sources
 from acjax.simulate import exact_csm
 from acjax.spaces.grid import Grid
 from acjax.spaces.peaks import cell_powers
 from acjax.training import train
-from acjax.training.checkpoint import claim_folder
+from acjax.training.checkpoint import claim_folder, with_later_settings
 from acjax.training.processes import agreed, for_all
 
 TASKS: dict[str, ModuleType] = {"densenet": xu_task, "mlp": castellini_task}
@@ -134,6 +135,25 @@ def _mismatch(difference: str) -> InputError:
     return InputError(f"The model was trained for {difference}.\nTrain another with acjax train.")
 
 
+def _shapes(config: ConfigDict) -> tuple[Any, Any]:
+    """The shapes of the params and statistics of the network that `config` describes."""
+    blank = jax.eval_shape(TASKS[config.model].initialiser(config), jax.random.key(0))
+    return jax.tree.map(lambda each: each.shape, blank)
+
+
+def starting_weights(config: ConfigDict) -> Any:
+    """The params of the model that the setting `start_from` names, if it names one."""
+    if not config.start_from:
+        return None
+    params = load_model(config.start_from).variables["params"]
+    if jax.tree.map(np.shape, params) != _shapes(config)[0]:
+        raise InputError(
+            f"The model in {config.start_from} has other layers than this one. Repeat the "
+            "settings that give their sizes, or leave out start_from."
+        )
+    return jax.device_get(params)
+
+
 def train_model(config: ConfigDict, folder: str | PathLike[str]) -> FixedModel:
     """Train the model that `config` describes in `folder`, or go on with it, or load it if done.
 
@@ -141,11 +161,12 @@ def train_model(config: ConfigDict, folder: str | PathLike[str]) -> FixedModel:
         InputError: A setting is out of range, the folder holds another run, or the run diverged.
     """
     folder, paper = Path(folder), TASKS[config.model]
+    config = as_begun(config, folder)
     schedule = in_steps(config, paper.steps_per_epoch(config))
     if agreed((folder / MODEL_FILE).exists()):
         claim_folder(folder, schedule)
     else:
-        state = train(paper.make_task(config), schedule, folder)
+        state = train(paper.make_task(config), schedule, folder, start=starting_weights(config))
         variables = {"params": state.params, "batch_stats": state.statistics}
         metadata = {"fixed_model": config.to_dict()}
         for_all(lambda: save_weights(folder / MODEL_FILE, variables, metadata))
@@ -161,12 +182,13 @@ def load_model(folder: str | PathLike[str]) -> FixedModel:
         raise InputError(f"{folder} holds no {MODEL_FILE}. {remedy} acjax train.")
     variables, metadata = load_weights(file)
     try:
-        config = ConfigDict(metadata["fixed_model"]).lock()
+        settings = metadata["fixed_model"]
+        known = TASKS[settings["model"]].preset("smoke")
+        config = ConfigDict(with_later_settings(settings, known)).lock()
         setup_of(config)
-        expected = jax.eval_shape(TASKS[config.model].initialiser(config), jax.random.key(0))
         stored = variables["params"], variables.get("batch_stats", {})
         sound = jax.tree.map(
-            lambda a, b: a.shape == b.shape and np.isfinite(a).all(), stored, expected
+            lambda a, shape: a.shape == shape and np.isfinite(a).all(), stored, _shapes(config)
         )
     except (AttributeError, KeyError, TypeError, ValueError):
         sound = False

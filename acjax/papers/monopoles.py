@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray, ScalarLike
 
 from acjax.physics.propagation import transfer
+from acjax.runtime.precision import matmul
 from acjax.simulate import (
     Mismatch,
     Scene,
@@ -71,6 +72,8 @@ class Sound(NamedTuple):
         snapshots: Number of averages for incoherent sources.
         gain_error_db: Standard deviation of each microphone's sensitivity, new in each scene.
         phase_error: The same for its phase, in radians.
+        orthogonal: Whether incoherent sources add their CSMs exactly, in place of an average over
+            `snapshots`. Each then gives one noisy snapshot, as orthogonal signals would.
     """
 
     coherent: bool = True
@@ -80,6 +83,7 @@ class Sound(NamedTuple):
     snapshots: int = 200
     gain_error_db: float = 0.0
     phase_error: float = 0.0
+    orthogonal: bool = False
 
 
 def _paths(key: PRNGKeyArray, position: Array, setup: Setup, sound: Sound) -> Array:
@@ -113,6 +117,31 @@ def snapshot(
     return noisy_pressure(noise_key, clean, **noise) if noise else clean
 
 
+def _independent(
+    key: PRNGKeyArray, position: Array, strength: Array, setup: Setup, sound: Sound
+) -> tuple[PRNGKeyArray, Scene, Array, dict[str, ScalarLike]]:
+    """A key for the noise, the scene, its paths and its noise, for incoherent sources."""
+    array_key, level_key, noise_key = jax.random.split(key, 3)
+    scene, paths = setup.scene(position, strength, False), _paths(array_key, position, setup, sound)
+    noise = _noise(level_key, sound, scene.power @ jnp.mean(jnp.abs(paths) ** 2, axis=1))
+    return noise_key, scene, paths, noise
+
+
+def separate_snapshots(
+    key: PRNGKeyArray,
+    position: Float[Array, "source 3"],
+    strength: Float[Array, " source"],
+    setup: Setup,
+    sound: Sound,
+) -> Complex[Array, "source mic"]:
+    """The pressure in Pa from each source alone, with an equal share of the additive noise."""
+    key, scene, paths, noise = _independent(key, position, strength, setup, sound)
+    noise["noise_power"] = noise.get("noise_power", 0.0) / len(paths)
+    clean = jnp.sqrt(scene.power)[:, None] * paths
+    keys = jax.random.split(key, len(paths))
+    return jax.vmap(lambda key, each: noisy_pressure(key, each, **noise))(keys, clean)
+
+
 def measure(
     key: PRNGKeyArray,
     position: Float[Array, "source 3"],
@@ -124,7 +153,8 @@ def measure(
     if sound.coherent:
         heard = snapshot(key, position, strength, setup, sound)
         return jnp.outer(heard, heard.conj())
-    array_key, level_key, noise_key = jax.random.split(key, 3)
-    scene, paths = setup.scene(position, strength, False), _paths(array_key, position, setup, sound)
-    noise = _noise(level_key, sound, scene.power @ jnp.mean(jnp.abs(paths) ** 2, axis=1))
-    return sampled_csm(noise_key, scene, paths, sound.snapshots, **noise).csm
+    if sound.orthogonal:
+        heard = separate_snapshots(key, position, strength, setup, sound)
+        return matmul(heard.T, heard.conj())
+    key, scene, paths, noise = _independent(key, position, strength, setup, sound)
+    return sampled_csm(key, scene, paths, sound.snapshots, **noise).csm

@@ -32,7 +32,7 @@ def task_config(model: str, setup: Setup, sound: Sound, **settings: Any) -> Conf
     config = default_config()
     for derived in _EPOCH_COUNTS:
         del config[derived]
-    config.update(warmup_epochs=0, checkpoint_epochs=1)
+    config.update(warmup_epochs=0, checkpoint_epochs=1, start_from="")
     config.snr_db = FieldReference(None, float)
     config.update(model=model, precision="float32", **setup_settings(setup), **sound._asdict())
     config.update(settings)
@@ -84,7 +84,7 @@ def sound_of(config: ConfigDict) -> Sound:
 
 
 def check_range(
-    config: ConfigDict, keys: Collection[str], low: float, high: float = math.inf
+    config: ConfigDict | dict[str, Any], keys: Collection[str], low: float, high: float = math.inf
 ) -> None:
     """Refuse a setting, or an entry of one, that lies outside `low` to `high`."""
     for key in keys:

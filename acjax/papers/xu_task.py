@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Complex, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 from ml_collections import ConfigDict
 
 from acjax.errors import InputError
@@ -30,8 +30,8 @@ from acjax.papers.task_config import (
     sound_of,
     task_config,
 )
+from acjax.papers.xu_input import input_side, scaled_input, whitener
 from acjax.papers.xu_scenes import Example, Placement, mae
-from acjax.runtime.precision import matmul
 from acjax.spaces.grid import Grid
 from acjax.spaces.peaks import merged_peaks
 from acjax.training import State, Task, fresh_key
@@ -51,6 +51,8 @@ _PAPER = {
     "loss": "cross-entropy",
     "whitening_db": 40.0,
     "imaginary_part": False,
+    "modes_db": 0.0,
+    "mic_order": "given",
     "epochs": 5000,
     "batch_size": 512,
     "batches_per_epoch": 1,
@@ -129,8 +131,8 @@ def network(config: ConfigDict, axis_name: str | None = None) -> DenseNet201:
             "channels as growth, and a size of at least the stride."
         )
     channels, size, stride = config.stem
-    if stride > len(config.mics):
-        size = stride = len(config.mics)
+    if stride > (side := input_side(config)):
+        size = stride = side
     return DenseNet201(
         outputs=int(np.prod(config.shape)),
         blocks=tuple(config.blocks),
@@ -142,32 +144,6 @@ def network(config: ConfigDict, axis_name: str | None = None) -> DenseNet201:
         dtype=precision_of(config),
         axis_name=axis_name,
     )
-
-
-def whitener(config: ConfigDict) -> Float[np.ndarray, "mic mic"]:
-    """W such that W Re C Wᵀ is white on average, with gains that span at most `whitening_db`.
-
-    The fine structure that tells neighbouring cells apart lies in the weak directions of Re C.
-    """
-    check_range(config, ("whitening_db",), 0, 120)
-    setup = setup_of(config)
-    paths = np.asarray(jax.jit(setup.transfer)(setup.grid.points), complex)
-    values, vectors = np.linalg.eigh((paths.T @ paths.conj()).real)
-    gain = np.maximum(values / values[-1], 10 ** (-config.whitening_db / 10)) ** -0.5
-    return ((vectors * gain) @ vectors.T).astype(np.float32)
-
-
-def scaled_input(
-    csm: Complex[Array, "batch mic mic"], whitening: Float[Array, "mic mic"], config: ConfigDict
-) -> Float[Array, "batch mic mic"]:
-    """Re C, whitened and scaled to a mean diagonal of one.
-
-    Re C alone hardly tells a distant source from its mirror image. Re C + Im C holds all of C,
-    since one is symmetric and the other antisymmetric.
-    """
-    image = csm.real + csm.imag if config.imaginary_part else csm.real
-    image = matmul(matmul(image, whitening).mT, whitening)
-    return image / jnp.diagonal(image, axis1=1, axis2=2).mean(axis=1)[:, None, None]
 
 
 def predictor(config: ConfigDict) -> Callable[[Any], Callable[[np.ndarray], np.ndarray]]:
@@ -230,10 +206,11 @@ def has_converged(errors: list[float], empty: float) -> bool:
 
 def initialiser(config: ConfigDict) -> Callable[[PRNGKeyArray], tuple[Any, Any]]:
     """The task's `init`; the whitening is kept with BatchNorm's statistics."""
-    whitening = whitener(config)
+    whitening, module = whitener(config), network(config)
+    side = whitening.shape[1]
 
     def init(key: PRNGKeyArray) -> tuple[Any, Any]:
-        variables = network(config).init(key, jnp.zeros((8, *whitening.shape)))
+        variables = module.init(key, jnp.zeros((8, side, side)))
         return variables["params"], {**variables["batch_stats"], "input": jnp.asarray(whitening)}
 
     return init

@@ -73,18 +73,20 @@ def rivals(setup: Setup, sound: Sound) -> dict[str, list[Method]]:
     }
 
 
+def mean_error(found: np.ndarray, scenes: Example) -> Record:
+    """The MAE_av of the maps `found` for `scenes`, and its standard error."""
+    errors = mae(found, scenes.strength)
+    spread = errors.std(ddof=len(errors) > 1) / np.sqrt(len(errors))
+    return {"mae_av": float(errors.mean()), "standard_error": float(spread)}
+
+
 def _score(method: Method, scenes: Example, one_by_one: bool) -> Record:
     # A first call compiles; a method that takes the scenes one by one needs few for that.
     method(scenes.csm[:4] if one_by_one else scenes.csm)
     start = time.perf_counter()
     found = method(scenes.csm)
-    seconds, errors = time.perf_counter() - start, mae(found, scenes.strength)
-    return {
-        "mae_av": float(errors.mean()),
-        "standard_error": float(errors.std(ddof=len(errors) > 1) / np.sqrt(len(errors))),
-        "ms_per_scene": round(1000 * seconds / len(errors), 3),
-        "scenes": len(errors),
-    }
+    each_ms = round(1000 * (time.perf_counter() - start) / len(found), 3)
+    return mean_error(found, scenes) | {"ms_per_scene": each_ms, "scenes": len(found)}
 
 
 def compare(

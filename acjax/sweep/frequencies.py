@@ -7,10 +7,10 @@ from ml_collections import ConfigDict
 
 from acjax.papers import xu_scenes, xu_task
 from acjax.papers.fixed_model import MODEL_FILE, FixedModel
+from acjax.papers.noise_recipe import configured
 from acjax.report.records import Record
 from acjax.sweep import comparison, figures
 from acjax.sweep.study import Study
-from acjax.training import override
 from acjax.training.loop import read_metrics
 
 SMOKE_FREQUENCIES = (800, 2000)
@@ -18,7 +18,7 @@ SMOKE_FREQUENCIES = (800, 2000)
 
 def xu_study(folder: Path, preset: str, settings: Iterable[str]) -> Study:
     """A study of Xu's task, with `KEY=VALUE` settings applied to a preset."""
-    return Study(folder, override(xu_task.preset(preset), settings))
+    return Study(folder, configured(xu_task.preset(preset), preset, settings))
 
 
 def model_name(frequency: float, count: Iterable[int]) -> str:

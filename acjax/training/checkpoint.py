@@ -19,7 +19,10 @@ FORMAT_VERSION = 1
 # Settings that are younger than the format, each with the value that does what runs did before it.
 LATER_SETTINGS = {
     "optimizer": "adam",
-    "modes": 0,
+    "start_from": "",
+    "orthogonal": False,
+    "modes_db": 0.0,
+    "mic_order": "given",
     "strengths": "two-levels",
     "modulus": False,
     "components": 0,
@@ -37,27 +40,34 @@ def claim_folder(folder: Path, config: ConfigDict) -> None:
     for_all(lambda: _claim(folder, config))
 
 
-def _claim(folder: Path, config: ConfigDict) -> None:
+def stored_settings(folder: Path) -> dict[str, Any] | None:
+    """The settings on record in `folder`, if a run has begun there."""
     record = folder / "config.json"
-    settings = json.loads(config.to_json())
     if not record.exists():
+        return None
+    try:
+        stored = json.loads(record.read_text())
+        version, settings = stored["format_version"], dict(stored["config"])
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"{record} is not the record of an acjax training run.") from None
+    if version != FORMAT_VERSION:
+        raise InputError(f"{record} has format version {version}; it needs a newer acjax.")
+    return settings
+
+
+def _claim(folder: Path, config: ConfigDict) -> None:
+    earlier, settings = stored_settings(folder), json.loads(config.to_json())
+    if earlier is None:
         stored = {"format_version": FORMAT_VERSION, "config": settings}
         try:
             folder.mkdir(parents=True, exist_ok=True)
             if any(folder.iterdir()):
                 raise InputError(f"{folder} holds other files. Choose a new or empty folder.")
-            with writing(record) as draft:
+            with writing(folder / "config.json") as draft:
                 draft.write_text(json.dumps(stored, indent=2) + "\n")
         except OSError as error:
             raise InputError(f"{folder} cannot be written: {error.strerror}.") from None
         return
-    try:
-        stored = json.loads(record.read_text())
-        version, earlier = stored["format_version"], dict(stored["config"])
-    except (KeyError, TypeError, ValueError):
-        raise InputError(f"{record} is not the record of an acjax training run.") from None
-    if version != FORMAT_VERSION:
-        raise InputError(f"{record} has format version {version}; it needs a newer acjax.")
     earlier = with_later_settings(earlier, settings)
     for key in sorted(earlier.keys() | settings.keys()):
         if earlier.get(key) != settings.get(key):

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +18,7 @@ from acjax.errors import InputError
 from acjax.io.files import writing
 from acjax.runtime.threads import serial_blas
 from acjax.training import checkpoint
-from acjax.training.config import make_optimizer
+from acjax.training.config import OPTIMIZERS, make_optimizer
 from acjax.training.processes import agreed, for_all, is_first
 from acjax.training.step import State, Task, make_update, replicate
 
@@ -42,6 +43,9 @@ def check_config(config: ConfigDict, device_count: int | None = None) -> None:
     for key in ("steps", "batch_size", "log_every", "checkpoint_every", "learning_rate"):
         if not config[key] > 0:
             raise InputError(f"The setting {key} must be above zero, not {config[key]}.")
+    if config.optimizer not in OPTIMIZERS:
+        choices = ", ".join(OPTIMIZERS)
+        raise InputError(f"The setting optimizer is one of {choices}, not {config.optimizer!r}.")
     if config.batch_size % device_count:
         raise InputError(f"{device_count} devices cannot share a batch of {config.batch_size}.")
     if config.checkpoint_every % config.log_every:
@@ -54,6 +58,7 @@ def train(
     folder: str | Path,
     *,
     devices: Sequence[jax.Device] | None = None,
+    start: Any = None,
 ) -> State:
     """Train in `folder`, continuing from its last checkpoint if it has one.
 
@@ -63,6 +68,7 @@ def train(
         folder: Receives `config.json`, `metrics.jsonl` and `checkpoints/`.
         devices: The devices that share each batch; by default all, those of the other processes
             of `jax.distributed` included. Every process then makes this same call.
+        start: Params that a new run begins with, in place of those from `task.init`.
 
     Returns:
         The last state, as host arrays.
@@ -93,19 +99,22 @@ def train(
     ):
         if checkpoints.latest_step() is None:
             state = jax.jit(initial_state)()
+            state = state if start is None else state._replace(params=start)
         else:
             state = checkpoint.restore(checkpoints, jax.eval_shape(initial_state))
-        state = replicate(state, [devices[i] for i in own])
+        local = [devices[i] for i in own]
+        state = replicate(state, local)
         step = int(state.step)
         history = [row for row in read_metrics(folder) if row["step"] <= step]
         before = history[-1] if history else {}
         started = {name: clock() - before.get(name, 0) for name, clock in _CLOCKS.items()}
         bar = progress.add_task("Training", total=config.steps, completed=step)
         finished = agreed(step >= config.steps or task.converged(history))
+        stored = None if finished else replicate(task.store(), local)
         while not finished:
             recent = []
             for _ in range(min(config.log_every, config.steps - step) // stride):
-                state, metrics = update(state, indices)
+                state, metrics = update(state, indices, stored)
                 recent.append(jax.device_get(metrics))
                 progress.advance(bar, stride)
             step += stride * len(recent)

@@ -41,6 +41,9 @@ class Task(NamedTuple):
         converged: The rows of metrics so far -> whether to stop before the last step.
         steps_per_call: Most updates to make in one call of compiled code. It changes no result.
             On a CPU each call pays to map its working memory anew, which large networks feel.
+        store: () -> arrays that are made once, of which every device holds a copy: a fixed set of
+            examples, say. As constants of `simulate` they would be compiled into the code.
+        fetch: (those arrays, what `simulate` gave for a batch) -> the batch that `loss` takes.
     """
 
     init: Callable[[PRNGKeyArray], tuple[Any, Any]]
@@ -49,6 +52,8 @@ class Task(NamedTuple):
     evaluate: Callable[[State], dict[str, float]] = lambda state: {}
     converged: Callable[[list[dict[str, float]]], bool] = lambda history: False
     steps_per_call: int = 1
+    store: Callable[[], Any] = lambda: None
+    fetch: Callable[[Any, Any], Any] = lambda stored, batch: batch
 
 
 def fresh_key(key: PRNGKeyArray, step: Array, index: Array) -> PRNGKeyArray:
@@ -56,8 +61,8 @@ def fresh_key(key: PRNGKeyArray, step: Array, index: Array) -> PRNGKeyArray:
     return jax.random.fold_in(jax.random.fold_in(key, step), index)
 
 
-def replicate(state: State, devices: Sequence[jax.Device]) -> State:
-    """Place a state as the update returns it, so that the update compiles once."""
+def replicate(state: Any, devices: Sequence[jax.Device]) -> Any:
+    """Place arrays as the update returns its state, so that the update compiles once."""
     mesh = jax.sharding.Mesh(devices, (AXIS,))
     return jax.device_put(state, jax.NamedSharding(mesh, jax.sharding.PartitionSpec()))
 
@@ -67,31 +72,31 @@ def make_update(
     optimizer: optax.GradientTransformation,
     key: PRNGKeyArray,
     devices: Sequence[jax.Device],
-) -> Callable[[State, ArrayLike], tuple[State, Metrics]]:
-    """(state, indices) -> (state, metrics), after `task.steps_per_call` updates.
+) -> Callable[[State, ArrayLike, Any], tuple[State, Metrics]]:
+    """(state, indices, stored) -> (state, metrics), after `task.steps_per_call` updates.
 
     Each device simulates its row of the batch's indices. The state passed in is used up.
     """
 
-    def update(state: State, indices: Array) -> tuple[State, Metrics]:
+    def update(state: State, indices: Array, stored: Any) -> tuple[State, Metrics]:
         batch = jax.vmap(task.simulate, (None, None, 0))(key, state.step, indices)
         (loss, (statistics, metrics)), gradient = jax.value_and_grad(task.loss, has_aux=True)(
-            state.params, state.statistics, batch
+            state.params, state.statistics, task.fetch(stored, batch)
         )
         gradient, metrics = jax.lax.pmean((gradient, {"loss": loss, **metrics}), AXIS)
         change, optimizer_state = optimizer.update(gradient, state.optimizer, state.params)
         params = optax.apply_updates(state.params, change)
         return State(state.step + jnp.int32(1), params, statistics, optimizer_state), metrics
 
-    def updates(state: State, indices: Array) -> tuple[State, Metrics]:
+    def updates(state: State, indices: Array, stored: Any) -> tuple[State, Metrics]:
         if task.steps_per_call == 1:
-            return update(state, indices)
+            return update(state, indices, stored)
         state, each = jax.lax.scan(
-            lambda s, _: update(s, indices), state, length=task.steps_per_call
+            lambda s, _: update(s, indices, stored), state, length=task.steps_per_call
         )
         return state, jax.tree.map(jnp.mean, each)
 
     parallel: Any = jax.pmap(
-        updates, AXIS, in_axes=(None, 0), out_axes=None, devices=devices, donate_argnums=0
+        updates, AXIS, in_axes=(None, 0, None), out_axes=None, devices=devices, donate_argnums=0
     )
     return parallel

@@ -9,7 +9,7 @@ import click
 from benchmarks.timing import publish, table_row
 from experiments.accuracy import papers, unknown_count
 
-PAGE = Path(__file__).parents[2] / "docs" / "accuracy.md"
+DOCS = Path(__file__).parents[2] / "docs"
 STUDIES = {
     study.__name__: study
     for study in (
@@ -20,6 +20,7 @@ STUDIES = {
         unknown_count.parts,
         papers.xu,
         papers.castellini,
+        papers.castellini_coherent,
     )
 }
 
@@ -29,7 +30,7 @@ STUDIES = {
 @click.option(
     "--scenes", default=1000, show_default=True, type=click.IntRange(5), help="Scenes in a row."
 )
-@click.option("--write", is_flag=True, help="Replace the tables in docs/accuracy.md.")
+@click.option("--write", is_flag=True, help="Replace the tables in the docs.")
 def main(studies: tuple[str, ...], scenes: int, write: bool) -> None:
     for name in studies or STUDIES:
         lines = []
@@ -39,7 +40,7 @@ def main(studies: tuple[str, ...], scenes: int, write: bool) -> None:
                 lines.append(table_row(["---"] * len(row)))
             click.echo(table_row(row))
         if write:
-            publish(name, lines, PAGE)
+            publish(name, lines, DOCS / ("xu.md" if name == "xu" else "accuracy.md"))
 
 
 if __name__ == "__main__":

@@ -4,37 +4,29 @@ import jax
 import numpy as np
 
 import acjax
-from acjax.papers import castellini_scenes, xu_scenes
-from acjax.papers.monopoles import Sound
+from acjax.papers import castellini_scenes, castellini_task, xu_scenes
+from acjax.papers.task_config import setup_of, sound_of
 from benchmarks.timing import Rows
 
 _SEED = 30_000
 
-# Frequency, cells along a side, sources, SNR in dB.
+# Frequency, cells along a side, and sources, of tasks that `acjax.sweep.comparison` does not score.
 _XU_TASKS = {
-    "Six sources, 800 Hz": (800, 15, 6, None),
-    "Six sources, 400 Hz": (400, 15, 6, None),
-    "Six sources, 800 Hz, 40 dB SNR": (800, 15, 6, 40.0),
-    "25 sources, 2 kHz": (2000, 15, 25, None),
-    "One source, 20 kHz": (20000, 15, 1, None),
-    "Six sources, 2 kHz, 50 × 50 cells": (2000, 50, 6, None),
+    "25 sources, 2 kHz": (2000, 15, 25),
+    "One source, 20 kHz": (20000, 15, 1),
+    "Six sources, 2 kHz, 50 × 50 cells": (2000, 50, 6),
 }
 
 
 def xu(size: int) -> Rows:
     """`source_map`, told neither the count, the strengths nor the noise."""
     yield "Task", "MAE_av", "In the right cell", "Network alone: MAE_av", "In the right cell"
-    for seed, (name, (frequency, cells, count, snr_db)) in enumerate(_XU_TASKS.items()):
+    for seed, (name, (frequency, cells, count)) in enumerate(_XU_TASKS.items(), 3):
         setup = xu_scenes.paper_setup(frequency, cells)
-        sound = Sound() if snr_db is None else Sound(snr_db=snr_db)
         # In float64, then rounded as a CSM in a file would be.
         with jax.enable_x64(True):
             scenes = xu_scenes.examples(
-                jax.random.key(_SEED + seed),
-                size,
-                setup,
-                xu_scenes.Placement((count, count)),
-                sound,
+                jax.random.key(_SEED + seed), size, setup, xu_scenes.Placement((count, count))
             )
         row = [name]
         for method in ("auto", "network"):
@@ -52,10 +44,24 @@ def xu(size: int) -> Rows:
 
 
 def castellini(size: int) -> Rows:
+    """The task of the preset `paper`, whose sources are incoherent."""
+    return _table1("paper", size)
+
+
+def castellini_coherent(size: int) -> Rows:
+    """The task of the preset `coherent`."""
+    return _table1("coherent", 3 * size)
+
+
+def _table1(preset: str, size: int) -> Rows:
     """`locate` with `count=3` at 30 dB SNR: the errors of the paper's Table 1."""
-    setup = castellini_scenes.paper_setup()
-    csm, truth = castellini_scenes.examples(jax.random.key(_SEED + 100), 3 * size, setup)
-    found = acjax.locate(csm, setup.frequency, setup.mics, setup.grid, snapshots=1, count=3)
+    config = castellini_task.preset(preset)
+    setup, sound = setup_of(config), sound_of(config)
+    csm, truth = castellini_scenes.examples(
+        jax.random.key(_SEED + 100), size, setup, sound, config.range_db, config.strengths
+    )
+    snapshots = 1 if sound.coherent else castellini_scenes.SOURCES
+    found = acjax.locate(csm, setup.frequency, setup.mics, setup.grid, snapshots=snapshots, count=3)
     table = castellini_scenes.statistics(castellini_scenes.ranked(found, setup), truth)
     yield "Quantity", "Paper's standard deviation", "Ours", "Ratio", "Median error after matching"
     rows = zip(

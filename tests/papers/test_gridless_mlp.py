@@ -1,5 +1,6 @@
 import csv
 
+from experiments import mlp_readings
 from experiments.gridless_mlp import main
 
 
@@ -13,3 +14,13 @@ def test_the_smoke_run_learns_the_strongest_source_and_gives_the_figures(run, tm
     assert rows["std"] != rows["std on the test split"] != rows["std on training scenes"]
     assert len((tmp_path / "losses.csv").read_text().splitlines()) == 1 + 3
     assert len(list(tmp_path.glob("fig[34]_*.png"))) == 2
+
+
+def test_a_reading_gets_a_row_with_the_figures_of_the_networks_that_it_trains(run, tmp_path):
+    small = "--set scenes=640 --set batch_size=64 --set epochs=1 --set components=8"
+    run(mlp_readings.main, f"3m {small} --output", tmp_path)
+    (row,) = csv.DictReader((tmp_path / "readings.csv").read_text().splitlines())
+    assert (row["reading"], row["z"], row["x1"], row["level3"]) == ("3m", "3.0", "", "")
+    assert float(row["level2"]) > 0
+    # At 3 m the inputs have some fifty directions.
+    assert 0.4 < float(row["dropped_energy"]) < 0.9
