@@ -19,6 +19,9 @@ from .locating.locate import locate as locate
 from .locating.locate import locate_band as locate_band
 from .locating.source_map import source_map as source_map
 from .measuring.inspection import check as check
+from .outcome import Analysis as Analysis
+from .outcome import Checks as Checks
+from .outcome import Detection as Detection
 from .physics.absorption import Absorption as Absorption
 from .physics.directional import Directional as Directional
 from .physics.flow import UniformFlow as UniformFlow
@@ -37,6 +40,7 @@ from .settings import Settings as Settings
 from .spaces.directions import Directions as Directions
 from .spaces.grid import Grid as Grid
 from .spaces.plane import Plane as Plane
+from .spaces.surface import Surface as Surface
 from .spectra.welch import welch as welch
 
 __version__: str

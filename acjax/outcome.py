@@ -91,6 +91,7 @@ class Checks:
         notes: Sentences on whatever else the reader should know.
         space: The region; None if none was given.
         measured_angles: Whether azimuths, and elevations, mean anything; a line measures only one.
+        models: Each model of propagation in use, in words.
     """
 
     settings: Settings
@@ -111,6 +112,7 @@ class Checks:
     notes: tuple[str, ...]
     space: Space | None = None
     measured_angles: tuple[bool, bool] = (True, True)
+    models: tuple[str, ...] = ()
 
     @property
     def medium(self) -> str:

@@ -73,7 +73,11 @@ def level_faults(
     # A low gain is the same at all frequencies. In few of them, it must be too low for a null.
     in_bins = _excess(autopower[loud])
     dead &= (-in_bins > _null_depth(_ripple(in_bins), len(loud))).mean(axis=0) > 0.7
-    dead |= (-in_bins > _null_depth(np.inf, len(loud))).all(axis=0) & (excess < -10).all(axis=0)
+    # The nulls of a source's directivity stay where they are, and so count as one frequency.
+    ripple = _ripple(in_bins).mean()
+    directive = _ripple(in_bins.mean(axis=0, keepdims=True)).item() > max(0.9 * ripple, 3)
+    deepest = _null_depth(np.inf, 1 if directive else len(loud))
+    dead |= (-in_bins > deepest).all(axis=0) & (excess < -10).all(axis=0)
     if shaded:
         dead &= np.median(excess, axis=0) < -_DEEPEST_SHADE_DB
     for i in np.flatnonzero(dead).tolist():

@@ -52,12 +52,12 @@ class ArrayResponse:
         self._offsets = self._range * np.geomspace(2e-4, 5, 63)
         steps = np.multiply.outer([1, -1], self._offsets)
         lines = centre + np.einsum("so,ac->asoc", steps, space.frames(centre)[0, :2][along])
-        self._lines = SteeringVectors(array, lines.reshape(-1, 3))
-        self._centre = SteeringVectors(array, centre)
+        self._lines = SteeringVectors(array, np.vstack([centre, lines.reshape(-1, 3)]))
 
     def beam_widths(self, frequency: float) -> Float[np.ndarray, " axis"]:
         """Full half-power width in m along each tangent on which the space has any extent."""
-        pattern = self._lines.likeness(self._centre, frequency).reshape(-1, len(self._offsets))
+        vectors = self._lines.vectors(frequency)
+        pattern = abs(vectors[1:] @ vectors[0].conj()).reshape(-1, len(self._offsets)) ** 2
         halves = np.array(
             [
                 np.interp(-0.5, -np.minimum.accumulate(line), self._offsets, right=np.inf)

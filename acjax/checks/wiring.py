@@ -65,7 +65,15 @@ class Likeness:
 
         `csm` holds a few bins, and the sources lie at most `depth` m away, among those of `field`.
         """
-        unmirrored = []
+        if not self.groups:
+            return True
+        patterns, unmirrored = cross_patterns(csm), []
+        # One wave that no source fits means that the channels are out of order, which the flags
+        # say. The geometry then tells nothing about a few of them that are alike.
+        one_wave = np.linalg.eigvalsh(patterns)[:, -1].mean() > 0.9
+        few = 2 * sum(map(len, self.groups)) < len(array.mics)
+        if few and one_wave and field.match(patterns, frequencies).max() < 0.5:
+            return True
         for group in self.groups:
             if not self._on_one_wavefront(group, array, depth):
                 return False
@@ -77,7 +85,7 @@ class Likeness:
         if not unmirrored:
             return True
         # With no symmetry to vouch for them, they must be in phase in the strongest source's wave.
-        patterns, votes = cross_patterns(csm), []
+        votes = []
         for pattern, frequency in zip(patterns, frequencies, strict=True):
             vectors = field.vectors(frequency)
             wave = vectors[output(pattern, vectors).argmax()]

@@ -180,8 +180,8 @@ def optimum(
 @jax.jit
 def at_bin(
     parameters: Float[Array, "source 3"], band: Band, prior: Prior, index: ScalarLike
-) -> tuple[Projection, Paths, Array, Array]:
-    """The projection of one bin at these parameters, the paths, and the cost's derivatives."""
+) -> tuple[Projection, Array, Array, tuple[Array, Array]]:
+    """One bin's projection and the cost's derivatives; then the positions and extra paths."""
     routes = paths_and_slopes(parameters, prior.frame, band.array)
     found = project(routes, band, prior, index)
-    return found, routes[0], *derivatives(found)
+    return found, *derivatives(found), (routes[0].points, routes[0].extra_path)

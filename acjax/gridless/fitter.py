@@ -97,6 +97,8 @@ class Fitter:
         self.region, self.subspace = region, subspace
         self.candidates = candidates or Candidates(region, subspace)
         self.columns = int(np.flatnonzero(subspace.used.any(axis=0))[-1]) + 1
+        # A source takes one complex amplitude from each eigenvector, and its position from all.
+        self._taken = 1 + (3 if region.space.has_depth else 2) / 2 / int(subspace.used.sum())
         self.most = max(sum(self.freedom(n + 1) >= 2 for n in range(MAX_SOURCES)), 1)
         self._bands: dict[int, fit.Band] = {}
 
@@ -106,11 +108,7 @@ class Fitter:
 
     def freedom(self, count: int) -> float:
         """Complex degrees of freedom that `count` sources leave in each eigenvector."""
-        coordinates = 3 if self.region.space.has_depth else 2
-        # A source takes one complex amplitude from each eigenvector, and its position from all.
-        return max(
-            len(self.region.mics) - count * (1 + coordinates / 2 / self.subspace.used.sum()), 1
-        )
+        return max(len(self.region.mics) - count * self._taken, 1)
 
     def _slots(self, count: int) -> int:
         return next(slots for slots in SLOTS if slots >= max(count, self.columns))
@@ -189,12 +187,13 @@ class Fitter:
         prior = fit.Prior(*jax.device_put(fields))
         moved = fit.optimum(start, band, prior, tolerance, iterations) if count else start
         bins = [fit.at_bin(moved, band, prior, i) for i in range(len(self.subspace.csm))]
-        found, paths, parts, hessian = jax.tree.map(lambda *each: np.array(each), *bins)
+        found, parts, hessian = jax.tree.map(lambda *each: np.array(each), *(b[:3] for b in bins))
+        points, extra_path = map(np.asarray, bins[0][3])
         k, j, weight = slice(count), slice(self.columns), max(len(self.region.mics) - count, 1)
         fitted_depth = np.asarray(moved)[k, 2]
         beyond = fitted_depth - np.clip(fitted_depth, *depth.T)
         return Fit(
-            position=paths.points[0, k],
+            position=points[k],
             frame=frame,
             held=held,
             steering=found.steering[..., k],
@@ -203,7 +202,7 @@ class Fitter:
             amplitude=found.amplitude[:, k, j],
             residual=found.residual[..., j],
             misfit=found.misfit[:, j],
-            extra_path=paths.extra_path[0, k],
+            extra_path=extra_path[k],
             gradient_parts=weight * parts.sum(axis=0)[:, : 3 * count],
             hessian=weight * hessian.sum(axis=0)[: 3 * count, : 3 * count],
             depth_std=depth_std,

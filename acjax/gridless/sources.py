@@ -5,6 +5,7 @@ from jaxtyping import Bool, Float
 
 from acjax.gridless import levels
 from acjax.gridless.aliases import resolve_aliases
+from acjax.gridless.count import crowded
 from acjax.gridless.fitter import TRUST, Fit, Fitter
 from acjax.gridless.incoherent import refit_incoherent
 from acjax.gridless.solve import is_inside, settle
@@ -40,15 +41,25 @@ def _refocused(fitter: Fitter, found: Fit) -> Fit:
     def left_over(fit: Fit) -> float:
         return np.sum(fitter.subspace.excess[:, None, : fitter.columns] * np.abs(fit.residual) ** 2)
 
+    def freed(position: np.ndarray, held: np.ndarray) -> Fit:
+        last = np.arange(len(position)) == len(position) - 1
+        return fitter.fit(position, TRUST, held=held, free=last, iterations=40)
+
+    if not crowded(found).any():
+        return found
     groups = levels.group(fitter, found, estimate(fitter, found).covariance)
     for members, shares in zip(groups.members, groups.shares, strict=True):
         if members.sum() > 1:
             start = np.vstack([found.position[~members], shares @ found.position])
-            held, last = np.append(found.held[~members], False), np.arange(len(start))[::-1] == 0
-            single = fitter.fit(start, TRUST, held=held, free=last, iterations=40)
+            single = freed(start, np.append(found.held[~members], False))
+            # Others may have been there only to mend the imitation, and are then left with nothing.
+            power = estimate(fitter, single).power
+            needed = power >= TRUST * power[-1]
+            fewer = single if needed.all() else freed(single.position[needed], single.held[needed])
             # Fewer monopoles fit less of the noise, but a factor of two is far beyond that.
-            if left_over(single) < 2 * left_over(found):
-                return _refocused(fitter, single)
+            for better in (fewer, single):
+                if left_over(better) < 2 * left_over(found):
+                    return _refocused(fitter, better)
     return found
 
 

@@ -274,5 +274,6 @@ def _describe(
         resolution=resolution,
         notes=measurement.notes,
         space=measurement.space,
+        models=tuple(model.description for model in array.models),
         measured_angles=measured_angles(array.mics, measurement.space),
     )

@@ -5,6 +5,7 @@ of one size, so it compiles once for each number of microphones.
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -15,6 +16,7 @@ from numpy.typing import ArrayLike
 from acjax.physics.propagation import Propagation
 from acjax.physics.rays import Paths
 from acjax.physics.steering import cross_share
+from acjax.runtime.folding import fold, response
 from acjax.runtime.padding import in_chunks
 from acjax.runtime.tracing import single_precision
 
@@ -35,6 +37,12 @@ def _unit_vectors(
     return heard * jax.lax.rsqrt(energy), energy[:, 0]
 
 
+@jax.jit
+def _outputs(array: Propagation, paths: Paths, inverse_wavelength: Array, folded: Array) -> Array:
+    unit = _unit_vectors(array, paths, inverse_wavelength)[0].T
+    return response(folded, unit.real, unit.imag)
+
+
 class SteeringVectors:
     """How the array hears each of some points.
 
@@ -45,9 +53,11 @@ class SteeringVectors:
 
     def __init__(self, array: Propagation, points: Float[np.ndarray, "point 3"]) -> None:
         self.points, self._speed = points, array.speed_of_sound
-        self._array = jax.device_put(single_precision(array))
+        array = single_precision(array)
         chunks = in_chunks(points if len(points) else np.ones((1, 3)), _CHUNK).astype(np.float32)
-        self._paths = [_paths(self._array, chunk) for chunk in chunks]
+        self._paths = [_paths(array, chunk) for chunk in chunks]
+        # In a free field the paths hold all that matters, and each further argument costs time.
+        self._array = jax.device_put(array) if array.effects else Propagation(*[None] * 4)
         extra_path = self._join([paths.extra_path for paths in self._paths])
         self.delay = (extra_path - extra_path.mean(axis=1, keepdims=True)) / self._speed
 
@@ -62,25 +72,38 @@ class SteeringVectors:
         """Steering vectors of unit norm."""
         return self._join([unit for unit, _ in self._heard(frequency)])
 
-    def _mean(self, read: Callable[..., np.ndarray], frequencies: ArrayLike) -> np.ndarray:
-        """Of what `read` makes of each chunk. In a free field one frequency stands for all."""
-        each = np.ravel(frequencies)[: None if self._array.effects else 1]
-        return np.mean(
-            [self._join([read(*chunk) for chunk in self._heard(f)]) for f in each], axis=0
-        )
+    def outputs(self, csm: np.ndarray, frequency: float) -> Float[np.ndarray, " point"]:
+        """vᴴ C v for each unit vector v."""
+        given = np.float32(frequency / self._speed), np.float32(fold(csm))
+        return self._join([_outputs(self._array, paths, *given) for paths in self._paths])
+
+    @cached_property
+    def _in_free_field(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._of_squares(self._join([paths.gain for paths in self._paths]) ** 2)
+
+    @staticmethod
+    def _of_squares(squares: Float[np.ndarray, "point mic"]) -> tuple[np.ndarray, np.ndarray]:
+        return squares.sum(axis=1), np.maximum(cross_share(squares.T), 1e-6)
+
+    def _energy_and_share(self, frequencies: ArrayLike) -> Any:
+        if not self._array.effects:
+            return self._in_free_field
+        bins = [self._heard(frequency) for frequency in np.ravel(frequencies)]
+        squares = ([abs(np.asarray(v)) ** 2 * np.asarray(e)[:, None] for v, e in b] for b in bins)
+        return np.mean([self._of_squares(self._join(each)) for each in squares], axis=0)
 
     def energy(self, frequencies: ArrayLike) -> Float[np.ndarray, " point"]:
         """Mean square summed over the microphones, for 1 Pa² at the centroid."""
-        return self._mean(lambda unit, energy: energy, frequencies)
+        return self._energy_and_share(frequencies)[0]
 
     def cross_share(self, frequencies: ArrayLike) -> Float[np.ndarray, " point"]:
         """Squared norm of the off-diagonal part of v vᴴ, for the unit vector v."""
-        shares = self._mean(lambda unit, _: cross_share(abs(np.asarray(unit).T) ** 2), frequencies)
-        return np.maximum(shares, 1e-6)
+        return self._energy_and_share(frequencies)[1]
 
     def likeness(self, other: "SteeringVectors", frequency: float) -> Float[np.ndarray, "point n"]:
         """The beam pattern |vᴴ u|², from 0 to 1, between these points and the others."""
-        return abs(self.vectors(frequency) @ other.vectors(frequency).conj().T) ** 2
+        ours = self.vectors(frequency)
+        return abs(ours @ (ours if other is self else other.vectors(frequency)).conj().T) ** 2
 
     def apart(self, other: "SteeringVectors", frequency: float) -> Bool[np.ndarray, "point n"]:
         """Which pairs lie more than a beam width from each other."""
@@ -92,7 +115,7 @@ class SteeringVectors:
         self, patterns: Complex[np.ndarray, "freq mic mic"], frequencies: np.ndarray
     ) -> Float[np.ndarray, " point"]:
         """Mean correlation, up to 1, of a monopole's cross-spectra with `cross_patterns`."""
-        outputs = map(output, patterns, map(self.vectors, frequencies))
+        outputs = map(self.outputs, patterns, frequencies)
         return np.mean(list(outputs), axis=0) / np.sqrt(self.cross_share(frequencies))
 
 

@@ -50,6 +50,8 @@ def facts(checks: Checks) -> dict[str, str]:
     found["Speed of sound"] = f"{checks.speed_of_sound:.1f} m/s"
     if checks.medium != "air":
         found["Speed of sound"] += f", in {checks.medium}"
+    if checks.models:
+        found["Propagation"] = "; ".join(checks.models)
     if checks.resolution is not None:
         usable = checks.resolution.usable
         found["Usable band"] = (
