@@ -161,10 +161,10 @@ class Job:
     def _polished(
         self, found: Sources, band: BandSpectra, array: Propagation, beam: float
     ) -> np.ndarray:
-        from acjax.locating.arguments import Request
+        from acjax.locating.arguments import Search
         from acjax.locating.band import Bins
         from acjax.locating.polish import polished
 
         few = np.unique(band.probes())
         bins = Bins(band.csm[few], band.frequencies[few], band.weights[few])
-        return polished(found, Request(array, self._centred, snapshots=band.snapshots), bins, beam)
+        return polished(found, Search(array, self._centred, snapshots=band.snapshots), bins, beam)

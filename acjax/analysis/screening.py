@@ -151,7 +151,7 @@ def screen(found: Sources, band: BandSpectra, around: Outsiders, *, fitted: bool
     else:
         explained = fit.correlation(inside)
     # Noise has no cross-spectra, so leakage can be all of these while it is little of the power.
-    masked = band.spilt or scale * fit.cross_power < 4 * band.leakage
+    masked = band.is_tone_flank or scale * fit.cross_power < 4 * band.leakage
     if masked and not real.any():
         explained = with_outsiders = math.nan
     # Among few microphones, some wave fits half of any signal by chance.

@@ -89,7 +89,7 @@ def _step(
 ) -> tuple[int, float] | None:
     """The column of `later` whose channels are turned against the rest, and by what angle.
 
-    None unless that makes one monopole's wave of the strongest sound, and nothing less does.
+    It is None unless the strongest sound becomes one monopole's wave once they are turned back.
     """
     wave = np.linalg.eigh(csm)[1][:, -1].conj()
     whole, part = vectors @ wave, vectors @ (wave[:, None] * later)

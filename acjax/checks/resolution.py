@@ -1,6 +1,7 @@
 """What an array can resolve in a space: beam width, side lobes and the usable band."""
 
 import itertools
+import math
 
 import numpy as np
 from jaxtyping import Float
@@ -92,7 +93,7 @@ class ArrayResponse:
             return 10 * np.log10(lobes.max()) if lobes.size else -np.inf
 
         # Narrow bands share the figures of a neighbour: the side lobes change slowly.
-        stride = -(-len(frequencies) // _MOST_EVALUATIONS)
+        stride = math.ceil(len(frequencies) / _MOST_EVALUATIONS)
         lobes = np.repeat([side_lobe_db(f) for f in frequencies[::stride]], stride)
         widths = np.array([self.beam_widths(f).max() for f in frequencies])
         widest = min(space.spans.max(), self._range * (np.pi if self._far else 2))

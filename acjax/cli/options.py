@@ -123,8 +123,9 @@ search = together(
     click.option(
         "--array",
         metavar="FILE|PRESET",
-        help="Microphone positions: a CSV, xlsx or Acoular XML file, or spiral64, vogel64, ring32 "
-        "or square16. Not needed if the input holds them.",
+        help="Microphone positions: a CSV, xlsx or Acoular XML file, or uma16, respeaker4, "
+        "respeaker-xvf3800, spiral64, vogel64, ring32 or square16. Not needed if the input "
+        "holds them.",
     ),
     region,
     click.option("--frequency", type=float, metavar="F", help="Analyse the bin nearest to F Hz."),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from jaxtyping import Float
 
-from acjax.gridless.fitter import TRUST, Fit, Fitter
+from acjax.gridless.fitter import ERROR_FLOOR, Fit, Fitter
 
 _ALIKE = 0.55  # squared correlation of two steering vectors
 _TRIES = 4  # per source
@@ -35,7 +35,7 @@ def _rivals(fitter: Fitter, found: Fit) -> Iterator[tuple[int, Fit]]:
             position = found.position.copy()
             position[source] = fitter.points[lobes[alike.argmax()]]
             alike[fitter.beams_from(position[source], fitter.points[lobes]) < 1] = 0
-            rival = fitter.fit(position, TRUST)
+            rival = fitter.fit(position, ERROR_FLOOR)
             if fitter.beams_from(found.position[source], rival.position[source : source + 1]) > 1:
                 yield source, rival
 

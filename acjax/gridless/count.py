@@ -10,7 +10,7 @@ from jaxtyping import Float
 from scipy.special import gammainccinv
 
 from acjax.gridless.aliases import resolve_aliases
-from acjax.gridless.fitter import TRUST, Fit, Fitter
+from acjax.gridless.fitter import ERROR_FLOOR, Fit, Fitter
 from acjax.gridless.levels import mutual_energy
 from acjax.gridless.tones import detuned_misfit
 from acjax.gridless.uncertainty import estimate
@@ -45,16 +45,18 @@ def _nearness(fitter: Fitter, points: np.ndarray, place: np.ndarray) -> np.ndarr
 def _needed(fitter: Fitter, full: Fit, source: int, rest: Fit) -> bool:
     """Whether, in some bin, a source explains more than chance and than its neighbours' errors."""
     data, without = fitter.subspace, detuned_misfit(rest, fitter.subspace)
-    excess = data.excess[:, : fitter.columns]
-    own = np.sum(excess * (without - full.misfit), axis=1)
+    signal_eigenvalues = data.signal_eigenvalues[:, : fitter.columns]
+    own = np.sum(signal_eigenvalues * (without - full.misfit), axis=1)
     energy = np.einsum(
-        "bkj,bj,bmk->bk", *(np.abs(rest.amplitude) ** 2, excess), np.abs(rest.steering) ** 2
+        "bkj,bj,bmk->bk",
+        *(np.abs(rest.amplitude) ** 2, signal_eigenvalues),
+        np.abs(rest.steering) ** 2,
     )
     nearby = np.minimum(energy, 1) @ _nearness(fitter, rest.position, full.position[source])
-    rough = np.maximum(full.misfit[:, 0] - data.scatter[:, 0], 0)
+    rough = np.maximum(full.misfit[:, 0] - data.vector_error[:, 0], 0)
     smooth = _SMOOTH_ERROR * rough * np.minimum(rough / _ROOM_MISFIT, 1) * np.minimum(nearby, 1)
     beyond_chance = _evidence(fitter, full.count, without, full.misfit) > 1
-    if len(own) > 1 and np.median(data.scatter[:, 0]) > _NOISE_BOUND:
+    if len(own) > 1 and np.median(data.vector_error[:, 0]) > _NOISE_BOUND:
         # Unlike a fault of the array, noise differs from bin to bin, so their evidence adds up.
         gain = fitter.freedom(full.count) * np.log(without / full.misfit).sum()
         bar = gammainccinv(data.used.sum() / 2 + 1, _FALSE_ALARMS * 4 / len(fitter.points))
@@ -81,7 +83,7 @@ def undetermined(fitter: Fitter, found: Fit) -> int | None:
 
 
 def _without(fitter: Fitter, found: Fit, source: int) -> Fit:
-    return fitter.fit(np.delete(found.position, source, axis=0), TRUST)
+    return fitter.fit(np.delete(found.position, source, axis=0), ERROR_FLOOR)
 
 
 def _drop_one(fitter: Fitter, found: Fit) -> Fit | None:
@@ -112,7 +114,7 @@ def prune(fitter: Fitter, found: Fit) -> Fit:
 
 def with_source(fitter: Fitter, found: Fit, scores: Float[np.ndarray, " point"]) -> Fit:
     """The fit with a source added at the candidate of the highest score."""
-    return fitter.fit(np.vstack([found.position, fitter.points[scores.argmax()]]), TRUST)
+    return fitter.fit(np.vstack([found.position, fitter.points[scores.argmax()]]), ERROR_FLOOR)
 
 
 def _improves(fitter: Fitter, found: Fit, more: Fit) -> bool:
@@ -122,7 +124,7 @@ def _improves(fitter: Fitter, found: Fit, more: Fit) -> bool:
 def lacks_coherent_sources(fitter: Fitter, found: Fit) -> bool:
     """Whether a few eigenvectors hold all the signal, and much of the first is unexplained."""
     data = fitter.subspace
-    return data.used.sum() <= 4 and (found.misfit[:, 0] > 0.01 + 2 * data.scatter[:, 0]).all()
+    return data.used.sum() <= 4 and (found.misfit[:, 0] > 0.01 + 2 * data.vector_error[:, 0]).all()
 
 
 def _grow(fitter: Fitter, found: Fit) -> Fit:
@@ -156,7 +158,7 @@ def _grow(fitter: Fitter, found: Fit) -> Fit:
 
 def search(fitter: Fitter, start: Float[np.ndarray, "source 3"]) -> Fit:
     """The sources that the data needs, from a first guess that may be empty or wrong."""
-    found, _ = resolve_aliases(fitter, fitter.fit(start[: fitter.most], TRUST))
+    found, _ = resolve_aliases(fitter, fitter.fit(start[: fitter.most], ERROR_FLOOR))
     if found.count > _LOOK_AHEAD and lacks_coherent_sources(fitter, found):
         # While sources are missing, the misfit is so large that true ones would seem needless.
         found = _grow(fitter, found)

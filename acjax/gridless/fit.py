@@ -28,7 +28,7 @@ from acjax.physics.rays import Paths
 from acjax.runtime.precision import matmul
 
 
-class Band(NamedTuple):
+class FittedBand(NamedTuple):
     """What is fitted. Only the first `bins` bins count; unused columns are zero."""
 
     array: Propagation
@@ -37,7 +37,7 @@ class Band(NamedTuple):
     inverse_wavelength: Float[Array, " bin"]
     first_vectors: Complex[Array, "first_bin mic column"]
     later_vectors: Complex[Array, "later_bin mic column"]
-    scatter: Float[Array, "bin column"]
+    vector_error: Float[Array, "bin column"]
 
     def vectors(self, index: ScalarLike) -> Complex[Array, "mic column"]:
         """The eigenvectors of one bin."""
@@ -53,14 +53,14 @@ class Prior(NamedTuple):
         frame: The axes of each source's parameters, as rows.
         depth: The lowest and highest depth at which each source costs nothing.
         depth_std: The scale in m of a quadratic penalty beyond them.
-        trust: The least relative error, in power, that the model is taken to have.
+        error_floor: The least relative error, in power, that the model is taken to have.
     """
 
     active: Bool[Array, " source"]
     frame: Float[Array, "source 3 3"]
     depth: Float[Array, "source 2"]
     depth_std: Float[Array, " source"]
-    trust: ScalarLike
+    error_floor: ScalarLike
 
 
 class Projection(NamedTuple):
@@ -83,13 +83,13 @@ def paths_and_slopes(
     return along(frame)
 
 
-def freedom(band: Band, prior: Prior) -> Array:
+def freedom(band: FittedBand, prior: Prior) -> Array:
     """Complex degrees of freedom that the sources leave in an eigenvector."""
     return jnp.maximum(len(band.mic_weights) - prior.active.sum(), 1)
 
 
 def steering_and_slopes(
-    routes: tuple[Paths, Paths], band: Band, index: ScalarLike, active: Bool[Array, " source"]
+    routes: tuple[Paths, Paths], band: FittedBand, index: ScalarLike, active: Bool[Array, " source"]
 ) -> tuple[Complex[Array, "mic source"], Complex[Array, "mic source 3"]]:
     """One bin's steering vectors and their derivatives, weighted; zero for an empty slot."""
 
@@ -101,19 +101,25 @@ def steering_and_slopes(
     return along(routes[1])
 
 
-def project(routes: tuple[Paths, Paths], band: Band, prior: Prior, index: ScalarLike) -> Projection:
+def project(
+    routes: tuple[Paths, Paths], band: FittedBand, prior: Prior, index: ScalarLike
+) -> Projection:
     """Solve for the amplitudes in the bin `index`."""
     steering, slopes = steering_and_slopes(routes, band, index, prior.active)
     vectors, adjoint = band.vectors(index), steering.conj().T
     # The ridge keeps two sources from cancelling each other more exactly than the model is trusted.
     gram = matmul(adjoint, steering) + jnp.diag(
-        jnp.where(prior.active, jnp.maximum(prior.trust, 1e-12), 1)
+        jnp.where(prior.active, jnp.maximum(prior.error_floor, 1e-12), 1)
     )
     factor = jnp.linalg.cholesky(gram), True
     pseudoinverse = jax.scipy.linalg.cho_solve(factor, adjoint)
     amplitude = matmul(pseudoinverse, vectors)
     residual = vectors - matmul(steering, amplitude)
-    misfit = _energy(residual) + prior.trust * (1 + _energy(amplitude)) + band.scatter[index] / 4
+    misfit = (
+        _energy(residual)
+        + prior.error_floor * (1 + _energy(amplitude))
+        + band.vector_error[index] / 4
+    )
     return Projection(steering, slopes, pseudoinverse, amplitude, residual, misfit)
 
 
@@ -146,7 +152,7 @@ def depth_penalty(parameters: Float[Array, "source 3"], prior: Prior) -> Evaluat
     )
 
 
-def evaluate(parameters: Float[Array, "source 3"], band: Band, prior: Prior) -> Evaluation:
+def evaluate(parameters: Float[Array, "source 3"], band: FittedBand, prior: Prior) -> Evaluation:
     """The cost of these parameters over all bins."""
     routes, weight = paths_and_slopes(parameters, prior.frame, band.array), freedom(band, prior)
 
@@ -166,7 +172,7 @@ def evaluate(parameters: Float[Array, "source 3"], band: Band, prior: Prior) -> 
 @jax.jit
 def optimum(
     parameters: Float[Array, "source 3"],
-    band: Band,
+    band: FittedBand,
     prior: Prior,
     tolerance: ScalarLike,
     iterations: ScalarLike,
@@ -179,7 +185,7 @@ def optimum(
 
 @jax.jit
 def at_bin(
-    parameters: Float[Array, "source 3"], band: Band, prior: Prior, index: ScalarLike
+    parameters: Float[Array, "source 3"], band: FittedBand, prior: Prior, index: ScalarLike
 ) -> tuple[Projection, Array, Array, tuple[Array, Array]]:
     """One bin's projection and the cost's derivatives; then the positions and extra paths."""
     routes = paths_and_slopes(parameters, prior.frame, band.array)

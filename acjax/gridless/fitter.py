@@ -15,7 +15,7 @@ from acjax.runtime.padding import padded
 from acjax.runtime.threads import usable_devices
 
 # No model of a real measurement is better than this (−40 dB).
-TRUST = 1e-4
+ERROR_FLOOR = 1e-4
 # Slots that the kernels are compiled for; most scenes need only the first.
 SLOTS = (12, MAX_SOURCES)
 # Bins that they are compiled for: more than a job puts in a third octave of a 2 m array at 20 kHz.
@@ -36,7 +36,7 @@ class Fit:
 
     position: Float[np.ndarray, "source 3"]
     frame: Float[np.ndarray, "source 3 3"]
-    held: Bool[np.ndarray, " source"]  # kept within the depth of the space
+    constrained: Bool[np.ndarray, " source"]  # kept within the depth of the space
     steering: Complex[np.ndarray, "bin mic source"]
     slopes: Complex[np.ndarray, "bin mic source 3"]
     pseudoinverse: Complex[np.ndarray, "bin source mic"]
@@ -100,7 +100,7 @@ class Fitter:
         # A source takes one complex amplitude from each eigenvector, and its position from all.
         self._taken = 1 + (3 if region.space.has_depth else 2) / 2 / int(subspace.used.sum())
         self.most = max(sum(self.freedom(n + 1) >= 2 for n in range(MAX_SOURCES)), 1)
-        self._bands: dict[int, fit.Band] = {}
+        self._bands: dict[int, fit.FittedBand] = {}
 
     def on(self, subspace: Subspace) -> "Fitter":
         """The fitter for another choice of bins and eigenvectors from the same band."""
@@ -113,7 +113,7 @@ class Fitter:
     def _slots(self, count: int) -> int:
         return next(slots for slots in SLOTS if slots >= max(count, self.columns))
 
-    def band(self, slots: int) -> fit.Band:
+    def band(self, slots: int) -> fit.FittedBand:
         """The band on the device, padded for the kernels with this many slots."""
         if slots not in self._bands:
             data, bins = self.subspace, len(self.subspace.csm)
@@ -121,7 +121,7 @@ class Fitter:
             shape = (room - _FIRST_BINS, len(self.region.mics), slots)
             vectors = (data.vectors * data.used[:, None])[..., : self.columns]
             later = vectors[_FIRST_BINS:]
-            scatter = np.where(data.used, data.scatter, 4.0)[:, : self.columns]
+            vector_error = np.where(data.used, data.vector_error, 4.0)[:, : self.columns]
             fields = (
                 self.region.array,
                 data.mic_weights,
@@ -129,9 +129,9 @@ class Fitter:
                 padded(data.inverse_wavelength, (room,)),
                 padded(vectors[:_FIRST_BINS], (_FIRST_BINS, *shape[1:])),
                 padded(later, shape) if len(later) else _zeros(shape, usable_devices()[0]),
-                padded(scatter, (room, slots), 4.0),
+                padded(vector_error, (room, slots), 4.0),
             )
-            self._bands[slots] = fit.Band(*jax.device_put(fields))
+            self._bands[slots] = fit.FittedBand(*jax.device_put(fields))
         return self._bands[slots]
 
     def beam_widths(self, position: Float[np.ndarray, "source 3"]) -> Float[np.ndarray, "source 2"]:
@@ -145,9 +145,9 @@ class Fitter:
     def fit(
         self,
         position: Float[np.ndarray, "source 3"],
-        trust: float,
+        error_floor: float,
         *,
-        held: Bool[np.ndarray, " source"] | bool = False,
+        constrained: Bool[np.ndarray, " source"] | bool = False,
         free: Bool[np.ndarray, " source"] | bool = False,
         tolerance: float = 0.3,
         iterations: int = 25,
@@ -156,16 +156,16 @@ class Fitter:
 
         Args:
             position: Where they start.
-            trust: The least relative error, in power, that the model is taken to have.
-            held: Which of them must stay within the depth of the space.
+            error_floor: The least relative error, in power, that the model is taken to have.
+            constrained: Which of them must stay within the depth of the space.
             free: Which of them may take any distance, as those beside the region always may.
             tolerance: The gain in log-likelihood under which a step is the last.
             iterations: The most steps.
         """
         count, slots = len(position), self._slots(len(position))
-        band, held = self.band(slots), np.broadcast_to(held, count)
+        band, constrained = self.band(slots), np.broadcast_to(constrained, count)
         # Nothing is known of the distance of a source beside the region.
-        near = held | self.region.contains(position, self.beam_widths(position) / 2)
+        near = constrained | self.region.contains(position, self.beam_widths(position) / 2)
         near &= np.logical_not(free)
         space, reach = self.region.space, self.region.reach(position)
         frame = space.frames(position)
@@ -173,8 +173,10 @@ class Fitter:
         depth = np.where(near[:, None], space.depth_limits(position), parameters[:, 2:])
         # With nearly as many unknowns as data, loose distances would let any sources fit.
         loose = _LOOSE_DEPTH if self.freedom(count) > count / self.subspace.used.sum() * 3 else 1e-4
-        depth_std = reach * np.where(held, 1e-9, np.where(near, loose, 0.2))
-        parameters[:, 2] = np.where(held, np.clip(parameters[:, 2], *depth.T), parameters[:, 2])
+        depth_std = reach * np.where(constrained, 1e-9, np.where(near, loose, 0.2))
+        parameters[:, 2] = np.where(
+            constrained, np.clip(parameters[:, 2], *depth.T), parameters[:, 2]
+        )
         # An empty slot needs some place that is clear of the array.
         start = padded(parameters, (slots, 3), np.pi * self.region.array.radius)
         fields = (
@@ -182,7 +184,7 @@ class Fitter:
             np.concatenate([frame, np.tile(np.eye(3), (slots - count, 1, 1))]),
             padded(depth, (slots, 2)),
             padded(depth_std, (slots,), 1.0),
-            np.float64(trust),
+            np.float64(error_floor),
         )
         prior = fit.Prior(*jax.device_put(fields))
         moved = fit.optimum(start, band, prior, tolerance, iterations) if count else start
@@ -195,7 +197,7 @@ class Fitter:
         return Fit(
             position=points[k],
             frame=frame,
-            held=held,
+            constrained=constrained,
             steering=found.steering[..., k],
             slopes=found.slopes[:, :, k],
             pseudoinverse=found.pseudoinverse[:, k],

@@ -17,7 +17,7 @@ from scipy.special import gammainccinv
 from acjax.gridless import fit
 from acjax.gridless.count import crowded
 from acjax.gridless.descent import Evaluation, descend
-from acjax.gridless.fitter import SLOTS, TRUST, Fit, Fitter
+from acjax.gridless.fitter import ERROR_FLOOR, SLOTS, Fit, Fitter
 from acjax.gridless.uncertainty import DB, Estimate, own_blocks
 from acjax.runtime.precision import matmul
 
@@ -33,7 +33,7 @@ def _refine(
     frame: Float[Array, "source 3 3"],
     depth: Float[Array, " source"],
     active: Bool[Array, " source"],
-    band: fit.Band,
+    band: fit.FittedBand,
     csm: Complex[Array, "mic mic"],
     noise: ScalarLike,
     averages: Array,
@@ -75,7 +75,10 @@ class _Likelihood:
 
     def __init__(self, fitter: Fitter, found: Fit, mismatch: float) -> None:
         data = fitter.subspace
-        self.fitter, self.averages = fitter, min(data.snapshots, data.steadiness, _MOST_AVERAGES)
+        self.fitter, self.averages = (
+            fitter,
+            min(data.snapshots, data.effective_averages, _MOST_AVERAGES),
+        )
         count = data.csm.shape[-1]
         # As noise, this scatters the CSM as much as the mismatch shifts it.
         loading = 2 * self.averages * mismatch / (count * max(found.count, 1)) + 1e-9
@@ -97,7 +100,7 @@ class _Likelihood:
         )
 
     def placed(self, best: _Optimum) -> Fit:
-        return self.fitter.fit(best.position, TRUST, held=True, iterations=0)
+        return self.fitter.fit(best.position, ERROR_FLOOR, constrained=True, iterations=0)
 
     def with_one_more(self, best: _Optimum) -> _Optimum:
         """A weak source added where the CSM most exceeds the model."""
@@ -136,16 +139,18 @@ def _applies(fitter: Fitter, found: Fit) -> bool:
         and len(data.csm) == 1
         and data.snapshots >= 30
         and found.count <= fitter.columns + 1 <= SLOTS[0]
-        and found.held.all()
-        and np.isclose(data.signal, np.sum(data.excess * data.used), 1e-12, 0)  # no smear
+        and found.constrained.all()
+        and np.isclose(
+            data.signal, np.sum(data.signal_eigenvalues * data.used), 1e-12, 0
+        )  # no smear
     )
 
 
 def refit_incoherent(fitter: Fitter, found: Fit, first: Estimate) -> tuple[Fit, Estimate]:
     """One bin's cluster, or faint sources, refitted as incoherent; anything else as it is given."""
     data = fitter.subspace
-    faint = data.scatter[0, 0] > _FAINT
-    mismatch = 0 if faint else max(found.misfit[0, 0] - 1.25 * data.scatter[0, 0], 0)
+    faint = data.vector_error[0, 0] > _FAINT
+    mismatch = 0 if faint else max(found.misfit[0, 0] - 1.25 * data.vector_error[0, 0], 0)
     cluster = found.count >= 3 and crowded(found).any() and mismatch < _MOST_MISMATCH
     if not ((faint or cluster) and _applies(fitter, found) and first.power.all() and found.count):
         return found, first

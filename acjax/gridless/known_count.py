@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from acjax.gridless.count import undetermined, with_source
-from acjax.gridless.fitter import TRUST, Fit, Fitter
+from acjax.gridless.fitter import ERROR_FLOOR, Fit, Fitter
 
 _HINT = 5.0  # gain in log-likelihood, per bin
 _DIRECTIONS = np.array([[1, 0, 0], [0, 1, 0], [0.7, 0.7, 0], [0.7, -0.7, 0]])
@@ -18,7 +18,7 @@ def _splits(fitter: Fitter, found: Fit, source: int) -> Iterator[Fit]:
     for offset in steps @ found.frame[source]:
         position = np.vstack([found.position, found.position[source] + offset])
         position[source] -= offset
-        yield fitter.fit(position, TRUST)
+        yield fitter.fit(position, ERROR_FLOOR)
 
 
 def with_forced_source(fitter: Fitter, found: Fit, inside: Bool[np.ndarray, " source"]) -> Fit:
@@ -36,4 +36,4 @@ def with_forced_source(fitter: Fitter, found: Fit, inside: Bool[np.ndarray, " so
         beams = fitter.beams_from(place, fitter.points[: len(scores)])
         scores = scores * -np.expm1(-(beams**8))
     position = np.vstack([found.position, fitter.points[scores.argmax()]])
-    return fitter.fit(position, TRUST, iterations=0)
+    return fitter.fit(position, ERROR_FLOOR, iterations=0)

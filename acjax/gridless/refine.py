@@ -56,7 +56,7 @@ def refine(
     start = validation.check_positions("positions", positions, len(array.mics) - 1)
     csm = validation.check_csm(csm, len(array.mics))
     frequency = validation.check_frequencies(frequency, ())
-    if csm.ndim != 2 or np.shape(normal) not in ((), (3,)):
+    if csm.ndim != 2 or (normal is not None and np.shape(normal) != (3,)):
         raise InputError("refine takes one CSM, and a normal (x, y, z) or None. Batch it by vmap.")
     array.check_use(start, frequency)
     found = _refine(csm, frequency / array.speed_of_sound, array, start - array.centroid, normal)
@@ -79,11 +79,13 @@ def _refine(
     ).parameters
 
     # A Newton step from the optimum goes nowhere, but carries the optimum's derivatives.
-    move, held = jax.lax.stop_gradient((move, jnp.kron(jnp.eye(len(start)), jnp.eye(3) - free)))
-    hessian = jax.jacfwd(lambda move: evaluate(move).gradient)(move).reshape(start.size, -1)
-    hessian += jnp.abs(hessian).max() * (held + 1e-9 * jnp.eye(start.size)) + 1e-30 * jnp.eye(
-        start.size
+    move, constrained = jax.lax.stop_gradient(
+        (move, jnp.kron(jnp.eye(len(start)), jnp.eye(3) - free))
     )
+    hessian = jax.jacfwd(lambda move: evaluate(move).gradient)(move).reshape(start.size, -1)
+    hessian += jnp.abs(hessian).max() * (
+        constrained + 1e-9 * jnp.eye(start.size)
+    ) + 1e-30 * jnp.eye(start.size)
     step = jnp.linalg.solve(hessian, _evaluate(*given, move).gradient).reshape(start.shape)
     position = start + matmul(move - (step - jax.lax.stop_gradient(step)), free)
 

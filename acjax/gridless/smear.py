@@ -17,22 +17,24 @@ _MARGIN = 4.0  # how far an eigenvalue must exceed what the smear predicts for i
 
 def _apparent_width(found: Fit, data: Subspace, index: int) -> float:
     """Bin width over the speed of sound, from the first eigenvector that is a smear; else 0."""
-    vectors, excess = data.vectors[index], data.excess[index]
+    vectors, signal_eigenvalues = data.vectors[index], data.signal_eigenvalues[index]
     delay = (found.extra_path - found.extra_path.mean(axis=-1, keepdims=True)).T
     along_frequency = (delay * found.steering[index]) @ found.amplitude[index]
     for column in np.flatnonzero(data.used[index])[1:]:
         stronger, vector = vectors[:, :column], vectors[:, column]
-        smear = along_frequency[:, :column] * np.sqrt(excess[:column])
+        smear = along_frequency[:, :column] * np.sqrt(signal_eigenvalues[:column])
         smear -= stronger @ (stronger.conj().T @ smear)
         # A smear is an eigenvector of the smear's covariance, and points explain it no better.
         image = smear @ (smear.conj().T @ vector)
         energy = np.vdot(vector, image).real
         miss = 1 - energy**2 / max(np.vdot(image, image).real, 1e-300)
         if miss < min(
-            1.15 * found.misfit[index, column] + 0.02, 0.03 + 2 * data.scatter[index, column], 0.7
+            1.15 * found.misfit[index, column] + 0.02,
+            0.03 + 2 * data.vector_error[index, column],
+            0.7,
         ):
             # A Hann window passes frequencies with a standard deviation of 1/√3 bin.
-            return np.sqrt(3 * excess[column] / energy) / (2 * np.pi)
+            return np.sqrt(3 * signal_eigenvalues[column] / energy) / (2 * np.pi)
     return 0.0
 
 
@@ -65,14 +67,25 @@ def unsmeared(found: Fit, data: Subspace, width: float | None) -> Subspace:
     lag = width * (found.extra_path[:, :, None] - found.extra_path[:, None])
     taper, columns = hann_autocorrelation(lag), slice(found.misfit.shape[1])
     averages = data.snapshots if np.isfinite(data.snapshots) else 100
-    used, scatter = data.used.copy(), data.scatter.copy()
+    used, vector_error = data.used.copy(), data.vector_error.copy()
     for index, steering in enumerate(found.steering):
         along, lost = _smear_along(steering, taper, data.vectors[index, :, columns])
-        excess, energy = data.excess[index, columns], np.abs(found.amplitude[index]) ** 2
-        used[index, 1 : len(excess)] &= (excess > _MARGIN * energy @ excess @ along)[1:]
+        signal_eigenvalues, energy = (
+            data.signal_eigenvalues[index, columns],
+            np.abs(found.amplitude[index]) ** 2,
+        )
+        used[index, 1 : len(signal_eigenvalues)] &= (
+            signal_eigenvalues > _MARGIN * energy @ signal_eigenvalues @ along
+        )[1:]
         # The smear also tapers each eigenvector, by about the square of its share, and leaks into
         # it by chance. Both errors lie along few directions, so they are counted many times over.
         share = lost @ energy / (energy.sum(axis=0) + 1e-300)
-        error = 20 * share**2 + 100 * (share @ excess) / (averages * excess)
-        scatter[index, columns] = np.maximum(scatter[index, columns], np.minimum(error, 1.2))
-    return data if np.array_equal(used, data.used) else data._replace(used=used, scatter=scatter)
+        error = 20 * share**2 + 100 * (share @ signal_eigenvalues) / (averages * signal_eigenvalues)
+        vector_error[index, columns] = np.maximum(
+            vector_error[index, columns], np.minimum(error, 1.2)
+        )
+    return (
+        data
+        if np.array_equal(used, data.used)
+        else data._replace(used=used, vector_error=vector_error)
+    )

@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from acjax.gridless.count import extend, search, undetermined
-from acjax.gridless.fitter import SLOTS, TRUST, Fit, Fitter
+from acjax.gridless.fitter import ERROR_FLOOR, SLOTS, Fit, Fitter
 from acjax.gridless.known_count import with_forced_source
 from acjax.gridless.smear import unsmeared
 from acjax.gridless.subspace import Subspace
@@ -12,7 +12,7 @@ from acjax.gridless.tones import retuned
 from acjax.gridless.uncertainty import estimate
 
 # The final fit is left to weigh the eigenvectors by their true misfit, down to rounding.
-FINAL_TRUST = 1e-12
+FINAL_ERROR_FLOOR = 1e-12
 
 
 def _without_smear(fitter: Fitter, found: Fit, width: float | None) -> Fitter:
@@ -32,9 +32,9 @@ def _with_tones_retuned(fitter: Fitter, start: np.ndarray) -> Subspace:
     if len(whole.csm) == 1:
         return whole
     fitter = fitter.on(whole.part(np.arange(len(whole.csm)), SLOTS[0]))
-    rough = fitter.fit(start[: min(SLOTS[0], fitter.most)], TRUST, iterations=0)
+    rough = fitter.fit(start[: min(SLOTS[0], fitter.most)], ERROR_FLOOR, iterations=0)
     if not rough.count:
-        rough = fitter.fit(fitter.points[[fitter.scan(rough).argmax()]], TRUST, iterations=0)
+        rough = fitter.fit(fitter.points[[fitter.scan(rough).argmax()]], ERROR_FLOOR, iterations=0)
     return retuned(rough, whole)
 
 
@@ -47,7 +47,7 @@ def _first_bins(data: Subspace) -> np.ndarray:
 
 def _search_unsmeared(fitter: Fitter, start: np.ndarray, width: float | None) -> tuple[Fitter, Fit]:
     if width and len(start):
-        fitter = _without_smear(fitter, fitter.fit(start[: fitter.most], TRUST), width)
+        fitter = _without_smear(fitter, fitter.fit(start[: fitter.most], ERROR_FLOOR), width)
     while True:
         found = search(fitter, start)
         fewer = _without_smear(fitter, found, width)
@@ -66,7 +66,9 @@ def find(
     whole, few = _with_tones_retuned(fitter, start), SLOTS[0]
     bins, every_bin = _first_bins(whole), np.arange(len(whole.csm))
     # Faint eigenvectors of a real room are many, and cost more time than all the sources.
-    crowded = len(start) > few - 3 or np.any(whole.excess[:, few:] > 0.1 * whole.excess[:, :1])
+    crowded = len(start) > few - 3 or np.any(
+        whole.signal_eigenvalues[:, few:] > 0.1 * whole.signal_eigenvalues[:, :1]
+    )
     columns = SLOTS[1] if crowded else few
     fitter, found = _search_unsmeared(fitter.on(whole.part(bins, columns)), start, width)
     if found.count > columns - 3 and whole.used[:, columns:].any():
@@ -75,8 +77,10 @@ def find(
         fitter, found = _search_unsmeared(wider, found.position, width)
     if len(bins) < len(every_bin):
         fitter = fitter.on(whole.part(every_bin, columns))
-        fitter = _without_smear(fitter, fitter.fit(found.position, TRUST, iterations=0), width)
-        found = extend(fitter, fitter.fit(found.position, TRUST))
+        fitter = _without_smear(
+            fitter, fitter.fit(found.position, ERROR_FLOOR, iterations=0), width
+        )
+        found = extend(fitter, fitter.fit(found.position, ERROR_FLOOR))
     while count and found.count < fitter.most:
         inside = is_inside(fitter, found.position, estimate(fitter, found).position_std)
         if inside.sum() >= count:
@@ -89,7 +93,9 @@ def settle(fitter: Fitter, found: Fit) -> Fit:
     """The final fit, with each source held to the depth of the space unless the data objects."""
     std, placed = estimate(fitter, found).position_std, fitter.region.placed(found.position)
     plausible = np.abs(np.vecdot(placed - found.position, found.frame[:, 2])) < 4 * std[:, 2]
-    held = is_inside(fitter, found.position, std) & plausible
-    start = np.where(held[:, None], placed, found.position)
-    final = fitter.fit(start, FINAL_TRUST, held=held, tolerance=0.01, iterations=40)
+    constrained = is_inside(fitter, found.position, std) & plausible
+    start = np.where(constrained[:, None], placed, found.position)
+    final = fitter.fit(
+        start, FINAL_ERROR_FLOOR, constrained=constrained, tolerance=0.01, iterations=40
+    )
     return final if undetermined(fitter, final) is None else found

@@ -6,10 +6,10 @@ from jaxtyping import Bool, Float
 from acjax.gridless import levels
 from acjax.gridless.aliases import resolve_aliases
 from acjax.gridless.count import crowded
-from acjax.gridless.fitter import TRUST, Fit, Fitter
+from acjax.gridless.fitter import ERROR_FLOOR, Fit, Fitter
 from acjax.gridless.incoherent import refit_incoherent
 from acjax.gridless.solve import is_inside, settle
-from acjax.gridless.uncertainty import DB, bow_std, estimate, explained_share
+from acjax.gridless.uncertainty import DB, estimate, explained_share, sag_std
 from acjax.physics.symmetry import mirror_images
 from acjax.results import Sources
 from acjax.runtime.padding import padded
@@ -39,11 +39,14 @@ def _refocused(fitter: Fitter, found: Fit) -> Fit:
     """One monopole in place of some that cancel, where at another distance it fits as well."""
 
     def left_over(fit: Fit) -> float:
-        return np.sum(fitter.subspace.excess[:, None, : fitter.columns] * np.abs(fit.residual) ** 2)
+        return np.sum(
+            fitter.subspace.signal_eigenvalues[:, None, : fitter.columns]
+            * np.abs(fit.residual) ** 2
+        )
 
-    def freed(position: np.ndarray, held: np.ndarray) -> Fit:
+    def freed(position: np.ndarray, constrained: np.ndarray) -> Fit:
         last = np.arange(len(position)) == len(position) - 1
-        return fitter.fit(position, TRUST, held=held, free=last, iterations=40)
+        return fitter.fit(position, ERROR_FLOOR, constrained=constrained, free=last, iterations=40)
 
     if not crowded(found).any():
         return found
@@ -51,11 +54,15 @@ def _refocused(fitter: Fitter, found: Fit) -> Fit:
     for members, shares in zip(groups.members, groups.shares, strict=True):
         if members.sum() > 1:
             start = np.vstack([found.position[~members], shares @ found.position])
-            single = freed(start, np.append(found.held[~members], False))
+            single = freed(start, np.append(found.constrained[~members], False))
             # Others may have been there only to mend the imitation, and are then left with nothing.
             power = estimate(fitter, single).power
-            needed = power >= TRUST * power[-1]
-            fewer = single if needed.all() else freed(single.position[needed], single.held[needed])
+            needed = power >= ERROR_FLOOR * power[-1]
+            fewer = (
+                single
+                if needed.all()
+                else freed(single.position[needed], single.constrained[needed])
+            )
             # Fewer monopoles fit less of the noise, but a factor of two is far beyond that.
             for better in (fewer, single):
                 if left_over(better) < 2 * left_over(found):
@@ -97,10 +104,10 @@ def reported(fitter: Fitter, counted: Fit, space: Space, count: int | None) -> S
     std = np.hypot(shares @ found.std_along(final.frame.mT), placed - fitted)
     std = np.max([std, half_lobe, abs(image - position) / 2], axis=0)
     if region.space.has_depth:
-        std = np.maximum(std, bow_std(region, placed))
+        std = np.maximum(std, sag_std(region, placed))
     else:
         normal = abs(region.space.frames(placed)[:, 2]) == 1
-        std[normal & ~(members @ ~final.held)[:, None]] = 0
+        std[normal & ~(members @ ~final.constrained)[:, None]] = 0
     sight = sphere_frames(final.position)[:, :2]
     across_sight = np.maximum(
         shares @ found.std_along(sight @ final.frame.mT),

@@ -25,13 +25,14 @@ class Subspace(NamedTuple):
         inverse_wavelength: f / c of each bin, in 1/m.
         mic_weights: 1 for a microphone, or less if it is faulty or noisier than the others.
         vectors: The leading eigenvectors.
-        excess: Their eigenvalues less the noise.
+        signal_eigenvalues: Their eigenvalues less the noise.
         signal: The share of each trace that is not noise.
         used: Which eigenvectors hold signal.
-        scatter: The share of each that noise and finite averaging turn out of the true subspace.
+        vector_error: The share of each that noise and finite averaging turn out of the true
+            subspace.
         snapshots: The number of averages, as given or as the noise eigenvalues suggest; inf if
             nothing shows it.
-        steadiness: The number of averages after which white noise would have eigenvalues as
+        effective_averages: The number of averages after which white noise would have eigenvalues as
             uneven as these; fewer than `snapshots` if the noise is not white.
     """
 
@@ -40,12 +41,12 @@ class Subspace(NamedTuple):
     inverse_wavelength: Float[np.ndarray, " bin"]
     mic_weights: Float[np.ndarray, " mic"]
     vectors: Complex[np.ndarray, "bin mic column"]
-    excess: Float[np.ndarray, "bin column"]
+    signal_eigenvalues: Float[np.ndarray, "bin column"]
     signal: Float[np.ndarray, " bin"]
     used: Bool[np.ndarray, "bin column"]
-    scatter: Float[np.ndarray, "bin column"]
+    vector_error: Float[np.ndarray, "bin column"]
     snapshots: float
-    steadiness: float
+    effective_averages: float
 
     def explained(self, energy: float) -> float:
         """A mean square, summed over the array, as a share of the signal above the noise."""
@@ -53,7 +54,7 @@ class Subspace(NamedTuple):
 
     def part(self, bins: np.ndarray, columns: int) -> "Subspace":
         """Some of the bins, with no more than their first `columns` eigenvectors in use."""
-        shared = ("mic_weights", "snapshots", "steadiness")
+        shared = ("mic_weights", "snapshots", "effective_averages")
         part = self._replace(**{k: v[bins] for k, v in self._asdict().items() if k not in shared})
         return part._replace(used=part.used & (np.arange(part.used.shape[1]) < columns))
 
@@ -116,22 +117,22 @@ def decompose(
     rank, noise, variance = np.array([_rank(each, snapshots) for each in values]).T[:, :, None]
     averages = np.maximum((count - rank) / np.maximum(variance, 1e-12), 1)
     leading = values[:, :MAX_SOURCES]
-    excess = np.maximum(leading - noise, 1e-12)
+    signal_eigenvalues = np.maximum(leading - noise, 1e-12)
     # First-order perturbation of an eigenvector by the noise in a sample covariance.
-    turned = (count - rank) * noise * leading / (averages * excess**2)
+    turned = (count - rank) * noise * leading / (averages * signal_eigenvalues**2)
     noisy = noise > _ROUNDING * values[:, :1]
     used = np.arange(leading.shape[1]) < rank
-    steadiness = float(np.median(np.where(noisy, averages, np.inf)))
+    effective_averages = float(np.median(np.where(noisy, averages, np.inf)))
     return Subspace(
         csm=unit_csm,
         scale=scale * shares,
         inverse_wavelength=inverse_wavelength,
         mic_weights=weights,
         vectors=vectors[:, :, :MAX_SOURCES],
-        excess=excess,
-        signal=np.sum(excess * used, axis=1),
+        signal_eigenvalues=signal_eigenvalues,
+        signal=np.sum(signal_eigenvalues * used, axis=1),
         used=used,
-        scatter=np.where(noisy, turned / (1 + turned), 0),
-        snapshots=snapshots or steadiness,
-        steadiness=steadiness,
+        vector_error=np.where(noisy, turned / (1 + turned), 0),
+        snapshots=snapshots or effective_averages,
+        effective_averages=effective_averages,
     )

@@ -20,7 +20,7 @@ def retuned(found: Fit, data: Subspace) -> Subspace:
     A broadband source's eigenvector turns with frequency as its delays say; a tone's is the same
     in every bin that it leaks into. `found` need only place the strongest sources roughly.
     """
-    wave, power = data.inverse_wavelength, data.scale * data.excess[:, 0]
+    wave, power = data.inverse_wavelength, data.scale * data.signal_eigenvalues[:, 0]
     moved, used, taken = wave.copy(), data.used.copy(), np.zeros(len(wave), bool)
     conjugates = data.vectors[:, :, : found.misfit.shape[1]].conj()
     for peak in np.argsort(-power)[:_MOST_TONES]:

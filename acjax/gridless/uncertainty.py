@@ -69,8 +69,8 @@ def _position_errors(fitter: Fitter, found: Fit) -> tuple[np.ndarray, np.ndarray
     norm = np.sqrt(np.diag(information))
     covariance = np.linalg.inv(information / np.outer(norm, norm) + 1e-14 * np.eye(len(norm)))
     covariance *= np.outer(scale / norm, scale / norm)
-    pulls = -found.gradient_parts @ covariance * _small_sample(fitter, found)
-    return pulls, np.stack([own_blocks(pulls.T @ pulls), own_blocks(covariance)])
+    influence = -found.gradient_parts @ covariance * _small_sample(fitter, found)
+    return influence, np.stack([own_blocks(influence.T @ influence), own_blocks(covariance)])
 
 
 def estimate(fitter: Fitter, found: Fit) -> Estimate:
@@ -84,14 +84,14 @@ def estimate(fitter: Fitter, found: Fit) -> Estimate:
     power = np.maximum(np.einsum("bkk->k", covariance).real, 0)
     floor = np.maximum(power, 1e-12 * data.scale.sum())
 
-    pulls, position_covariance = _position_errors(fitter, found)
-    excess = (data.scale[:, None] * data.excess)[:, None, : fitter.columns]
-    carried = found.residual @ (found.amplitude.conj() * excess).swapaxes(1, 2)
+    influence, position_covariance = _position_errors(fitter, found)
+    signal_eigenvalues = (data.scale[:, None] * data.signal_eigenvalues)[:, None, : fitter.columns]
+    carried = found.residual @ (found.amplitude.conj() * signal_eigenvalues).swapaxes(1, 2)
     direct = 2 * np.sum(inverse.swapaxes(1, 2) * carried, axis=0).real
     moved = inverse @ found.slopes.reshape(*found.steering.shape[:2], 3 * count)
     slope = -2 * np.sum(moved * np.repeat(covariance.conj(), 3, axis=2), axis=0).real
-    level_pulls = direct * _small_sample(fitter, found) + pulls @ slope.T
-    fit_std = np.linalg.norm(level_pulls / floor, axis=0)
+    level_influence = direct * _small_sample(fitter, found) + influence @ slope.T
+    fit_std = np.linalg.norm(level_influence / floor, axis=0)
 
     # Under a Hann window neighbouring bins share signal, so many bins count for about half.
     averages = data.snapshots / (2 - 1 / len(data.scale))
@@ -107,15 +107,15 @@ def estimate(fitter: Fitter, found: Fit) -> Estimate:
 
 def outliers(fitter: Fitter, found: Fit) -> Bool[np.ndarray, " mic"]:
     """Microphones that contradict the sources which the others agree on: dead, say, or inverted."""
-    excess = fitter.subspace.excess[:, None, : fitter.columns]
+    signal_eigenvalues = fitter.subspace.signal_eigenvalues[:, None, : fitter.columns]
     left, modelled = (
-        np.sum(excess * np.abs(part) ** 2, axis=(0, 2))
+        np.sum(signal_eigenvalues * np.abs(part) ** 2, axis=(0, 2))
         for part in (found.residual, found.steering @ found.amplitude)
     )
     return (left > 25 * np.median(left)) & (left > 0.2 * np.median(modelled)) & (found.count > 0)
 
 
-def bow_std(
+def sag_std(
     region: SearchRegion, position: Float[np.ndarray, "source 3"]
 ) -> Float[np.ndarray, "source 3"]:
     """The error along the line of sight from an array that is not quite its stated shape.

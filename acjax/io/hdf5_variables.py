@@ -1,5 +1,6 @@
 """The datasets and attributes of an HDF5 file, for each format that is built on HDF5."""
 
+import math
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -102,7 +103,7 @@ def _slab_length(dataset: Any, axis: int, size: int) -> int:
         return size
     channels = dataset.size // dataset.shape[axis]
     return size * max(
-        min(-(-dataset.chunks[axis] // size), _MAX_SLAB_VALUES // channels // size), 1
+        min(math.ceil(dataset.chunks[axis] / size), _MAX_SLAB_VALUES // channels // size), 1
     )
 
 

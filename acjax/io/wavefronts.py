@@ -51,7 +51,7 @@ def sign_evidence(spectra: Spectra, mics: np.ndarray, speed_of_sound: float) -> 
     csm, frequencies = np.asarray(spectra.csm), np.asarray(spectra.frequencies)
     power = np.einsum("fii->fi", csm).real
     live = np.flatnonzero(np.isfinite(power).all(axis=0) & (power > 0).any(axis=0))
-    live = live[:: max(-(-len(live) // _MOST_MICS), 1)]
+    live = live[:: max(math.ceil(len(live) / _MOST_MICS), 1)]
     if len(live) < 3:
         return SignEvidence(None, True)
     live = live[np.argsort(_radii(mics[live]))]

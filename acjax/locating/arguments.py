@@ -17,7 +17,7 @@ METHODS = ("auto", "network", "greedy")
 
 
 @dataclass(frozen=True)
-class Request:
+class Search:
     """What holds for every CSM of a call. The `space` has the array's centroid as origin."""
 
     array: Propagation
@@ -33,12 +33,12 @@ class Request:
         return self.bin_width and self.bin_width / self.array.speed_of_sound
 
 
-def check_request(
+def check_search(
     csm: Any, frequency: Any, mics: Any, space: Space, air: tuple, *options: Any
-) -> tuple[Complex[np.ndarray, "*batch mic mic"], Float[np.ndarray, "*batch"], Request]:
+) -> tuple[Complex[np.ndarray, "*batch mic mic"], Float[np.ndarray, "*batch"], Search]:
     """The matrices, their frequencies and the rest.
 
-    `air` is the speed of sound, the flow and the model; `options` are the last fields of `Request`.
+    `air` is the speed of sound, the flow and the model; `options` are the last fields of `Search`.
     """
     if is_traced(csm, frequency, mics, air):
         raise InputError(
@@ -65,7 +65,7 @@ def check_request(
     check_source_count(count, len(array.mics))
     space = space.exposed_to(array.mics + array.centroid).seen_from(array.centroid)
     array.check_use(space.extremes + array.centroid, frequency)
-    return csm, frequency, Request(array, space, method, snapshots, count, bin_width)
+    return csm, frequency, Search(array, space, method, snapshots, count, bin_width)
 
 
 def check_source_count(count: int | None, mic_count: int) -> None:

@@ -11,12 +11,12 @@ from jaxtyping import Complex, Float
 
 from acjax.gridless import solve
 from acjax.gridless.count import lacks_coherent_sources
-from acjax.gridless.fitter import TRUST, Fit, Fitter
+from acjax.gridless.fitter import ERROR_FLOOR, Fit, Fitter
 from acjax.gridless.region import search_region
 from acjax.gridless.sources import reported
 from acjax.gridless.subspace import MAX_SOURCES, decompose
 from acjax.gridless.uncertainty import outliers
-from acjax.locating.arguments import Request
+from acjax.locating.arguments import Search
 from acjax.locating.network_map import LIKELY, POSSIBLE, NetworkMap, network_maps, working_lattice
 from acjax.locating.network_sources import network_sources
 from acjax.locating.sheets import sheet_in_focus
@@ -34,41 +34,41 @@ class Bins(NamedTuple):
     weights: Float[np.ndarray, " bin"]
 
 
-def band_fitter(request: Request, bins: Bins, faulty: np.ndarray | bool = False) -> Fitter:
+def band_fitter(search: Search, bins: Bins, faulty: np.ndarray | bool = False) -> Fitter:
     """The fitter of all the band's signal, without the `faulty` microphones."""
-    inverse_wavelength = bins.frequencies / request.array.speed_of_sound
+    inverse_wavelength = bins.frequencies / search.array.speed_of_sound
     data = decompose(
-        bins.csm.astype(complex), inverse_wavelength, bins.weights, request.snapshots, faulty
+        bins.csm.astype(complex), inverse_wavelength, bins.weights, search.snapshots, faulty
     )
-    return Fitter(search_region(request.array, request.space, inverse_wavelength.max()), data)
+    return Fitter(search_region(search.array, search.space, inverse_wavelength.max()), data)
 
 
 def networks(
-    request: Request, fitter: Fitter, stops: tuple[int | None, ...], shape: tuple | None = None
+    search: Search, fitter: Fitter, stops: tuple[int | None, ...], shape: tuple | None = None
 ) -> Iterator[NetworkMap]:
     """The network's map after each of `stops` steps. `shape` is as in `working_lattice`."""
     region, data = fitter.region, fitter.subspace
-    finest, alone = data.inverse_wavelength.max(), request.method == "network"
-    if alone and isinstance(region.space, Lattice) and len(request.space.shape) == 3:
+    finest, alone = data.inverse_wavelength.max(), search.method == "network"
+    if alone and isinstance(region.space, Lattice) and len(search.space.shape) == 3:
         sheet = region.space
     else:
         sheet = sheet_in_focus(fitter)
     # A band averages the maps of its bins; one bin has only a finer grid to sharpen it.
     lattice = working_lattice(region, sheet, finest, shape, fine=alone and len(data.csm) == 1)
-    return network_maps(region, lattice, data, request.snapshots, stops)
+    return network_maps(region, lattice, data, search.snapshots, stops)
 
 
-def _proposals(request: Request, fitter: Fitter, shape: tuple | None) -> np.ndarray:
+def _proposals(search: Search, fitter: Fitter, shape: tuple | None) -> np.ndarray:
     """Where the network sees sources; from its first steps alone if the fit agrees."""
-    maps = networks(request, fitter, (_QUICK_STEPS, None), shape)
-    found = fitter.fit(next(maps).peaks(POSSIBLE)[0][: fitter.most], TRUST)
+    maps = networks(search, fitter, (_QUICK_STEPS, None), shape)
+    found = fitter.fit(next(maps).peaks(POSSIBLE)[0][: fitter.most], ERROR_FLOOR)
     return (
         next(maps).peaks(POSSIBLE)[0] if lacks_coherent_sources(fitter, found) else found.position
     )
 
 
 def counted(
-    request: Request, bins: Bins, fitter: Fitter, network: NetworkMap | None, shape: tuple | None
+    search: Search, bins: Bins, fitter: Fitter, network: NetworkMap | None, shape: tuple | None
 ) -> tuple[Fitter, Fit]:
     """The monopoles that the count rule keeps, those outside the space too, and their fitter.
 
@@ -76,30 +76,26 @@ def counted(
     """
     start = np.empty((0, 3))
     if not bins.csm.any():
-        return fitter, fitter.fit(start, TRUST)
-    if request.method == "auto":
-        start = network.peaks(POSSIBLE)[0] if network else _proposals(request, fitter, shape)
-    fitter, found = solve.find(fitter, start, request.smear_width, request.count)
+        return fitter, fitter.fit(start, ERROR_FLOOR)
+    if search.method == "auto":
+        start = network.peaks(POSSIBLE)[0] if network else _proposals(search, fitter, shape)
+    fitter, found = solve.find(fitter, start, search.smear_width, search.count)
     if 0 < (faulty := outliers(fitter, found)).mean() < 0.25:
-        sound = band_fitter(request, bins, faulty)
-        return solve.find(sound, found.position, request.smear_width, request.count)
+        sound = band_fitter(search, bins, faulty)
+        return solve.find(sound, found.position, search.smear_width, search.count)
     return fitter, found
 
 
-def band_sources(
-    request: Request, bins: Bins, *, mapped: bool
-) -> tuple[Sources, NetworkMap | None]:
+def band_sources(search: Search, bins: Bins, *, mapped: bool) -> tuple[Sources, NetworkMap | None]:
     """The sources by the request's method, strongest first, and the network's map if `mapped`."""
-    fitter, network = band_fitter(request, bins), None
-    if mapped or request.method == "network":
-        network = next(networks(request, fitter, (None,)))
-    if network and request.method == "network":
-        least = 0 if request.count else LIKELY
-        found = network_sources(fitter, network, least, request.smear_width)
-        placed = request.space.along_sight(found.position, request.array.radius)
-        found = found._replace(position=request.space.nearest(placed))
+    fitter, network = band_fitter(search, bins), None
+    if mapped or search.method == "network":
+        network = next(networks(search, fitter, (None,)))
+    if network and search.method == "network":
+        least = 0 if search.count else LIKELY
+        found = network_sources(fitter, network, least, search.smear_width)
+        placed = search.space.along_sight(found.position, search.array.radius)
+        found = found._replace(position=search.space.nearest(placed))
     else:
-        found = reported(
-            *counted(request, bins, fitter, network, None), request.space, request.count
-        )
-    return found.select(np.argsort(-found.power)[: request.count or MAX_SOURCES]), network
+        found = reported(*counted(search, bins, fitter, network, None), search.space, search.count)
+    return found.select(np.argsort(-found.power)[: search.count or MAX_SOURCES]), network

@@ -9,7 +9,7 @@ from jaxtyping import ArrayLike, Complex, Float
 
 from acjax.errors import InputError
 from acjax.gridless.subspace import MAX_SOURCES
-from acjax.locating.arguments import Request, check_request
+from acjax.locating.arguments import Search, check_search
 from acjax.locating.band import Bins, band_sources
 from acjax.physics.propagation import Flow, Models
 from acjax.results import Sources
@@ -38,15 +38,15 @@ def each_scene(
         return list(over_devices(one, list(np.ndindex(frequency.shape))))
 
 
-def _for_user(found: Sources, request: Request) -> Sources:
+def _for_user(found: Sources, search: Search) -> Sources:
     """In the user's frame, padded."""
-    position = found.position + request.array.centroid
+    position = found.position + search.array.centroid
     found = found._replace(position=position, direction_deg=angles_deg(found.position))
-    if isinstance(request.space, Directions):
+    if isinstance(search.space, Directions):
         unknown = np.full_like(position, np.nan)
         std = None if found.position_std is None else unknown
         found = found._replace(position=unknown, position_std=std)
-    return found.select(np.arange(len(position)), request.count or MAX_SOURCES)
+    return found.select(np.arange(len(position)), search.count or MAX_SOURCES)
 
 
 def locate(
@@ -85,10 +85,10 @@ def locate(
         NumPy arrays, strongest source first, padded to `count` or else to 32 sources.
     """
     air, options = (speed_of_sound, flow, model), (method, snapshots, count, bin_width)
-    csm, frequency, request = check_request(csm, frequency, mics, grid, air, *options)
+    csm, frequency, search = check_search(csm, frequency, mics, grid, air, *options)
 
     def one(bins: Bins) -> Sources:
-        return _for_user(band_sources(request, bins, mapped=False)[0], request)
+        return _for_user(band_sources(search, bins, mapped=False)[0], search)
 
     found = each_scene(csm, frequency, one)
     return jax.tree.map(lambda *each: np.reshape(each, frequency.shape + each[0].shape), *found)
@@ -115,7 +115,7 @@ def locate_band(
     The other arguments are those of `locate`.
     """
     air, options = (speed_of_sound, flow, model), (method, snapshots, count, bin_width)
-    csm, frequencies, request = check_request(csm, frequencies, mics, grid, air, *options)
+    csm, frequencies, search = check_search(csm, frequencies, mics, grid, air, *options)
     batch = frequencies.shape
     shares = np.ones(batch) if weights is None else np.asarray(weights, float)
     if len(batch) != 1 or shares.shape != batch or not (shares >= 0).all() or not shares.any():
@@ -125,7 +125,7 @@ def locate_band(
         )
     bins = Bins(*(each[shares > 0] for each in (csm, frequencies, shares)))
     with serial_blas(), jax.enable_x64(True):
-        found, network = band_sources(request, bins, mapped=True)
+        found, network = band_sources(search, bins, mapped=True)
     assert network is not None
-    power = network.on(request.space)
-    return BandResult(_for_user(found, request), power.sum(axis=2) if power.ndim == 3 else power)
+    power = network.on(search.space)
+    return BandResult(_for_user(found, search), power.sum(axis=2) if power.ndim == 3 else power)

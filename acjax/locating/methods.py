@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from acjax.beamforming.method import Method
-from acjax.locating.arguments import Request, check_source_count
+from acjax.locating.arguments import Search, check_source_count
 from acjax.locating.band import Bins, band_sources
 from acjax.physics.propagation import Propagation
 from acjax.results import Sources
@@ -16,9 +16,9 @@ from acjax.spaces.space import Space
 def _locate(
     method: str, bins: tuple, array: Propagation, space: Space, *options: Any
 ) -> tuple[np.ndarray, Sources]:
-    request = Request(array, space, method, *options)
-    check_source_count(request.count, len(array.mics))
-    found, network = band_sources(request, Bins(*bins), mapped=True)
+    search = Search(array, space, method, *options)
+    check_source_count(search.count, len(array.mics))
+    found, network = band_sources(search, Bins(*bins), mapped=True)
     assert network is not None
     return network.on(space), found
 

@@ -143,11 +143,11 @@ def network_maps(
     tiling = Tiling((len(points) * nx, ny), _TILE if device.platform == "cpu" else 16 * _TILE)
     with jax.enable_x64(False):
         array = single_precision((region.array, data.mic_weights, region.sharpness))
-        seen = view(tiling, np.float32(points).reshape(-1, 3), *jax.device_put(array))
+        grid_view = view(tiling, np.float32(points).reshape(-1, 3), *jax.device_put(array))
     workers = min(thread_count(16 * lattice.size * (len(region.mics) + 64)), len(data.csm))
 
     def run(csm: np.ndarray, inverse_wavelength: float) -> Iterator[tuple]:
-        problem = prepare(np.complex64(csm), seen, np.float32(inverse_wavelength), averages)
+        problem = prepare(np.complex64(csm), grid_view, np.float32(inverse_wavelength), averages)
         yield from predict(problem, stops)
 
     def advance(steps: Iterator[tuple]) -> tuple:

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from acjax.gridless import levels
-from acjax.gridless.fitter import TRUST, Fit, Fitter
+from acjax.gridless.fitter import ERROR_FLOOR, Fit, Fitter
 from acjax.gridless.smear import unsmeared
 from acjax.gridless.subspace import Subspace
 from acjax.gridless.uncertainty import estimate
@@ -69,8 +69,8 @@ def _peaks(fitter: Fitter, network: NetworkMap, least: float, width: float | Non
     near = np.array([fitter.beams_from(place, strong) < _REACH for place in strong])
     if not len(power) or (near.sum() <= len(strong) and _signals(data) <= len(power)):
         return peaks
-    found = fitter.fit(strong, TRUST, iterations=0)
-    if np.median(found.misfit[:, 0] - 2 * data.scatter[:, 0]) > _BENT:
+    found = fitter.fit(strong, ERROR_FLOOR, iterations=0)
+    if np.median(found.misfit[:, 0] - 2 * data.vector_error[:, 0]) > _BENT:
         return joined(peaks, near & _same_signal(fitter, found))
     spare = max(_signals(unsmeared(found, data, width)) - len(power), 0)
     double = [peak for peak in np.argsort(-count)[:spare] if count[peak] > _DOUBLE]

@@ -147,7 +147,7 @@ def on_grid_power(
     data, region = fitter.subspace, fitter.region
     if data.used.sum() > 1 or not _BRANCHES < space.size <= MOST_POINTS:
         return None
-    if data.scatter[0, 0] > 0 and gridless().count < 2:
+    if data.vector_error[0, 0] > 0 and gridless().count < 2:
         return None  # an averaged CSM with one source, or none, hides nothing
     heard = np.asarray(_emitted(region.array, space.points, data.inverse_wavelength[0]))
     atoms, vector = (heard * data.mic_weights).T, data.vectors[0, :, 0]
@@ -166,4 +166,4 @@ def on_grid_power(
             return None
     if CANCELLING * best.amplitudes.max() ** 2 > 1:
         return None  # Sources that cancel are one, as the gridless fit reports them.
-    return best.amplitudes**2 * data.scale[0] * data.excess[0, 0] / energy
+    return best.amplitudes**2 * data.scale[0] * data.signal_eigenvalues[0, 0] / energy

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from acjax.gridless.fitter import TRUST, Fitter
+from acjax.gridless.fitter import ERROR_FLOOR, Fitter
 from acjax.gridless.region import SearchRegion
 from acjax.physics.symmetry import array_shape
 from acjax.spaces.directions import Directions
@@ -20,7 +20,7 @@ def sheet_in_focus(fitter: Fitter) -> Lattice:
     if not space.has_depth:
         return space.sheet()
     inside = fitter.candidates.inside
-    scores = fitter.scan(fitter.fit(np.empty((0, 3)), TRUST))[: len(inside)]
+    scores = fitter.scan(fitter.fit(np.empty((0, 3)), ERROR_FLOOR))[: len(inside)]
     sheet = space.sheet(space.depths(inside[[scores.argmax()]])[0])
     if (
         isinstance(sheet, Directions)

@@ -8,7 +8,7 @@ from jaxtyping import ArrayLike, Complex, Float
 from acjax.gridless.fitter import Fit, Fitter
 from acjax.gridless.solve import settle
 from acjax.gridless.sources import reported
-from acjax.locating.arguments import Request, check_request
+from acjax.locating.arguments import Search, check_search
 from acjax.locating.band import Bins, band_fitter, counted, networks
 from acjax.locating.locate import each_scene
 from acjax.locating.network_map import NetworkMap
@@ -18,28 +18,28 @@ from acjax.spaces.peaks import cell_powers
 from acjax.spaces.space import Space
 
 
-def _map(request: Request, bins: Bins) -> np.ndarray:
-    fitter, space = band_fitter(request, bins), request.space
+def _map(search: Search, bins: Bins) -> np.ndarray:
+    fitter, space = band_fitter(search, bins), search.space
 
     @cache
     def network() -> NetworkMap:
-        return next(networks(request, fitter, (None,), space.shape))
+        return next(networks(search, fitter, (None,), space.shape))
 
     @cache
     def gridless() -> tuple[Fitter, Fit]:
         # A CSM of rank one needs the finished map for the search on the grid, too.
-        exact = fitter.subspace.used.sum() == 1 and not fitter.subspace.scatter[0, 0]
-        finished = network() if exact and request.method == "auto" else None
-        return counted(request, bins, fitter, finished, space.shape)
+        exact = fitter.subspace.used.sum() == 1 and not fitter.subspace.vector_error[0, 0]
+        finished = network() if exact and search.method == "auto" else None
+        return counted(search, bins, fitter, finished, space.shape)
 
     def proposed_cells() -> np.ndarray:
         """The network's strongest cells, half as many again as it expects sources."""
-        if request.method != "auto" or len(space.shape) == 3:
+        if search.method != "auto" or len(space.shape) == 3:
             return np.empty(0, int)
-        count = min(round(1.5 * network().count.sum()) + 2, len(request.array.mics) // 2)
+        count = min(round(1.5 * network().count.sum()) + 2, len(search.array.mics) // 2)
         return np.argsort(-network().on(space), axis=None)[:count]
 
-    if request.method == "network":
+    if search.method == "network":
         return network().on(space)
     if bins.csm.any():
         exact = on_grid_power(fitter, space, proposed_cells, cache(lambda: settle(*gridless())))
@@ -68,6 +68,6 @@ def source_map(
     and each source is put in its nearest cell. The other arguments are those of `locate`.
     """
     air, options = (speed_of_sound, flow, model), (method, snapshots, None, bin_width)
-    csm, frequency, request = check_request(csm, frequency, mics, grid, air, *options)
-    maps = each_scene(csm, frequency, partial(_map, request))
+    csm, frequency, search = check_search(csm, frequency, mics, grid, air, *options)
+    maps = each_scene(csm, frequency, partial(_map, search))
     return np.reshape(maps, frequency.shape + grid.shape)

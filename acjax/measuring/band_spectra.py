@@ -10,7 +10,7 @@ from jaxtyping import Complex, Float, Int
 from acjax.measuring.plan import BINS_PER_BAND, CROSSINGS_PER_BLOCK, Plan
 from acjax.physics.response import cross_spectra
 from acjax.spectra.bands import a_weighting_db
-from acjax.spectra.leakage import leakage, spilt
+from acjax.spectra.leakage import is_tone_flank, leakage
 
 # Squared correlation between Hann bins one and two apart, for noise.
 _NEIGHBOUR_CORRELATION = np.array([1 / 36, 4 / 9, 1, 4 / 9, 1 / 36])
@@ -27,7 +27,7 @@ class BandSpectra(NamedTuple):
         snapshots: Independent averages in one bin; None if unknown.
         independent_bins: How many independent bins would average noise as well as these do.
         leakage: The most power that the window can have let in from louder frequencies.
-        spilt: Whether most of its power is the flank of a tone just outside it.
+        is_tone_flank: Whether most of its power is the flank of a tone just outside it.
     """
 
     csm: Complex[np.ndarray, "freq mic mic"]
@@ -37,7 +37,7 @@ class BandSpectra(NamedTuple):
     snapshots: float | None
     independent_bins: float
     leakage: float
-    spilt: bool
+    is_tone_flank: bool
 
     def probes(self) -> Int[np.ndarray, " probe"]:
         """Four bins, or the only one, spread over the band as its cross-spectra's power is."""
@@ -70,7 +70,7 @@ def band_spectra(
     widest = math.isqrt(max(int(4 * allowed**2) - 3, 1))
     for shares_inside, weights in zip(plan.weights, plan.weights * gain, strict=True):
         inside = np.flatnonzero(weights)
-        count = max(-(-len(inside) // widest), min(len(inside), BINS_PER_BAND))
+        count = max(math.ceil(len(inside) / widest), min(len(inside), BINS_PER_BAND))
         groups = np.array_split(inside, count)
         totals = np.array([weights[group].sum() for group in groups])
         shares = [
@@ -92,7 +92,7 @@ def band_spectra(
             snapshots=snapshots and snapshots * in_group,
             independent_bins=max(_independent(pull[inside], width) / in_group, 1.0),
             leakage=0.0 if spectrum is None else weights.max() * leakage(spectrum, of_every_bin),
-            spilt=spectrum is not None and spilt(spectrum, of_every_bin),
+            is_tone_flank=spectrum is not None and is_tone_flank(spectrum, of_every_bin),
         )
 
 

@@ -1,5 +1,6 @@
 """Checking a measurement's channels and its array."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -59,7 +60,7 @@ def check(source: Input | None, settings: Settings, *, progress: Progress = no_p
         settings = replace(settings, bands=(min(low, high / 2), high))
         if isinstance(data, CsmFile):
             held = data.spectra.frequencies
-            held = held[held > 0][:: -(-len(held) // 32)]
+            held = held[held > 0][:: math.ceil(len(held) / 32)]
             if not held.size:
                 raise InputError(
                     f"{data.paths[0]} holds 0 Hz only. Save the CSM's frequency in Hz."

@@ -92,8 +92,8 @@ def _compare(
         highest=jnp.maximum(totals.highest, log_ratio.max()),
         leverage=totals.leverage + leverage.sum(),
     )
-    shown = jnp.stack([gamma, leverage, log_alone, log_gamma + log_ratio])
-    return totals, (Statistics(log_gamma, jnp.log(s), log_ratio), shown)
+    halo = jnp.stack([gamma, leverage, log_alone, log_gamma + log_ratio])
+    return totals, (Statistics(log_gamma, jnp.log(s), log_ratio), halo)
 
 
 def statistics(
@@ -102,8 +102,8 @@ def statistics(
     """Compare a belief with the CSM. The last result is what cells show to `features`."""
     scan, cells = problem.tiling.scan, (problem.steering, log_gamma)
     predicted, _ = scan(_add_cells, np.zeros(problem.csm.shape, np.float32), None, *cells)
-    totals, (found, shown) = scan(_compare, *_whiten(problem.csm, predicted, noise), *cells)
-    return totals, found, shown
+    totals, (found, halo) = scan(_compare, *_whiten(problem.csm, predicted, noise), *cells)
+    return totals, found, halo
 
 
 def _peakedness(shifts: list[Array]) -> list[Array]:

@@ -83,7 +83,7 @@ def _mix(_: None, shared: tuple[Layers, Array], tile: Tile, x: Array) -> tuple[N
     layers, summary = shared
     common = _dense(layers.summary, summary[:, None])
     # The neighbours were shown before the summary was known, but through a linear layer.
-    near = tile.neighbours(lambda shown: shown + layers.show_near["kernel"].T @ common)
+    near = tile.neighbours(lambda halo: halo + layers.show_near["kernel"].T @ common)
     x = x + common + nn.relu(_dense(layers.read_near, jnp.concatenate(near)))
     return None, (x, _dense(layers.show_far, x))
 
@@ -110,7 +110,7 @@ def start(layers: Layers, problem: Problem) -> State:
 def step(layers: Layers, problem: Problem, state: State, progress: ScalarLike) -> State:
     """The next belief; `progress` runs from 0 at the first step to 1 at the last."""
     scan = problem.tiling.scan
-    totals, found, shown = statistics(problem, state.log_gamma, state.noise)
+    totals, found, halo = statistics(problem, state.log_gamma, state.noise)
     summary, (x, near) = scan(
         _embed,
         np.zeros(len(layers.summary["bias"]), np.float32),
@@ -118,10 +118,10 @@ def step(layers: Layers, problem: Problem, state: State, progress: ScalarLike) -
         problem.fixed,
         found,
         state.memory,
-        shown=shown,
+        halo=halo,
     )
-    _, (x, far) = scan(_mix, None, (layers, summary), x, shown=near)
-    _, (log_gamma, log_around, memory) = scan(_update, None, layers, x, found, shown=far, reach=2)
+    _, (x, far) = scan(_mix, None, (layers, summary), x, halo=near)
+    _, (log_gamma, log_around, memory) = scan(_update, None, layers, x, found, halo=far, reach=2)
     return State(log_gamma, log_around, memory, totals.next_noise)
 
 
@@ -132,7 +132,7 @@ def _share(_: None, __: None, tile: Tile, log_gamma: Array, log_around: Array) -
 def log_count(problem: Problem, state: State) -> list[Array]:
     """Log of the number of sources in each cell: its share, by power, of those around it."""
     cells = state.log_gamma, state.log_around
-    return problem.tiling.scan(_share, None, None, *cells, shown=state.log_gamma)[1][0]
+    return problem.tiling.scan(_share, None, None, *cells, halo=state.log_gamma)[1][0]
 
 
 def layers_of(variables: Any) -> Layers:

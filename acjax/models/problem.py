@@ -75,7 +75,7 @@ def view(
 ) -> View:
     """The paths to a grid that has the centroid as origin; see `physics.response.sharpness`."""
     _, (paths,) = tiling.scan(_paths, None, array, tiling.split(points))
-    _, (steps,) = tiling.scan(_path_steps, None, sharpness, shown=[p.extra_path for p in paths])
+    _, (steps,) = tiling.scan(_path_steps, None, sharpness, halo=[p.extra_path for p in paths])
     return View(tiling, array, mic_weights, paths, steps)
 
 
@@ -133,13 +133,15 @@ def _describe(
 
 def prepare(
     csm: Complex[ArrayLike, "mic mic"],
-    seen: View,
+    grid_view: View,
     inverse_wavelength: ScalarLike,
     snapshots: ScalarLike,
 ) -> Problem:
     """The problem of one bin; `snapshots` is 0 if unknown."""
-    data, scan = _normalise(csm, inverse_wavelength, snapshots), seen.tiling.scan
-    shared = data, seen.array, seen.mic_weights
-    totals, (steering, energy, beam) = scan(_steer, np.zeros(2, "f"), shared, seen.turned_paths)
-    _, described = scan(_describe, None, (data, totals), energy, seen.path_steps, beam)
-    return Problem(seen.tiling, data.csm, steering, *described)
+    data, scan = _normalise(csm, inverse_wavelength, snapshots), grid_view.tiling.scan
+    shared = data, grid_view.array, grid_view.mic_weights
+    totals, (steering, energy, beam) = scan(
+        _steer, np.zeros(2, "f"), shared, grid_view.turned_paths
+    )
+    _, described = scan(_describe, None, (data, totals), energy, grid_view.path_steps, beam)
+    return Problem(grid_view.tiling, data.csm, steering, *described)

@@ -4,6 +4,7 @@ A tile is a fixed number of cells in row-major order, along the last axis of an 
 grid are lists with an entry for each tile, and the host loops over them.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,14 +26,14 @@ class Tile(NamedTuple):
         margins: How many cells come before and after each along x, then along y. Past the grid's
             last cell, the second is negative.
         row: The number of cells along y.
-        shown: For the row before a cell's, its own and the row after, the three tiles that hold
-            its neighbours there.
+        halo: What the cells' neighbours hold. There is one list for each of three rows: the one
+            before, the cells' own, and the one after. A row may spread over three tiles.
         reach: How many cells away the neighbours are.
     """
 
     margins: Int[Array, "4 cell"]
     row: Int[Array, ""]
-    shown: list[list[Array]]
+    halo: list[list[Array]]
     reach: int
 
     @property
@@ -40,7 +41,7 @@ class Tile(NamedTuple):
         """Which of the cells are part of the grid."""
         return self.margins[1] >= 0
 
-    def neighbours(self, read: Callable = lambda shown: shown, clamp: bool = False) -> list[Array]:
+    def neighbours(self, read: Callable = lambda halo: halo, clamp: bool = False) -> list[Array]:
         """What `read` makes of the values of the nine cells 0 and ± `reach` away along x and y.
 
         Beyond the grid it is zero, or with `clamp` that of the cell at 0 along that axis.
@@ -59,7 +60,7 @@ class Tile(NamedTuple):
             line = (jax.lax.dynamic_slice_in_dim(run, start, size, -1) for start in starts)
             return bounded([read(each) for each in line], self.margins[2:])
 
-        rows = map(along_y, self.shown, _offsets(self.row, self.reach))
+        rows = map(along_y, self.halo, _offsets(self.row, self.reach))
         columns = [bounded(column, self.margins[:2]) for column in zip(*rows, strict=True)]
         return [column[i] for i in range(3) for column in columns]
 
@@ -79,7 +80,7 @@ class Tiling:
 
     @cached_property
     def _cells(self) -> Int[np.ndarray, "tile cell"]:
-        count = -(-self.shape[0] * self.shape[1] // self.size)
+        count = math.ceil(self.shape[0] * self.shape[1] / self.size)
         return np.arange(count * self.size, dtype=np.int32).reshape(count, self.size)
 
     @cached_property
@@ -104,22 +105,22 @@ class Tiling:
         carry: Any,
         shared: Any,
         *values: list,
-        shown: Sequence[Array] = (),
+        halo: Sequence[Array] = (),
         reach: int = 1,
     ) -> tuple[Any, list[list]]:
         """Call `body(carry, shared, tile, *values)` for each `Tile`, with its part of the values.
 
         As in `lax.scan`, `body` returns the next carry and its results, and these are collected.
-        `shown` is what the tile's `neighbours`, `reach` cells away, show. Under a trace, at least
+        `halo` is what the tile's `neighbours`, `reach` cells away, show. Under a trace, at least
         one of the arguments must be traced.
         """
         (margins, row), results = self._places, []
-        firsts = [offset // self.size for offset in _offsets(self.shape[1], reach)] * bool(shown)
-        traced = is_traced(carry, shared, [each[:1] for each in (shown, *values)])
+        firsts = [offset // self.size for offset in _offsets(self.shape[1], reach)] * bool(halo)
+        traced = is_traced(carry, shared, [each[:1] for each in (halo, *values)])
         run = _on_tile if traced else _compiled
         for own, cells in enumerate(zip(margins, *values, strict=True)):
             # Any tile can stand in for one beyond the grid.
-            near = [[shown[(own + first + n) % len(shown)] for n in range(3)] for first in firsts]
+            near = [[halo[(own + first + n) % len(halo)] for n in range(3)] for first in firsts]
             carry, result = run(body, reach, carry, shared, row, near, *cells)
             results.append(result)
         return carry, [list(each) for each in zip(*results, strict=True)]

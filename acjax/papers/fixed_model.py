@@ -12,6 +12,7 @@ from ml_collections import ConfigDict
 
 from acjax import validation
 from acjax.errors import InputError
+from acjax.gridless.subspace import decompose
 from acjax.models.weights import load_weights, save_weights
 from acjax.papers import castellini_task, xu_task
 from acjax.papers.noise_recipe import as_begun
@@ -83,8 +84,8 @@ class FixedModel:
         """The sources that the network reports; the arguments are those of `acjax.locate`.
 
         The networks give relative strengths. These are scaled so that the sources' cross-spectra
-        are as large as the measured ones. Neither network tests for significance: `explained`, the
-        squared correlation of the two, tells sources from noise.
+        are as large as the measured ones. Neither network tests for significance: `explained`
+        tells sources from noise.
         """
         mics = validation.check_mics(mics)
         csm = np.asarray(validation.check_csm(csm, len(mics)))
@@ -101,7 +102,9 @@ class FixedModel:
         explained = np.zeros(len(csm))
         for index, (place, strength) in zip(heard, found, strict=True):
             if len(strength):
-                each, explained[index] = self._levels(place, strength, cross[index] / size[index])
+                each, energy = self._levels(place, strength, cross[index] / size[index])
+                signal = decompose(csm[index, None].astype(complex), np.ones(1), np.ones(1), None)
+                explained[index] = signal.explained(size[index] * energy)
                 order = np.argsort(-each, kind="stable")
                 position[index, : len(order)] = place[order]
                 power[index, : len(order)] = size[index] * each[order]
@@ -111,16 +114,17 @@ class FixedModel:
     def _levels(
         self, position: np.ndarray, strength: np.ndarray, cross: np.ndarray
     ) -> tuple[np.ndarray, float]:
-        """Powers whose cross-spectra have norm 1 as `cross` has, and the share they explain."""
+        """Powers whose cross-spectra have norm 1 as `cross` has, and the sound in it they fit."""
         # Padded to few sizes, since each compiles.
         spare = np.arange(-len(strength) % 8) * 0
         padded: Any = np.vstack([position, position[spare]]), np.hstack([strength, spare])
         scene = self.setup.scene(padded[0], padded[1], self.config.coherent)
         model = np.asarray(exact_csm(scene, self.setup.transfer(scene.position)), complex)
+        energy = np.trace(model).real
         np.fill_diagonal(model, 0)
         size = np.linalg.norm(model)
         power = np.asarray(scene.power, float)[: len(strength)] / size
-        return power, max(np.vdot(model, cross).real / size, 0) ** 2
+        return power, energy * max(np.vdot(model, cross).real, 0) / size**2
 
     def source_map(self, *arguments: Any, **options: Any) -> Float[np.ndarray, "*batch nx ny"]:
         """The sources of `locate`, whose arguments it takes, in Pa² on `setup.grid`."""

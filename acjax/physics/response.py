@@ -57,7 +57,9 @@ class SteeringVectors:
         chunks = in_chunks(points if len(points) else np.ones((1, 3)), _CHUNK).astype(np.float32)
         self._paths = [_paths(array, chunk) for chunk in chunks]
         # In a free field the paths hold all that matters, and each further argument costs time.
-        self._array = jax.device_put(array) if array.effects else Propagation(*[None] * 4)
+        self._array = (
+            jax.device_put(array) if array.effects else Propagation(None, None, None, None)
+        )
         extra_path = self._join([paths.extra_path for paths in self._paths])
         self.delay = (extra_path - extra_path.mean(axis=1, keepdims=True)) / self._speed
 

@@ -1,6 +1,7 @@
 """Maps, spectra and the array, on matplotlib axes."""
 
 import contextlib
+import math
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -165,7 +166,7 @@ def _spectra(axes: Axes, analysis: Analysis, curves: list[views.Curve]) -> None:
         axes.plot(frequencies[doubtful], levels[doubtful], "o", color=line.get_color(), mfc="white")
         lines.append(line)
     axes.set(xscale="log", xlabel="Frequency [Hz]", ylabel=f"Level [{analysis.level_unit}]")
-    ticks = frequencies[:: -(-len(frequencies) // 8)]
+    ticks = frequencies[:: math.ceil(len(frequencies) / 8)]
     axes.set_xticks(ticks, [f"{tick:.0f}" for tick in ticks])
     axes.xaxis.set_minor_formatter(NullFormatter())
     if curves:

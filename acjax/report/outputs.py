@@ -1,6 +1,7 @@
 """The files of one run."""
 
-from concurrent.futures import ThreadPoolExecutor
+import operator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -54,31 +55,40 @@ def save_checks(checks: Checks, folder: PathLike) -> Record:
 
 def write_results(analysis: Analysis, staging: Path, photo: Photo | None) -> Record:
     """Fills the empty folder `staging`, but for run.json, and returns the record for that."""
-    with ThreadPoolExecutor(1) as pool:
-        # Hashing a long recording runs while the figures are drawn.
-        checks = pool.submit(records.checks_record, analysis.checks)
-        from acjax.report import figures
-        from acjax.report.animation import write_animation
-        from acjax.report.page import render
+    from acjax.runtime.threads import in_threads
 
-        results = records.results_record(analysis)
-        records.write_csv(staging / "sources.csv", records.SOURCE_COLUMNS, results["sources"])
-        if analysis.regions:
-            records.write_csv(staging / "regions.csv", records.REGION_COLUMNS, results["regions"])
-        np.savez(
-            staging / "maps.npz",
-            format_version=records.FORMAT_VERSION,
-            maps=analysis.maps,
-            frequencies=analysis.frequencies,
-            **records.map_axes(analysis.grid),
-            unit="Pa^2" if analysis.checks.calibrated else "FS^2",
-        )
-        with figures.any_glyphs():
-            figures.map_page(analysis, photo)[0].savefig(staging / "map.png", dpi=_DPI)
-        if timeline := analysis.timeline:
-            tracks, animation = (staging / name for name in TIMELINE_NAMES)
-            records.write_csv(tracks, records.TRACK_COLUMNS, records.track_rows(analysis, timeline))
-            write_animation(animation, analysis, timeline, photo)
-        page = render(analysis, photo)
-        (staging / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
-        return checks.result() | results
+    # Hashing a long recording runs while the figures are drawn.
+    parts = (
+        partial(records.checks_record, analysis.checks),
+        partial(_write, analysis, staging, photo),
+    )
+    checks, results = in_threads(operator.call, parts, 2)
+    return checks | results
+
+
+def _write(analysis: Analysis, staging: Path, photo: Photo | None) -> Record:
+    from acjax.report import figures
+    from acjax.report.animation import write_animation
+    from acjax.report.page import render
+
+    results = records.results_record(analysis)
+    records.write_csv(staging / "sources.csv", records.SOURCE_COLUMNS, results["sources"])
+    if analysis.regions:
+        records.write_csv(staging / "regions.csv", records.REGION_COLUMNS, results["regions"])
+    np.savez(
+        staging / "maps.npz",
+        format_version=records.FORMAT_VERSION,
+        maps=analysis.maps,
+        frequencies=analysis.frequencies,
+        **records.map_axes(analysis.grid),
+        unit="Pa^2" if analysis.checks.calibrated else "FS^2",
+    )
+    with figures.any_glyphs():
+        figures.map_page(analysis, photo)[0].savefig(staging / "map.png", dpi=_DPI)
+    if timeline := analysis.timeline:
+        tracks, animation = (staging / name for name in TIMELINE_NAMES)
+        records.write_csv(tracks, records.TRACK_COLUMNS, records.track_rows(analysis, timeline))
+        write_animation(animation, analysis, timeline, photo)
+    page = render(analysis, photo)
+    (staging / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
+    return results

@@ -105,9 +105,8 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Record]) -> Non
 def checks_record(checks: Checks) -> Record:
     """Versions, settings, the hash of each file that was read, and the checks."""
     settings = dataclasses.asdict(checks.settings)
-    named = [
-        settings[name] for name in ("array", "calibration", "channel_map", "regions", "surface")
-    ]
+    # Any setting that is the name of a file names an input.
+    named = list(settings.values())
     named += [Path(settings["model"], "model.npz")] if settings["model"] else []
     files = [name for name in (*checks.inputs, *named) if isinstance(name, str | os.PathLike)]
     resolution = checks.resolution

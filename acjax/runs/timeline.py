@@ -1,5 +1,6 @@
 """The sources of a recording over time, for `acjax locate --every`."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -65,7 +66,7 @@ def with_timeline(whole: Analysis, job: Job, progress: Progress) -> Analysis:
     recording, ends = job.measurement.data, _ends(job)
     assert isinstance(recording, Recording)
     running, rate = Replay(job, whole.checks.faults), recording.sample_rate
-    stride, blank = -(-(len(ends) - 1) // MOST_FRAMES), np.zeros(job.space.shape, np.float32)
+    stride, blank = math.ceil((len(ends) - 1) / MOST_FRAMES), np.zeros(job.space.shape, np.float32)
     moments: list[Moment] = []
     refused: list[tuple[float, str]] = []
     context = min(CONTEXT_BLOCKS * (job.plan.block_size or 0), ends[-1] - ends[0])

@@ -4,6 +4,8 @@ Zeros past the end would cut off a loud steady sound, which then splatters into 
 is steady is continued by linear prediction, and the energy that this adds is taken off again.
 """
 
+import math
+
 import numpy as np
 import scipy.fft
 from jaxtyping import Complex, Float, Int
@@ -36,7 +38,7 @@ def last_blocks(
     window, starts = hann(size), end - inside
     within = np.arange(size) < inside[:, None]
     spectra, power = [], np.zeros((3, len(bins)))
-    for part in np.array_split(known, min(-(-known.size // _VALUES_AT_ONCE), len(known))):
+    for part in np.array_split(known, min(math.ceil(known.size / _VALUES_AT_ONCE), len(known))):
         # The best guess of what follows is the signal that holds no further surprise.
         surprise = scipy.fft.irfft(_spectrum(part, size) * whitener)[:, :end]
         continued = scipy.fft.irfft(scipy.fft.rfft(surprise, 2 * end) / whitener)
@@ -96,7 +98,7 @@ def _whitener(known: Float[np.ndarray, "mic sample"], size: int) -> Complex[np.n
     # What is 20 dB fainter in some block is no steady sound, but a click or its ringing.
     shape = np.minimum(shapes.mean(axis=0), 100 * shapes.min(axis=0))
     shape += 1e-30
-    tried = alive[:: -(-len(alive) // _TRIAL_CHANNELS)]
+    tried = alive[:: math.ceil(len(alive) / _TRIAL_CHANNELS)]
     trial = _spectrum(known[tried] / np.sqrt(noise[tried, None]).astype(np.float32), size)
     coarse, fine = np.fft.rfftfreq(size), np.fft.rfftfreq(2 * end)
     shape = np.exp(np.interp(fine, coarse, np.log(shape / shape.max() + _FLOORS[-1])))

@@ -56,7 +56,7 @@ def leakage(power: Float[np.ndarray, " bin"], shares: Float[np.ndarray, " bin"])
     return float(excess @ (envelope * (1 + gap[far] / 5)))
 
 
-def spilt(power: Float[np.ndarray, " bin"], shares: Float[np.ndarray, " bin"]) -> bool:
+def is_tone_flank(power: Float[np.ndarray, " bin"], shares: Float[np.ndarray, " bin"]) -> bool:
     """Whether most of a band is the main lobe, two bins to either side, of a tone outside it."""
     bins = np.arange(len(power))
     peak = (power * (np.convolve(shares, np.ones(5))[2:-2] > 0)).argmax()

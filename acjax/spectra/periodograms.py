@@ -15,6 +15,7 @@ from jaxtyping import Array, Complex, Float, Int
 
 from acjax.errors import InputError
 from acjax.runtime.folding import folded_outer, unfold
+from acjax.runtime.padding import in_chunks
 from acjax.runtime.tracing import is_traced
 
 MAX_CSM_BYTES = 2**32
@@ -52,7 +53,7 @@ class Periodograms:
         # A whole spectrum is a quarter faster as one group, and its size follows from the block's.
         self._whole = np.array_equal(bins, np.arange(block_size // 2 + 1))
         size = len(bins) if self._whole else size
-        self._groups = np.resize(bins, (-(-len(bins) // size), size))
+        self._groups = in_chunks(bins, size)
         self._counts = np.minimum(len(bins) - size * np.arange(len(self._groups)), size).tolist()
 
     def sums(

@@ -9,7 +9,7 @@ import pytest
 
 import acjax
 from acjax.gridless import fit
-from acjax.locating.arguments import Request
+from acjax.locating.arguments import Search
 from acjax.locating.band import Bins, band_fitter
 from acjax.physics.propagation import propagation
 from tests.gridless.test_locate import GRID, POWERS, THREE, measure
@@ -53,7 +53,7 @@ def test_derivatives_of_the_optimum_agree_with_finite_differences():
 def test_the_fits_gradient_is_that_of_its_cost():
     with jax.enable_x64(True):
         bins = Bins(csm()[None], np.array([FREQUENCY]), np.ones(1))
-        band = band_fitter(Request(propagation(MICS), GRID), bins).band(12)
+        band = band_fitter(Search(propagation(MICS), GRID), bins).band(12)
         frame = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3, 3))).Q
         prior = fit.Prior(np.ones(3, bool), frame, np.zeros((3, 2)), np.ones(3), 1e-4)
         parameters = np.vecdot(frame, START[:, None])

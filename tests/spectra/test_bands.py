@@ -59,5 +59,6 @@ def test_bad_ranges_are_refused(arguments, message):
 
 
 def test_options_can_be_checked_without_importing_jax():
-    code = "import sys, acjax.spectra.bands, acjax.settings, acjax.cli.locate; sys.exit('jax' in sys.modules)"
+    modules = "acjax.spectra.bands, acjax.settings, acjax.cli.locate"
+    code = f"import sys, {modules}; sys.exit('jax' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
