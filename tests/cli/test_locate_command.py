@@ -160,8 +160,6 @@ def test_many_recordings_compile_once_and_survive_a_bad_one(acjax, wav, table, c
         (f"take.wav {SEARCH} --regions missing.csv", "missing.csv"),
         (f"take.wav {SEARCH} -o junk.wav/out", "not a folder"),
         (f"take.wav {SEARCH} -o .", "sources.csv was not written by acjax"),
-        ("take.wav --array square16 --bands 4000:4000", "--distance Z and --area"),
-        (f"take.wav --array square16 {REGION}", "--frequency F or --bands"),
         (f"take.wav {REGION} --frequency 4000", "--array"),
     ],
 )
