@@ -12,8 +12,9 @@ from jaxtyping import Bool, Complex, Float
 
 from acjax.gridless.fitter import Fit, Fitter
 
-# A sum cancels if it is 0.5 dB under its louder part. Coherent sources that the array resolves
-# take less than that from each other, since they overlap only by side lobes of −10 dB or lower.
+# A pair cancels if its sum is 0.5 dB under the mean of the two, and a source is cancelled if the sum
+# of all is so far under it. Coherent sources that the array resolves take less than that from each
+# other, since they overlap only by side lobes of −10 dB or lower.
 CANCELLING = 10**-0.05
 
 
@@ -41,12 +42,12 @@ def mutual_energy(
 
 
 def cancelling_groups(energy: Float[np.ndarray, "source source"]) -> Bool[np.ndarray, "group n"]:
-    """Join sources, those that cancel most first, until none is louder than a sum that holds it."""
+    """Join sources, those that cancel most first, until none is cancelled."""
     members = np.eye(len(energy), dtype=bool)
     while len(members) > 1:
         mutual = members @ energy @ members.T
         own = np.maximum(np.diag(mutual), np.finfo(float).tiny)
-        left = (own[:, None] + own + 2 * mutual) / np.maximum.outer(own, own)
+        left = (own[:, None] + own + 2 * mutual) / (np.add.outer(own, own) / 2)
         np.fill_diagonal(left, np.inf)
         first, second = np.unravel_index(left.argmin(), left.shape)
         if left.min() >= CANCELLING:

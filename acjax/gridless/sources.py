@@ -70,6 +70,14 @@ def _refocused(fitter: Fitter, found: Fit) -> Fit:
     return found
 
 
+def _on_the_near_side(fitter: Fitter, found: Fit, frequency: float) -> Fit:
+    """Sources that strayed out of the space, back at a mirror image in it that sounds the same."""
+    region, position = fitter.region, found.position.copy()
+    out = ~region.contains(position, fitter.beam_widths(position) / 1000)
+    position[out] = mirror_images(region.array, region.space, position[out], frequency)
+    return found if np.array_equal(position, found.position) else fitter.fit(position, ERROR_FLOOR)
+
+
 def _angles_deg(position: np.ndarray, across_sight: np.ndarray) -> Float[np.ndarray, "source 2"]:
     """The azimuth and the elevation that these lengths in m span, at most half of their ranges."""
     reach = np.column_stack([np.hypot(*position.T[:2]), np.linalg.norm(position, axis=1)])
@@ -82,7 +90,9 @@ def reported(fitter: Fitter, counted: Fit, space: Space, count: int | None) -> S
     Monopoles that cancel each other are one source, unless that would leave fewer than `count`.
     """
     region = fitter.region
+    frequency = fitter.subspace.inverse_wavelength.mean() * region.array.speed_of_sound
     counted, lobe_gap = resolve_aliases(fitter, counted)
+    counted = _on_the_near_side(fitter, counted, frequency)
     final = settle(fitter, counted)
     if count is None and (focused := _refocused(fitter, final)).count < final.count:
         final, lobe_gap = focused, resolve_aliases(fitter, focused)[1]
@@ -98,7 +108,6 @@ def reported(fitter: Fitter, counted: Fit, space: Space, count: int | None) -> S
     fitted, half_lobe = shares @ final.position, shares @ padded(lobe_gap, (final.count, 3)) / 2
     placed = region.placed(fitted)
     position = space.nearest(space.along_sight(placed, region.array.radius))
-    frequency = fitter.subspace.inverse_wavelength.mean() * region.array.speed_of_sound
     image = mirror_images(region.array, space, position, frequency)
     # A source that is not at the distance given is reported there, with the shift as an error.
     std = np.hypot(shares @ found.std_along(final.frame.mT), placed - fitted)

@@ -53,6 +53,13 @@ def test_a_near_source_is_one_direction_since_no_distance_is_assumed(distance):
     assert_directions(analysis, [(40, 60)], 0.2, 0.1)
 
 
+def test_a_source_near_a_flat_arrays_horizon_is_not_lost_to_its_other_side():
+    places = [500 * unit(-163, 21), 500 * unit(-81, 6.5)]
+    for centre in (1000, 1250, 1600, 2000):
+        analysis = run(scene.MICS, places, centre, method="auto")
+        assert_directions(analysis, [(-163, 21), (-81, 6.5)], 4, 0.2)
+
+
 def test_directions_are_seen_from_the_centroid_of_an_upright_array():
     mics = SPIRAL[:, [0, 2, 1]] / 2 + [3, -2, 1.5]
     analysis = run(mics, [mics.mean(axis=0) + 4 * unit(60, -15)], 3150, method="auto")
