@@ -12,8 +12,8 @@ from jaxtyping import Bool, Complex, Float
 
 from acjax.gridless.fitter import Fit, Fitter
 
-# A pair cancels if its sum is 0.5 dB under the mean of the two, and a source is cancelled if the sum
-# of all is so far under it. Coherent sources that the array resolves take less than that from each
+# A pair cancels if its sum is 0.5 dB under the mean of the two. So does one source, if the sum of
+# all is so far under it. Coherent sources that the array resolves take less than that from each
 # other, since they overlap only by side lobes of −10 dB or lower.
 CANCELLING = 10**-0.05
 
