@@ -19,7 +19,10 @@ SEED = 21
 SWITCHES: dict[str, tuple[str, Any] | None] = {
     "Nothing": None,
     "The network's proposals": ("locating.band._proposals", lambda *_: np.empty((0, 3))),
-    "Weights for noisy microphones": ("gridless.subspace._mic_weights", lambda *_: 1.0),
+    "Weights for noisy microphones": (
+        "gridless.subspace._mic_weights",
+        lambda values, _: np.ones(values.shape[-1]),
+    ),
     "Dropping a bin's smear": ("gridless.solve.unsmeared", lambda found, data, width: data),
     "The misfit at a free frequency": (
         "gridless.count.detuned_misfit",

@@ -5,7 +5,7 @@ import numpy as np
 from acjax.analysis.screening import Verdict
 from acjax.outcome import Checks, Detection
 from acjax.physics.propagation import Propagation
-from acjax.physics.symmetry import mirror_images
+from acjax.physics.symmetry import array_shape, mirror_images
 from acjax.results import Sources
 from acjax.spaces.directions import Directions, angles_deg
 from acjax.spaces.grid import Grid
@@ -31,7 +31,9 @@ def detections(
     images = mirror_images(array, space, position, checks.frequencies[band])
     marks = {
         "extended": chosen.extended if fitted else False,
-        "edge": ((space.overhang(position) > -step / 2) & (space.spans > 0)).any(axis=1),
+        "edge": (
+            (space.overhang(_off_horizon(position, array, space)) > -step / 2) & (space.spans > 0)
+        ).any(axis=1),
         "mirrored": (images != position).any(axis=1) | (not all(checks.measured_angles)),
         "ambiguous": verdict.ambiguous[listed],
         "weak": verdict.weak[listed],
@@ -57,6 +59,15 @@ def detections(
         )
         for i, row in enumerate(flagged)
     ]
+
+
+def _off_horizon(position: np.ndarray, array: Propagation, space: Space) -> np.ndarray:
+    """Directions a step above a flat array's horizon, which is no edge: beyond it they repeat."""
+    shape = array_shape(array.mics)
+    if not isinstance(space, Directions) or shape.dimensions != 2 or array.effects:
+        return position
+    up = shape.axes[2] * np.sign(np.round(space.probes[0] @ shape.axes[2]))
+    return position + np.outer(np.maximum(space.step - position @ up, 0), up)
 
 
 def band_notes(

@@ -74,7 +74,9 @@ def _drop_broken_entries() -> None:
                 return access(key, *arguments, **options)
             except Exception:  # of the file system, the decompressor or XLA
                 with contextlib.suppress(OSError):
-                    Path(jax.config.jax_compilation_cache_dir or "", f"{key}-cache").unlink()
+                    Path(
+                        jax.config.values["jax_compilation_cache_dir"] or "", f"{key}-cache"
+                    ).unlink()
                 return otherwise
 
         return guarded

@@ -69,7 +69,7 @@ class AllDirections:
         if self.plane is not None:
             upward = np.sqrt(np.maximum(1 - (on_lattice**2).sum(axis=1), 0))
             unit = np.column_stack([on_lattice[:, :2], upward]) @ self.plane
-        farthest = 3 * max(np.linalg.norm(self._centre), self._radius)
+        farthest = 3 * max(float(np.linalg.norm(self._centre)), self._radius)
         # From far out, the line of sight decides where a point lands.
         met = self._space.along_sight(unit * 1e3 * farthest, self._radius)
         return unit * np.linalg.norm(met, axis=1, keepdims=True).clip(self._radius / 2, farthest)

@@ -62,7 +62,7 @@ def clean_triangles(vertices: ArrayLike, faces: ArrayLike) -> Float[np.ndarray, 
         )
     if corners.dtype.kind not in "iu" or ((corners < 0) | (corners >= len(points))).any():
         raise InputError(f"The faces of a mesh must be indices from 0 to {len(points) - 1}.")
-    if not (abs(points) < 1e12).all(axis=1)[corners].all():
+    if not (abs(points).max(axis=1) < 1e12)[corners].all():
         raise InputError("A face of the mesh has a corner with no finite position.")
     points = np.where(abs(points) < 1e12, points, 0)
     # Corners within a micrometre are one; STL repeats each for every face.

@@ -139,7 +139,7 @@ class Space(ABC):
         self, points: np.ndarray, margin: np.ndarray | float = 0.0
     ) -> Bool[np.ndarray, " point"]:
         """Which points lie within `margin` m of the edges, at whatever depth."""
-        return (self.overhang(points) <= margin).all(axis=1)
+        return np.all(self.overhang(points) <= margin, axis=1)
 
     def in_view(
         self, points: np.ndarray, radius: float, margin: np.ndarray | float = 0.0

@@ -60,6 +60,11 @@ def test_a_source_near_a_flat_arrays_horizon_is_not_lost_to_its_other_side():
         assert_directions(analysis, [(-163, 21), (-81, 6.5)], 4, 0.2)
 
 
+def test_a_flat_arrays_horizon_is_no_edge():
+    analysis = run(scene.MICS, [500 * unit(70, 0)], 2500, method="clean-sc")
+    assert_directions(analysis, [(70, 0)], 10, 0.5)
+
+
 def test_directions_are_seen_from_the_centroid_of_an_upright_array():
     mics = SPIRAL[:, [0, 2, 1]] / 2 + [3, -2, 1.5]
     analysis = run(mics, [mics.mean(axis=0) + 4 * unit(60, -15)], 3150, method="auto")
