@@ -44,6 +44,7 @@ READINGS = {
     ),
     "1.5m-powers-modulus": short(128, *LEVEL_2[1:], strengths="powers", modulus=True),
     "1.5m-all": short(*ALL_FIVE, components=160, widths=FURTHER),
+    "1.5m-two-levels": short(*ALL_FIVE, components=160, widths=FURTHER, strengths="two-levels"),
     "paper": {},
 }
 
