@@ -63,6 +63,15 @@ class Settings:
         every: Also follow the sources over time, with an update every so many seconds.
         time_constant: Of the exponential average behind each update, in s. By default half of
             `every`, or for a `Stream` without that 0.125 s.
+        background: A recording or CSM of the same set-up without the sources.
+        reference_distance: Give levels at this distance from each source, not at the array.
+        per_hertz: Give levels per hertz of bandwidth.
+        sound_power: Give levels as the sound power of a monopole.
+        still_air: Give the levels that the sources would have without the flow.
+        trajectory: File or array with the time, x, y and z of a moving origin, to which the
+            region is then relative.
+        rpm: Revolutions per minute of a rotor, in whose frame the region then lies.
+        tacho: The channel with its pulses, counted from 1, for a speed that varies.
         regions: File of regions, each of which gets a spectrum.
         a_weighting: Whether levels are A-weighted.
         calibration: File with a value per channel, or one value for all.
@@ -114,6 +123,14 @@ class Settings:
     spacing: float | None = None
     every: float | None = None
     time_constant: float | None = None
+    background: Any = None
+    reference_distance: float | None = None
+    per_hertz: bool = False
+    sound_power: bool = False
+    still_air: bool = False
+    trajectory: FilePath | np.ndarray | None = None
+    rpm: float | None = None
+    tacho: int | None = None
     regions: FilePath | None = None
     a_weighting: bool = False
     calibration: FilePath | float | None = None
