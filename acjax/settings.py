@@ -29,6 +29,8 @@ METHODS = {
 REGIONS = ("area", "plane", "directions", "surface")
 # The settings that each name a model of propagation, besides the flow.
 EFFECTS = ("wall", "rigid_sphere", "mic_pattern", "humidity", "transfer")
+# The settings that each make the region move.
+MOTIONS = ("trajectory", "rpm", "tacho")
 BANDS_PER_OCTAVE = {"octave": 1, "third": 3, "twelfth": 12, "narrow": None}
 # The speed of sound in m/s at 20 °C; the water is fresh.
 MEDIA = {"air": 343.0, "water": 1482.0}
@@ -210,6 +212,9 @@ class Settings:
             ("every", 1e-3, 1e6, " s"),
             ("time_constant", 1e-4, 1e6, " s"),
             ("count", 1, 25, ""),
+            ("reference_distance", 1e-3, 1e6, " m"),
+            ("rpm", -1e6, 1e6, ""),
+            ("tacho", 1, MAX_MICS, ""),
             ("block_size", MIN_BLOCK_SIZE, MAX_BLOCK_SIZE, " samples"),
             ("speed_of_sound", 50, 10_000, " m/s"),
             ("temperature", -100, 200, " °C"),
@@ -220,6 +225,8 @@ class Settings:
                     raise InputError(
                         f"{flag(name)} must lie from {low:g} to {high:g}{unit}, not {number:g}."
                     )
+        if self.rpm == 0:
+            raise InputError("--rpm must not be 0. For a rotor at rest, leave it out.")
         if self.bands is not None and self.bands[0] > self.bands[1]:
             raise InputError("--bands takes the lower frequency first.")
         if isinstance(self.mach, str):
@@ -232,12 +239,14 @@ class Settings:
 
     def _given(self, name: str) -> bool:
         value = getattr(self, name)
-        return bool(value) if name in ("wall", "rigid_sphere") else value is not None
+        return bool(value) if name == "wall" else value is not None and value is not False
 
     def _check_combinations(self) -> None:
         for first, second in (
             *itertools.combinations(REGIONS, 2),
-            *(("model", other) for other in (*REGIONS[1:], *EFFECTS)),
+            *(("model", other) for other in (*REGIONS[1:], *EFFECTS, *MOTIONS)),
+            *itertools.combinations(MOTIONS, 2),
+            ("reference_distance", "sound_power"),
             ("shear_layer", "jet"),
             ("frequency", "bands"),
             ("speed_of_sound", "temperature"),
@@ -251,6 +260,7 @@ class Settings:
             ("distance", "area"),
             ("shear_layer", "mach"),
             ("jet", "mach"),
+            ("still_air", "mach"),
             ("reflections", "wall"),
             ("mic_axes", "mic_pattern"),
             ("pressure", "humidity"),
@@ -261,6 +271,12 @@ class Settings:
         ):
             if self._given(option) and not self._given(needed):
                 raise InputError(f"{flag(option)} needs {flag(needed)} as well.")
+        if not any(map(self._given, ("area", "plane", "surface", "model"))):
+            for name in filter(self._given, ("reference_distance", "sound_power", "trajectory")):
+                raise InputError(
+                    f"{flag(name)} needs the distance of the sources, which directions do not "
+                    "have. Give --distance and --area, --plane or --surface."
+                )
         if self.conjugate and self.no_conjugate:
             raise InputError("Give --conjugate or --no-conjugate, not both.")
         if self.medium == "water" and self.temperature is not None:

@@ -8,56 +8,16 @@ import click
 from acjax.cli import options
 from acjax.cli.runtime import keep_compiled_code
 from acjax.errors import InputError
-from acjax.settings import METHODS, Settings
+from acjax.settings import Settings
 
 Extent = tuple[tuple[float, float], tuple[float, float]]
 
 
 @click.command("locate")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
-@options.search
 @options.output(required=True)
-@click.option(
-    "--method",
-    type=click.Choice(list(METHODS)),
-    default="auto",
-    help="auto, the default, fits the sources that the network proposes; the rest read a map.",
-)
-@click.option(
-    "--model",
-    metavar="DIR",
-    help="Use a model from acjax train, and by default its array, region and frequency.",
-)
-@click.option("--count", type=int, metavar="N", help="Number of sources, if it is known.")
-@click.option(
-    "--spacing",
-    type=float,
-    metavar="D",
-    help="Largest step of the grid in m, or in degrees for directions. By default it follows "
-    "from the beam width.",
-)
-@click.option(
-    "--every",
-    type=float,
-    metavar="SECONDS",
-    help="Also follow the sources over time, into tracks.csv and animation.gif.",
-)
-@click.option(
-    "--time-constant",
-    type=float,
-    metavar="SECONDS",
-    help="Of the exponential average behind each update; half of --every by default.",
-)
-@click.option("--regions", metavar="FILE", help="Table of regions; each gets a spectrum.")
-@click.option("--a-weighting", is_flag=True, help="Give A-weighted levels.")
-@click.option("--photo", metavar="FILE", help="A picture to put under the maps.")
-@click.option(
-    "--photo-extent",
-    type=options.AREA,
-    help="The map's first coordinate (x) at the picture's left and right edge, and its second (y) "
-    "at the bottom and top, in m.",
-)
-@options.measurement
+@options.analysis
+@options.photo
 @options.as_json
 def command(
     inputs: tuple[str, ...],

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from acjax.settings import BANDS_PER_OCTAVE, MEDIA
+from acjax.settings import BANDS_PER_OCTAVE, MEDIA, METHODS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -246,6 +246,95 @@ measurement = together(
         help="In water, levels are re 1 uPa. By default it follows from the speed of sound.",
     ),
     propagation,
+)
+
+method = together(
+    click.option(
+        "--method",
+        type=click.Choice(list(METHODS)),
+        default="auto",
+        help="auto, the default, fits the sources that the network proposes; the rest read a map.",
+    ),
+    click.option(
+        "--model",
+        metavar="DIR",
+        help="Use a model from acjax train, and by default its array, region and frequency.",
+    ),
+    click.option("--count", type=int, metavar="N", help="Number of sources, if it is known."),
+    click.option(
+        "--spacing",
+        type=float,
+        metavar="D",
+        help="Largest step of the grid in m, or in degrees for directions. By default it follows "
+        "from the beam width.",
+    ),
+)
+
+levels = together(
+    click.option("--regions", metavar="FILE", help="Table of regions; each gets a spectrum."),
+    click.option(
+        "--background",
+        metavar="INPUT",
+        help="A recording or CSM of the same set-up without the sources, to take off.",
+    ),
+    click.option("--a-weighting", is_flag=True, help="Give A-weighted levels."),
+    click.option(
+        "--reference-distance",
+        type=float,
+        metavar="R",
+        help="Give levels at R m from each source, not at the array.",
+    ),
+    click.option("--per-hertz", is_flag=True, help="Give levels per hertz of bandwidth."),
+    click.option("--sound-power", is_flag=True, help="Give levels as a monopole's sound power."),
+    click.option(
+        "--still-air", is_flag=True, help="Give the levels that there would be without the flow."
+    ),
+)
+
+motion = together(
+    click.option(
+        "--every",
+        type=float,
+        metavar="SECONDS",
+        help="Also follow the sources over time, into tracks.csv and animation.gif.",
+    ),
+    click.option(
+        "--time-constant",
+        type=float,
+        metavar="SECONDS",
+        help="Of the exponential average behind each update; half of --every by default.",
+    ),
+    click.option(
+        "--trajectory",
+        metavar="TABLE",
+        help="Time, x, y and z of a moving origin; the region is then relative to it.",
+    ),
+    click.option(
+        "--rpm",
+        type=float,
+        metavar="R",
+        help="Revolutions per minute of a rotor, negative for the other way round; the region "
+        "then turns with it.",
+    ),
+    click.option(
+        "--tacho",
+        type=int,
+        metavar="CHANNEL",
+        help="The channel with a rotor's pulses, for a speed that varies.",
+    ),
+)
+
+# Every field of `Settings`: a command that takes these passes them on as `Settings(**given)`.
+analysis = together(search, method, levels, motion, measurement)
+
+photo = together(
+    click.option("--photo", metavar="FILE", help="A picture to put under the maps."),
+    click.option(
+        "--photo-extent",
+        type=AREA,
+        help="The map's first coordinate (x) at the picture's left and right edge, and its second "
+        "(y) at the bottom and top, in m.",
+    ),
 )
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
