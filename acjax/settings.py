@@ -78,6 +78,7 @@ class Settings:
         a_weighting: Whether levels are A-weighted.
         calibration: File with a value per channel, or one value for all.
         calibration_unit: Unit of a calibration that names none.
+        response: File with each channel's gain and phase, as from `acjax calibrate`, to undo.
         full_scale: The voltage at a sample of 1, for a sensitivity and a file that states no unit.
         channel_map: File or list that gives the channel of each microphone.
         exclude: Channels to leave out, counted from 1.
@@ -137,6 +138,7 @@ class Settings:
     a_weighting: bool = False
     calibration: FilePath | float | None = None
     calibration_unit: str | None = None
+    response: FilePath | None = None
     full_scale: float | None = None
     channel_map: FilePath | None = None
     exclude: Sequence[int] = ()

@@ -212,6 +212,9 @@ measurement = together(
         help="Pa/FS, Pa/V, mV/Pa, V/Pa, 'dB re 1 V/Pa' or 'dB re 1 V/uPa'.",
     ),
     click.option(
+        "--response", metavar="FILE", help="Each channel's gain and phase, from acjax calibrate."
+    ),
+    click.option(
         "--full-scale",
         type=float,
         metavar="VOLTS",
