@@ -25,6 +25,24 @@ METHODS = {
     "clean-sc": "acjax.beamforming.clean_sc:METHOD",
     "nnls": "acjax.beamforming.nnls:METHOD",
 }
+# The settings that some methods take and others do not, and the type of each.
+METHOD_OPTIONS: dict[str, type] = {
+    "steering": str,
+    "diagonal": str,
+    "shading": float,
+    "iterations": int,
+    "gain": float,
+    "order": float,
+    "loading": float,
+    "component": int,
+    "solver": str,
+    "sparsity": float,
+    "regularisation": float,
+}
+STEERINGS = ("classic", "inverse", "true-level", "true-location", "best-fit")
+DIAGONALS = ("remove", "keep", "reconstruct")
+SOLVERS = ("nnls", "lasso", "greedy")
+MAX_COMPARED = 32
 # The settings that each name a region.
 REGIONS = ("area", "plane", "directions", "surface")
 # The settings that each name a model of propagation, besides the flow.
@@ -56,7 +74,21 @@ class Settings:
         frequency: Analyse the one bin nearest to this.
         bands: Analyse every band with its centre from f0 to f1; by default the usable ones.
         band_type: "octave", "third", "twelfth", or "narrow" for every bin.
-        method: One of `METHODS`.
+        method: One of `METHODS`, with any options of its own as in "music:count=6". Several
+            with commas between them are for `acjax.compare`.
+        steering: One of `STEERINGS`, or several to compare; by default the one that suits the
+            region.
+        diagonal: What becomes of the CSM's diagonal: one of `DIAGONALS`, or several to compare.
+            By default it is removed, unless the method needs it.
+        shading: Above this frequency the outer microphones fade, so that the beam keeps its width.
+        iterations: Of an iterative method. This and the next seven are as in the method's function.
+        gain: The share of a peak that a step of CLEAN takes.
+        order: Of functional beamforming.
+        loading: Of the diagonal in Capon's method, as a share of its mean.
+        component: The eigenvalue to map, counted from 1 for the largest.
+        solver: Of covariance matrix fitting, one of `SOLVERS`.
+        sparsity: The lasso's penalty, as a share of the one that leaves no source.
+        regularisation: Of generalised inverse beamforming.
         model: Folder of a model from `acjax train`, to use in place of the shipped network. It
             supplies the array, the region and the frequency where they are not given.
         count: Number of sources in each band, if it is known.
@@ -121,6 +153,17 @@ class Settings:
     bands: tuple[float, float] | None = None
     band_type: str = "third"
     method: str = "auto"
+    steering: str | None = None
+    diagonal: str | None = None
+    shading: float | None = None
+    iterations: int | None = None
+    gain: float | None = None
+    order: float | None = None
+    loading: float | None = None
+    component: int | None = None
+    solver: str | None = None
+    sparsity: float | None = None
+    regularisation: float | None = None
     model: FilePath | None = None
     count: int | None = None
     spacing: float | None = None
@@ -174,6 +217,7 @@ class Settings:
             notation.wall(wall)
         for name in filter(self._given, ("shear_layer", "jet")):
             getattr(notation, name)(getattr(self, name))
+        self._read_methods()
         self._check_values()
         self._check_combinations()
         if self.area is not None:
@@ -191,10 +235,29 @@ class Settings:
             if not Directions(azimuth, elevation).spans.any():
                 raise InputError("--directions must span some azimuth or elevation.")
 
+    def _read_methods(self) -> None:
+        """Spell the lists in one way, and move a lone method's own options to their fields."""
+        for name in filter(self._given, ("method", "steering", "diagonal")):
+            value = getattr(self, name)
+            items = value if isinstance(value, list | tuple) else str(value).split(",")
+            spelled = (str(item).strip().replace("_", "-").replace(" ", "-") for item in items)
+            object.__setattr__(self, name, ",".join(dict.fromkeys(spelled)))
+        first, *others = map(method_entry, self.method.split(","))
+        for name, value in ({} if others else first).items():
+            object.__setattr__(self, name, value)
+
     def _check_values(self) -> None:
-        for name, choices in (("method", METHODS), ("band_type", BANDS_PER_OCTAVE)):
-            if (value := getattr(self, name)) not in choices:
-                raise InputError(f"{flag(name)} is one of {', '.join(choices)}, not {value!r}.")
+        for name, choices in (
+            ("band_type", BANDS_PER_OCTAVE),
+            ("steering", STEERINGS),
+            ("diagonal", DIAGONALS),
+            ("solver", SOLVERS),
+        ):
+            given = getattr(self, name)
+            listed = name in ("steering", "diagonal") and given is not None
+            for value in given.split(",") if listed else [given]:
+                if value not in choices and (value is not None or name == "band_type"):
+                    raise InputError(f"{flag(name)} is one of {', '.join(choices)}, not {value!r}.")
         if self.medium not in (None, *MEDIA):
             raise InputError(f"--medium is one of {', '.join(MEDIA)}, not {self.medium!r}.")
         for name, low, high, unit in (
@@ -214,6 +277,14 @@ class Settings:
             ("every", 1e-3, 1e6, " s"),
             ("time_constant", 1e-4, 1e6, " s"),
             ("count", 1, 25, ""),
+            ("shading", 1, 1e7, " Hz"),
+            ("iterations", 1, 100_000, ""),
+            ("gain", 0.01, 1, ""),
+            ("order", 1, 1000, ""),
+            ("loading", 0, 1000, ""),
+            ("component", 1, MAX_MICS, ""),
+            ("sparsity", 0, 0.99, ""),
+            ("regularisation", 1e-5, 1, ""),
             ("reference_distance", 1e-3, 1e6, " m"),
             ("rpm", -1e6, 1e6, ""),
             ("tacho", 1, MAX_MICS, ""),
@@ -296,6 +367,11 @@ class Settings:
         """Whether one of `REGIONS` is given."""
         return any(getattr(self, name) is not None for name in REGIONS)
 
+    @property
+    def compares(self) -> bool:
+        """Whether several methods, steerings or diagonals are given."""
+        return any("," in (each or "") for each in (self.method, self.steering, self.diagonal))
+
     def require_job(self) -> None:
         """Refuse what suits only a stream, for an input that is analysed as a whole."""
         if self.time_constant is not None and self.every is None:
@@ -313,6 +389,23 @@ class Settings:
         if not longest:
             raise InputError("--area must span some length in x or in y.")
         return Grid.from_spacing(*self.area, self.distance, min(spacing, longest))
+
+
+def method_entry(text: str) -> dict[str, Any]:
+    """The settings that one entry of --method stands for, such as "music:count=6"."""
+    name, *options = text.split(":")
+    if name not in METHODS:
+        raise InputError(f"--method is one of {', '.join(METHODS)}, not {name!r}.")
+    types, entry = METHOD_OPTIONS | {"count": int}, {"method": name}
+    for key, _, value in (option.partition("=") for option in options):
+        try:
+            entry[key] = types[key](value)
+        except (KeyError, ValueError):
+            raise InputError(
+                f"--method {text!r} is not of the form music:count=6, with a value for one of "
+                f"{', '.join(types)} after each colon."
+            ) from None
+    return entry
 
 
 def flag(name: str) -> str:

@@ -1,6 +1,7 @@
 """One band's map and candidate sources, by any method. Positions have the centroid as origin."""
 
 import pkgutil
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -10,12 +11,13 @@ from scipy.spatial.distance import cdist
 from acjax.analysis.screening import DYNAMIC_RANGE_DB, MOST_PEAKS
 from acjax.beamforming.method import Method
 from acjax.beamforming.problem import Problem
+from acjax.errors import InputError
 from acjax.measuring.band_spectra import BandSpectra
 from acjax.physics.propagation import Propagation
 from acjax.physics.response import MAIN_LOBE, SteeringVectors, in_parts
 from acjax.physics.symmetry import array_shape
 from acjax.results import Sources
-from acjax.settings import METHODS
+from acjax.settings import METHOD_OPTIONS, METHODS, Settings, flag
 from acjax.spaces.grid import Grid
 from acjax.spaces.peaks import SAME_SOURCE, hosts, joined, sources_from_map
 from acjax.spaces.plane import Plane
@@ -29,6 +31,25 @@ _SAME_LIKENESS = np.exp(-((MAIN_LOBE * SAME_SOURCE) ** 2))
 def method_named(name: str) -> Method:
     """The record of one of `METHODS`."""
     return pkgutil.resolve_name(METHODS[name])
+
+
+def chosen_method(settings: Settings) -> Method:
+    """The record of the one method of a job, with the options that are given for it."""
+    if settings.compares:
+        raise InputError(
+            "Give one method, steering and diagonal here. Several are compared by acjax locate on "
+            "one recording, or by acjax.compare."
+        )
+    method = method_named(settings.method)
+    given = {name: getattr(settings, name) for name in (*METHOD_OPTIONS, "count")}
+    given = {name: value for name, value in given.items() if value is not None}
+    for name in given:
+        if name != "count" and not method.takes(name):
+            takers = (each for each in METHODS if method_named(each).takes(name))
+            raise InputError(
+                f"--method {method.name} takes no {flag(name)}. That is for {', '.join(takers)}."
+            )
+    return replace(method, chosen={name: given[name] for name in given if method.takes(name)})
 
 
 def faces_array(array: Propagation, space: Space) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from acjax.settings import BANDS_PER_OCTAVE, MEDIA, METHODS
+from acjax.settings import BANDS_PER_OCTAVE, DIAGONALS, MEDIA, METHODS, SOLVERS, STEERINGS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -254,10 +254,43 @@ measurement = together(
 method = together(
     click.option(
         "--method",
-        type=click.Choice(list(METHODS)),
+        metavar="NAME[,NAME...]",
         default="auto",
-        help="auto, the default, fits the sources that the network proposes; the rest read a map.",
+        help=f"One of {', '.join(METHODS)}. auto, the default, fits the sources; the rest read a "
+        "map. Several are compared, each with any options of its own, as in "
+        "clean-sc,music:count=6.",
     ),
+    click.option(
+        "--steering",
+        metavar="NAME[,NAME...]",
+        help=f"{', '.join(STEERINGS)}. By default the one that suits the region.",
+    ),
+    click.option(
+        "--diagonal",
+        metavar="NAME[,NAME...]",
+        help=f"{', '.join(DIAGONALS)}. By default the CSM's diagonal is removed, unless the method "
+        "needs it.",
+    ),
+    click.option(
+        "--shading",
+        type=float,
+        metavar="F",
+        help="Fade the outer microphones above F Hz, so that the beam keeps its width.",
+    ),
+    click.option("--iterations", type=int, metavar="N", help="Of an iterative method."),
+    click.option("--gain", type=float, metavar="G", help="Share of a peak taken by a CLEAN step."),
+    click.option("--order", type=float, metavar="N", help="Of functional; 8 by default."),
+    click.option(
+        "--loading", type=float, metavar="L", help="Of capon, as a share of the mean diagonal."
+    ),
+    click.option(
+        "--component", type=int, metavar="N", help="For eigenvalue: which, from 1 for the largest."
+    ),
+    click.option("--solver", type=click.Choice(SOLVERS), help="Of cmf; lasso by default."),
+    click.option(
+        "--sparsity", type=float, metavar="S", help="The lasso's penalty in cmf, from 0 to 0.99."
+    ),
+    click.option("--regularisation", type=float, metavar="R", help="Of gib; 0.05 by default."),
     click.option(
         "--model",
         metavar="DIR",
