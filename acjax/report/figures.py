@@ -73,7 +73,7 @@ def source_map(
         interpolation="nearest",
         alpha=None if photo is None else 0.7,
     )
-    for region, _, _ in analysis.regions:
+    for region, *_ in analysis.regions:
         axes.add_patch(Polygon(region.outline, fill=False, edgecolor="white", linestyle="--"))
         corner = region.centre[0], region.outline[:, 1].min()
         axes.annotate(

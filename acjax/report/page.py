@@ -104,7 +104,7 @@ def _data(
             "maps": [_map(analysis, band, side, projection) for band in shown],
             "regions": [
                 {"name": region.name, "outline": region.outline.round(5)}
-                for region, _, _ in analysis.regions
+                for region, *_ in analysis.regions
             ],
             "sourceCurves": [curve._asdict() for curve in views.source_curves(analysis)],
             "regionCurves": [curve._asdict() for curve in views.region_curves(analysis)],

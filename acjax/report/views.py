@@ -62,5 +62,5 @@ def region_curves(analysis: Analysis) -> list[Curve]:
     """The spectrum of each region."""
     return [
         Curve(region.name, analysis.level_db(power), np.array([bool(marks) for marks in flags]))
-        for region, power, flags in analysis.regions
+        for region, power, flags, *_ in analysis.regions
     ]

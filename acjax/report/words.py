@@ -152,7 +152,7 @@ def region_listing(analysis: Analysis) -> Listing:
     """A row for each region in each band."""
     rows = [
         [region.name, f"{frequency:.6g}", _finite(level, "z.1f"), " ".join(marks)]
-        for region, power, flags in analysis.regions
+        for region, power, flags, *_ in analysis.regions
         for frequency, level, marks in zip(
             analysis.frequencies, analysis.level_db(power), flags, strict=True
         )
