@@ -17,6 +17,7 @@ COMMANDS = (
     "demo",
     "check",
     "locate",
+    "calibrate",
     "simulate",
     "train",
     "sweep",

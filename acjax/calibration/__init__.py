@@ -1,0 +1,1 @@
+"""Measuring an array itself, from recordings of a loudspeaker at places that are not known."""
