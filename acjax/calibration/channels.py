@@ -42,7 +42,7 @@ def channel_responses(
     levels -= levels.mean(axis=2, keepdims=True)
 
     heard = frequencies[weights > 0]
-    bands = fractional_octave_bands(heard[0], heard[-1])
+    bands = fractional_octave_bands(heard[0] / 1.05, heard[-1] * 1.05)
     shares = np.array(
         [weights * (low <= frequencies) * (frequencies < high) for _, low, high in bands]
     )

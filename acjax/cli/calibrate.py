@@ -88,12 +88,13 @@ def _show(found: "ArrayCalibration") -> None:
     frequencies, gain_db, phase_deg = found.response.of_channels(found.channels[measured] - 1)
     moves, stds = 1e3 * (found.mics - found.nominal)[measured], 1e3 * found.mic_std[measured]
     speed = f"± {found.speed_of_sound_std:.1f} m/s" if found.speed_of_sound_std else "m/s, as given"
+    gain_std, phase_std = max(found.gain_std_db, 0.01), max(found.phase_std_deg, 0.1)
     terminal.show_terms(
         {
             "Measured": f"{measured.sum()} of {len(measured)} microphones, from "
             f"{frequencies[0]:g} to {frequencies[-1]:g} Hz",
-            "Gains": f"{rms(gain_db):.2f} dB RMS off the mean, ± {found.gain_std_db:.2f} dB",
-            "Phases": f"{rms(phase_deg):.1f}° RMS off the mean, ± {found.phase_std_deg:.1f}°",
+            "Gains": f"{rms(gain_db):.2f} dB RMS off the mean, ± {gain_std:.2f} dB",
+            "Phases": f"{rms(phase_deg):.1f}° RMS off the mean, ± {phase_std:.1f}°",
             "Coordinates": f"{rms(moves):.2f} mm RMS off the nominal ones, ± {rms(stds):.2f} mm",
             "Speed of sound": f"{found.speed_of_sound:.1f} {speed}",
         }

@@ -89,6 +89,8 @@ def calibration_figure(found: ArrayCalibration) -> "Figure":
     for name, values, label in (("gain", gain_db, "Gain (dB)"), ("phase", phase_deg, "Phase (°)")):
         axes[name].semilogx(frequencies, values, color="tab:blue", linewidth=0.7, alpha=0.6)
         axes[name].set_ylabel(label)
+        axes[name].set_xticks(frequencies[::3], [f"{each:g}" for each in frequencies[::3]])
+        axes[name].minorticks_off()
     axes["gain"].set_title("Each channel against the mean")
     axes["phase"].set_xlabel("Frequency (Hz)")
     return figure

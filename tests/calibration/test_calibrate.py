@@ -26,7 +26,7 @@ def changed(takes, change):
     return [io.from_samples(change(take.read()), scene.RATE) for take in takes]
 
 
-@pytest.mark.parametrize("places", [slice(8), slice(1, 5)])
+@pytest.mark.parametrize("places", [slice(8), slice(4)])
 def test_every_microphone_is_found_within_the_targets(takes, places):
     found = calibrate(takes[places], SETTINGS)
     assert (worst(found, ARRAY) < TARGETS).all()
@@ -36,6 +36,12 @@ def test_every_microphone_is_found_within_the_targets(takes, places):
     assert abs(found.speed_of_sound - scene.SPEED) < 3 * found.speed_of_sound_std
     np.testing.assert_allclose(found.speakers, scene.PLACES[places], atol=0.02)
     assert any("sampled at once" in note for note in found.notes) == (len(found.speakers) == 4)
+
+
+def test_four_places_on_a_cone_leave_the_shape_loose_and_that_is_said(takes):
+    found = calibrate(takes[1:5], SETTINGS)
+    assert any("known to only" in note for note in found.notes)
+    assert scene.errors(found, ARRAY)[0].std() < 2e3 * np.sqrt(np.mean(found.mic_std**2))
 
 
 def test_a_known_speed_of_sound_measures_the_size(takes):
