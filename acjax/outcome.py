@@ -1,7 +1,7 @@
 """What the whole job returns. Everything here is NumPy or plain Python."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from acjax.spaces.directions import angles_deg
 from acjax.spaces.space import Space
 
 WATER_REFERENCE_PRESSURE = 1e-6
+REFERENCE_SOUND_POWER = 1e-12
 
 FLAGS = {
     "extended": "part of a source that is wider than the array resolves",
@@ -26,6 +27,8 @@ FLAGS = {
     "masked": "louder sound at nearby frequencies leaks into this band",
     "unresolved": "the beam is wider than the region searched, or than the gap between regions",
     "aliased": "a source anywhere in the region searched can throw a grating lobe into it",
+    "floor": "nothing in the region stands out from the noise; it is no louder than this level",
+    "filled": "the method left the region empty, so its level is that of a least-squares fit",
 }
 
 
@@ -92,6 +95,7 @@ class Checks:
         space: The region; None if none was given.
         measured_angles: Whether azimuths, and elevations, mean anything; a line measures only one.
         models: Each model of propagation in use, in words.
+        conjugated: Whether a stored CSM turned out to have the other sign of FFT.
     """
 
     settings: Settings
@@ -113,6 +117,7 @@ class Checks:
     space: Space | None = None
     measured_angles: tuple[bool, bool] = (True, True)
     models: tuple[str, ...] = ()
+    conjugated: bool = False
 
     @property
     def medium(self) -> str:
@@ -132,6 +137,12 @@ class Detection(NamedTuple):
         level_std_db: The same for the level.
         flags: Keys of `FLAGS`.
         direction_std_deg: Standard deviations of its `Analysis.direction_deg`, or None.
+        kind: "point", "dipole", "line" or "patch"; empty for a source read off a map.
+        size_m: The length of a line, or the RMS radius of a patch.
+        axis: Unit vector along a dipole or a line.
+        ends: Of a line, in m.
+        upper_bound: Whether the source is too faint in this band, so that `power` is the most it
+            can have. Such rows are in `Analysis.bounds`, and count in no sum.
     """
 
     source: int
@@ -142,6 +153,11 @@ class Detection(NamedTuple):
     level_std_db: float | None
     flags: tuple[str, ...]
     direction_std_deg: Float[np.ndarray, "2"] | None = None
+    kind: str = ""
+    size_m: float | None = None
+    axis: Float[np.ndarray, "3"] | None = None
+    ends: Float[np.ndarray, "2 3"] | None = None
+    upper_bound: bool = False
 
     @property
     def confident(self) -> bool:
@@ -150,11 +166,37 @@ class Detection(NamedTuple):
 
 
 class RegionSpectrum(NamedTuple):
-    """The power that comes from a region in each band, and each band's keys of `FLAGS`."""
+    """What comes from a region in each band.
+
+    Attributes:
+        region: Its name and shape.
+        power: Never under `floor`. That of a line is per metre, as is its floor.
+        flags: Each band's keys of `FLAGS`.
+        level_std_db: The true level lies within 1.96 times this in 95% of bands.
+        floor: The least power that could be told from the noise and from sound of other places.
+    """
 
     region: Region
     power: Float[np.ndarray, " band"]
     flags: tuple[tuple[str, ...], ...]
+    level_std_db: Float[np.ndarray, " band"]
+    floor: Float[np.ndarray, " band"]
+
+
+class LevelScale(NamedTuple):
+    """What a power is, where it is not the mean square in a band at the centroid of the array.
+
+    Attributes:
+        distance: It is the mean square so many m from the source.
+        impedance: It is a sound power in W, in a medium with this ρc in Pa s/m.
+        still_air: The effect of the flow on the way of the sound has been taken out.
+        bandwidths: It is per hertz; these are the widths of the bands in Hz.
+    """
+
+    distance: float | None = None
+    impedance: float | None = None
+    still_air: bool = False
+    bandwidths: Float[np.ndarray, " band"] | None = None
 
 
 class Moment(NamedTuple):
@@ -205,6 +247,8 @@ class Analysis:
         regions: One spectrum for each region asked for.
         time: From a `Stream`: the mean time in s of the sound that was averaged.
         timeline: With the setting `every`: the sources over time.
+        bounds: The `upper_bound` of a source in each band in which it is too faint to be listed.
+        scale: What the powers of the maps, sources and regions are.
     """
 
     checks: Checks
@@ -215,6 +259,8 @@ class Analysis:
     regions: tuple[RegionSpectrum, ...]
     time: float | None = None
     timeline: Timeline | None = None
+    bounds: tuple[Detection, ...] = ()
+    scale: LevelScale = field(default_factory=LevelScale)
 
     @property
     def frequencies(self) -> Float[np.ndarray, " band"]:
@@ -222,16 +268,52 @@ class Analysis:
         return self.checks.frequencies
 
     @property
-    def level_unit(self) -> str:
-        """dB SPL in air, dB re 1 µPa in water, dBFS if not calibrated; with "(A)" if weighted."""
-        weighting = " (A)" if self.checks.settings.a_weighting else ""
-        return self._scale[0] + weighting
+    def band_weights(self) -> Float[np.ndarray, " band"]:
+        """Of each band in a power over all bands: ones, but powers per hertz are averaged."""
+        widths = self.scale.bandwidths
+        return np.ones(len(self.frequencies)) if widths is None else widths / widths.sum()
 
     @property
-    def _scale(self) -> tuple[str, float]:
+    def overall(self) -> tuple[Detection, ...]:
+        """Each source once, loudest first: from its best band, with its power over all bands.
+
+        The bands share their errors of calibration, so the level's deviation is their mean.
+        """
+        rows: dict[int, list[Detection]] = {}
+        for found in self.sources:
+            rows.setdefault(found.source, []).append(found)
+        weights, overall = self.band_weights, []
+        for best in best_placed(self.sources):
+            powers = np.array([row.power * weights[row.band] for row in rows[best.source]])
+            stds = np.array([row.level_std_db for row in rows[best.source]], float)
+            std = float(stds @ powers / (powers.sum() or 1)) if np.isfinite(stds).all() else None
+            overall.append(best._replace(power=float(powers.sum()), level_std_db=std))
+        return tuple(sorted(overall, key=lambda found: -found.power))
+
+    @property
+    def level_unit(self) -> str:
+        """dB SPL in air, dB re 1 µPa in water, dBFS if not calibrated; then what else holds."""
+        distance, impedance, still_air, bandwidths = self.scale
+        words = {
+            self._reference[0]: True,
+            "(A)": self.checks.settings.a_weighting,
+            f"at {distance or 0:g} m": distance,
+            "in still air": still_air and not impedance,
+            "per Hz": bandwidths is not None,
+        }
+        return " ".join(word for word, holds in words.items() if holds)
+
+    def region_unit(self, region: Region) -> str:
+        """The `level_unit` of a region, which for a line is per metre."""
+        return self.level_unit + " per m" * bool(region.length)
+
+    @property
+    def _reference(self) -> tuple[str, float]:
         """The name of the levels' unit, and the amplitude that is 0 dB."""
         if not self.checks.calibrated:
             return "dBFS", 1.0
+        if self.scale.impedance:
+            return "dB re 1 pW", REFERENCE_SOUND_POWER**0.5
         if self.checks.medium == "water":
             return "dB re 1 µPa", WATER_REFERENCE_PRESSURE
         return "dB SPL", REFERENCE_PRESSURE
@@ -243,4 +325,4 @@ class Analysis:
 
     def level_db(self, power: float | np.ndarray) -> np.ndarray:
         """Any power of this analysis as a level in `level_unit`; −inf for zero."""
-        return level_db(power, self._scale[1])
+        return level_db(power, self._reference[1])

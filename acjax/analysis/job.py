@@ -8,13 +8,15 @@ import numpy as np
 from acjax.analysis.block_loss import block_gain, check_block
 from acjax.analysis.ceiling import Ceiling
 from acjax.analysis.detections import band_notes, detections
+from acjax.analysis.level_scale import Rescaler
 from acjax.analysis.map_points import map_points
-from acjax.analysis.methods import method_named, run_method
+from acjax.analysis.methods import chosen_method, method_named, run_method
 from acjax.analysis.numbering import number_sources
-from acjax.analysis.regions import RegionMeter
+from acjax.analysis.regions import RegionLevel, RegionMeter
 from acjax.analysis.screening import Outsiders, Verdict, screen
 from acjax.checks.resolution import ArrayResponse
 from acjax.io.regions import read_regions
+from acjax.measuring.background import Background
 from acjax.measuring.band_spectra import BandSpectra, band_spectra
 from acjax.measuring.inspection import Inspection, make_plan
 from acjax.measuring.measurement import Input, open_measurement
@@ -34,7 +36,7 @@ class _Band(NamedTuple):
     found: Sources
     listed: np.ndarray
     verdict: Verdict
-    region_powers: list[float]
+    regions: list[RegionLevel]
 
 
 class Job:
@@ -66,7 +68,8 @@ class Job:
         array, searched = measurement.array, measurement.centred_space
         array.check_use(searched.extremes + array.centroid, plan.frequencies)
         self._polish = running and settings.method == "auto" and not searched.has_depth
-        self._method = method = method_named("clean-sc" if self._polish else settings.method)
+        chosen = chosen_method(settings)
+        self._method = method = method_named("clean-sc") if self._polish else chosen
         response = ArrayResponse(array, searched)
         self._beams = [response.beam_widths(centre).min() for centre in plan.centres]
         if self._trained:
@@ -76,7 +79,11 @@ class Job:
             self.space = map_points(measurement, spaced, settings.spacing, plan, self._beams[-1])
         self._centred = self.space.seen_from(array.centroid)
         regions = read_regions(settings.regions) if settings.regions else []
-        self._meter = RegionMeter(regions, self.space, array.centroid)
+        self._rescaler = rescaler = Rescaler(measurement, plan, settings)
+        windowed = plan.block_size is not None
+        self._meter = RegionMeter(regions, self.space, array.centroid, rescaler.gain, windowed)
+        given = settings.background is not None
+        self._background = Background(measurement, plan, settings) if given else None
         models_bin_width = method.locate is not None and not self._trained
         short = check_block(array, self._centred, plan) and not models_bin_width
         self._map_gain = block_gain(array, self._centred.points) if short else None
@@ -90,6 +97,7 @@ class Job:
         if self._trained:
             self._trained.require_all_channels(checks)
         outsiders = self._outsiders if checks.used.all() else self._outsiders.heard_by(array)
+        background = self._background.spectra(checks) if self._background else None
         bands = band_spectra(
             csm,
             plan,
@@ -97,8 +105,9 @@ class Job:
             spectrum=spectrum,
             crossing_time=array.crossing_time,
             a_weighting=self.settings.a_weighting,
+            background=background,
         )
-        maps, sources, verdicts, powers = (
+        maps, sources, verdicts, levels = (
             np.zeros((len(plan.centres), *space.shape), "f"),
             [],
             [],
@@ -111,39 +120,49 @@ class Job:
             )
             sources += detections(found, listed, verdict, index, array, space, checks)
             verdicts.append(verdict)
-            powers.append(in_regions)
+            levels.append(in_regions)
         progress("Locating", 1.0)
         widths = resolution.beam_width * space.METRES_PER_UNIT
         loudest = max((each.power for each in sources), default=0)
         notes = band_notes(verdicts, plan.centres, loudest, self.space, array)
+        notes += self._method.notes
         if self._method.maps and space.step > widths.min() / 1.5:
             notes.append(
                 f"The grid is coarse for a beam {resolution.beam_width.min():.2g} {space.UNIT} "
                 "wide, so a source between its points reads low or is missed. Leave out --spacing, "
                 "or make it smaller."
             )
-        return Analysis(
+        notes += background.notes(csm, plan) if background else []
+        numbered = number_sources(sources, widths, array.centroid, space.step)
+        analysis = Analysis(
             checks=replace(checks, notes=(*checks.notes, *notes)),
             grid=self.space,
             maps=maps,
-            sources=number_sources(sources, widths, array.centroid, space.step),
+            sources=tuple(found for found in numbered if not found.upper_bound),
+            bounds=tuple(found for found in numbered if found.upper_bound),
             explained=np.array([verdict.explained for verdict in verdicts]),
-            regions=self._meter.spectra(np.array(powers), resolution, verdicts),
+            regions=self._meter.spectra(levels, resolution, verdicts),
         )
+        return self._rescaler.restated(analysis)
 
     def _band(
-        self, band: BandSpectra, array: Propagation, outsiders: Outsiders, beam: float
+        self, whole: BandSpectra, array: Propagation, outsiders: Outsiders, beam: float
     ) -> _Band:
         method, space, count = self._method, self._centred, self.settings.count
+        band, fitted = whole.subtracted(), method.reading == "fit"
         if self._trained:
             power_map, found = self._trained.run(band, array)
         else:
-            power_map, found = run_method(method, band, array, space, beam_width=beam, count=count)
-        verdict = screen(found, band, outsiders, fitted=method.reading == "fit")
-        listed, ceiling = np.flatnonzero(verdict.real)[:count], Ceiling(band, array)
-        if method.reading == "fit":
+            # A method that fits takes a background as the covariance of its noise.
+            given = whole if fitted else band
+            power_map, found = run_method(method, given, array, space, beam_width=beam, count=count)
+        verdict = screen(found, band, outsiders, fitted=fitted)
+        listed, ceiling = np.flatnonzero(verdict.real)[:count], Ceiling(whole, array)
+        seeds = verdict.monopoles.sounding if verdict.monopoles else np.empty((0, 3))
+        if fitted:
             in_regions = self._meter.of_sources(found.select(listed), ceiling)
-            return _Band(power_map, found, listed, verdict, in_regions)
+            levels = self._meter.measure(whole, array, beam, seeds, in_regions, tested=True)
+            return _Band(power_map, found, listed, verdict, levels)
         position, power, gain = np.array(found.position), found.power, np.ones(space.size)
         if self._polish:
             position[listed] = self._polished(found.select(listed), band, array, beam)
@@ -156,7 +175,8 @@ class Job:
             in_regions = self._meter.integrated(band, array, verdict.monopoles, gain, ceiling)
         else:
             in_regions = self._meter.summed(power_map, ceiling)
-        return _Band(power_map, found, listed, verdict, in_regions)
+        levels = self._meter.measure(whole, array, beam, seeds, in_regions)
+        return _Band(power_map, found, listed, verdict, levels)
 
     def _polished(
         self, found: Sources, band: BandSpectra, array: Propagation, beam: float

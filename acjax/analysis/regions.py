@@ -1,9 +1,16 @@
-"""The power that comes from each region."""
+"""The power that comes from each region, its error bar, and its noise floor."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy.spatial import KDTree
+from scipy.special import chndtrix
 
+from acjax.analysis.band_fit import BandFit, Part
+from acjax.analysis.block_loss import block_gain
 from acjax.analysis.ceiling import Ceiling
 from acjax.analysis.screening import Monopoles, Verdict
 from acjax.errors import InputError
@@ -14,6 +21,8 @@ from acjax.outcome import RegionSpectrum, Resolution
 from acjax.physics.propagation import Propagation
 from acjax.physics.response import SteeringVectors, cross_spectra, output
 from acjax.results import Sources
+from acjax.spaces.grid import Grid
+from acjax.spaces.plane import Plane
 from acjax.spaces.space import Space
 
 # Source power integration counts the cells down to 6 dB under the region's peak.
@@ -22,14 +31,76 @@ _INTEGRATION_FLOOR = 0.25
 _MOST_CELLS = 20_000
 # Where a cell that a border cuts is sampled, from 0 to 1 along each side.
 _WITHIN_CELL = (np.indices((8, 8)).reshape(2, -1).T + 0.5) / 8
+_IN_SQUARE = (np.indices((12, 12)).reshape(2, -1).T + 0.5) / 6 - 1
+_IN_DISC = _IN_SQUARE[np.linalg.norm(_IN_SQUARE, axis=1) < 1]
+_MOST_SCANNED, _MOST_ON_A_LINE = 20_000, 4096
+_DB_PER_SHARE = 10 / math.log(10)  # a small relative change of a power, in dB
+# Monopoles and lines never fit a sound quite exactly, even without noise: by this share of a power.
+_LEAST_ERROR = 0.003
+
+Gain = Callable[[np.ndarray], np.ndarray]
+
+
+class RegionLevel(NamedTuple):
+    """One region in one band.
+
+    Attributes:
+        power: Of all of it, also for a line.
+        std_db: See `RegionSpectrum.level_std_db`.
+        floor: The least power that could be told from noise there.
+        flags: "floor" or "filled", if the power is not the method's own.
+        gain: The factor that puts both powers on the scale that the user asked for.
+    """
+
+    power: float
+    std_db: float
+    floor: float
+    flags: tuple[str, ...] = ()
+    gain: float = 1.0
+
+    def with_method(self, power: float, *, tested: bool) -> "RegionLevel":
+        """A method's `power` in place of this fitted one, unless it is noise or a hole.
+
+        A method that has `tested` its sources is believed even where the fit sees none. The error
+        bar widens until it holds 95% of the fit's own normal distribution, so it takes in the
+        method's bias.
+        """
+        if "floor" in self.flags:
+            if not (tested and power > self.floor):
+                return self
+            return self._replace(power=power, std_db=_DB_PER_SHARE * self.floor / power, flags=())
+        if not power > self.floor:
+            return self._replace(flags=("filled",))
+        bias = min(abs(10 * math.log10(power / self.power)) / self.std_db, 1e3)
+        half_width = self.std_db * math.sqrt(chndtrix(0.95, 1, bias**2))
+        return self._replace(power=power, std_db=half_width / 1.96)
 
 
 class RegionMeter:
-    """The power of each region of one space in a band, by the rule that suits the method."""
+    """The level of each region of one space in a band.
 
-    def __init__(self, regions: list[Region], space: Space, centroid: np.ndarray) -> None:
-        """`space` is in the user's frame; positions given later have the `centroid` as origin."""
+    `of_sources`, `summed` and `integrated` give a method's own powers, each by the rule that suits
+    it. `measure` adds the error bars and the floors, and the levels of lines.
+
+    Args:
+        regions: In the first two coordinates of the space.
+        space: In the user's frame. Positions given later have the `centroid` as origin.
+        centroid: Of the array.
+        gain: From the power of a monopole at each of some points to the scale of the results.
+        windowed: Whether the bins come from blocks of samples, whose loss is then made up.
+    """
+
+    def __init__(
+        self, regions: list[Region], space: Space, centroid: np.ndarray, gain: Gain, windowed: bool
+    ) -> None:
         self._regions, self._space, self._centroid = regions, space, centroid
+        self._gain, self._windowed = gain, windowed
+        self._lines = list(dict.fromkeys(line for region in regions for line in region.lines))
+        if self._lines and (space.has_depth or not isinstance(space, Grid | Plane)):
+            raise InputError(
+                f"Region {shorten(self._lines[0].name)!r} is a line, which needs a flat search "
+                "region: --area with one --distance, or --plane."
+            )
         if regions:
             self._points = space.points - centroid
             self._drawn = self._on_picture(self._points)
@@ -48,10 +119,7 @@ class RegionMeter:
         """How much of a cell around each point lies in the region; cells end with the grid."""
         step, (low, high) = self._step, self._bounds.T
         shares = self._holds(region, points).astype(float)
-        corners = np.vstack([region.outline, region.outline[:1]])
-        length = np.append(0, np.linalg.norm(np.diff(corners, axis=0), axis=1).cumsum())
-        along = np.arange(0, length[-1], step.max() / 4)
-        outline = KDTree(np.transpose([np.interp(along, length, each) for each in corners.T]))
+        outline = KDTree(np.vstack([_border(part, step.max() / 4) for part in region.parts]))
         cut = np.isfinite(outline.query(points, distance_upper_bound=step.max())[0])
         first, last = ((points[cut] + side * step / 2).clip(low, high) for side in (-1, 1))
         samples = first[:, None] + (last - first)[:, None] * _WITHIN_CELL
@@ -72,6 +140,10 @@ class RegionMeter:
             )
         step, points = self._step.max(), self._drawn
         near = np.flatnonzero(((points >= low - step) & (points <= high + step)).all(axis=1))
+        if region.lines:
+            # A line is not read off a map. The cells that it passes only stand for its place.
+            near = near[region.contains(points[near], step)]
+            return near, np.zeros(len(near))
         shares = self._shares(region, points[near])
         # A cell with a corner of the region in its middle has a quarter.
         if shares.max(initial=0) < 0.2:
@@ -120,6 +192,9 @@ class RegionMeter:
         points, sources, powers = self._points, SteeringVectors(array, model.points), []
         searched = self._space.contains(model.points + self._centroid)
         for region, every in zip(self._regions, self._cells, strict=True):
+            if region.lines:
+                powers.append(0.0)
+                continue
             sample = np.random.default_rng(0).permutation(len(every[0]))[:_MOST_CELLS]
             cells, shares = (each[sample] for each in every)
             beams = SteeringVectors(array, points[cells])
@@ -132,30 +207,156 @@ class RegionMeter:
             powers.append(ceiling.bounded(power, peak.points, np.ones(1)))
         return powers
 
-    def spectra(
+    def measure(
         self,
-        powers: Float[np.ndarray, "band region"],
-        resolution: Resolution,
-        verdicts: list[Verdict],
+        band: BandSpectra,
+        array: Propagation,
+        beam: float,
+        seeds: Float[np.ndarray, "seed 3"],
+        powers: Sequence[float] | None = None,
+        *,
+        tested: bool = False,
+    ) -> list[RegionLevel]:
+        """Each region's level, error bar and floor, from a `BandFit` to one band's spectra.
+
+        Args:
+            band: With its background, if it has one, not yet subtracted.
+            array: The microphones in use.
+            beam: The beam's width in m.
+            seeds: Where sources are likely; the fit finds none outside the space by itself.
+            powers: A method's own for each region, to be used where they are over the floor.
+            tested: See `RegionLevel.with_method`.
+        """
+        if not self._regions:
+            return []
+        if not band.csm.any():
+            return [RegionLevel(0.0, _DB_PER_SHARE, 0.0, ("floor",))] * len(self._regions)
+        centred, ceiling = self._space.seen_from(self._centroid), Ceiling(band, array)
+        beam, scanned = min(beam, self._space.spans.max()), self._scanned(beam)
+        step = min(beam, array.speed_of_sound / band.frequencies.max()) / 3
+        lines = [self._along(line, step) for line in self._lines]
+        scan = SteeringVectors(array, self._points[scanned])
+        fit = BandFit(band.subtracted(), array, centred, scan, seeds, lines)
+        at_points, on_lines = fit.floors()
+        places = np.reshape([part.weights @ part.points for part in fit.parts], (-1, 3))
+        in_view = centred.in_view(places, array.radius, beam / 4) if fit.parts else np.empty(0)
+        samples = [self._samples(part) for part in fit.parts]
+        made_up = self._block_gains(fit.parts, band, array)
+        of_parts = np.array([part.power for part in fit.parts]) * made_up
+        gains, levels = self._gain(places), []
+        for index, (region, (cells, _)) in enumerate(zip(self._regions, self._cells, strict=True)):
+            floors = at_points[np.isin(scanned, np.append(cells, self._nearest(scanned, cells)))]
+            if region.length:
+                floors = np.hypot.reduce(on_lines[[*map(self._lines.index, region.lines)]])
+            shares = in_view * self._part_shares(region, fit.parts, samples, beam)
+            inside = shares * of_parts
+            power = ceiling.bounded(inside.sum(), places, inside)
+            floor = float(np.median(floors)) + 2 * band.leakage
+            if power > floor:
+                # Which side of a border a patch's power lies on is known to about a third of it.
+                spread = np.array([part.radius > 0 for part in fit.parts]) * shares * (1 - shares)
+                errors = (
+                    fit.std(shares * made_up),
+                    math.sqrt(abs(spread) @ of_parts**2) / 3,
+                    inside @ (1 - 1 / made_up) / 2,
+                    _LEAST_ERROR * power,
+                )
+                std_db = _DB_PER_SHARE * math.hypot(*errors) / power
+                level = RegionLevel(power, std_db, floor, gain=inside @ gains / inside.sum())
+            else:
+                # Something may hide where the noise is loudest. It could as well be nothing.
+                floor = float(np.max(floors)) + 2 * band.leakage
+                gain = self._gain(self._points[cells[:: len(cells) // 256 + 1]]).mean()
+                level = RegionLevel(floor, _DB_PER_SHARE, floor, ("floor",), gain)
+            if powers is not None and not region.lines:
+                level = level.with_method(powers[index], tested=tested)
+            levels.append(level)
+        return levels
+
+    def _scanned(self, beam: float) -> np.ndarray:
+        """The indices of some of the space's points, two or three to a beam width."""
+        step = min(beam / 2.5, self._space.spans.max() / 8)
+        while True:
+            boxes = np.floor((self._points - self._points.min(axis=0)) / step + 1e-6).astype(int)
+            first = np.unique(np.ravel_multi_index(boxes.T, boxes.max(axis=0) + 1), True)[1]
+            if len(first) <= _MOST_SCANNED:
+                return first
+            step *= 1.3
+
+    def _nearest(self, among: np.ndarray, cells: np.ndarray) -> int:
+        """The one of some points that is nearest to a region, which may hold none of them."""
+        return among[np.linalg.norm(self._points[among] - self._points[cells[0]], axis=1).argmin()]
+
+    def _along(self, line: Region, step: float) -> Float[np.ndarray, "point 3"]:
+        """The middles of equal pieces of a line, each at most `step` long."""
+        assert isinstance(self._space, Grid | Plane)
+        count = int(np.clip(math.ceil(line.length / step), 16, _MOST_ON_A_LINE))
+        (start, end), depth = line.outline, np.full(count, self._space.bounds[2, 0])
+        drawn = start + np.outer((np.arange(count) + 0.5) / count, end - start)
+        return np.asarray(self._space.position(np.c_[drawn, depth])) - self._centroid
+
+    def _samples(self, part: Part) -> Float[np.ndarray, "sample 2"]:
+        """Places on the picture, among which a part's power is shared."""
+        if not part.radius:
+            return self._on_picture(part.points)
+        tangents = self._space.frames(part.points + self._centroid)[0, :2]
+        return self._on_picture(part.points + part.radius * _IN_DISC @ tangents)
+
+    def _part_shares(
+        self, region: Region, parts: list[Part], samples: list[np.ndarray], beam: float
+    ) -> Float[np.ndarray, " part"]:
+        """How much of each part lies in a region. A monopole within the beam belongs to a line."""
+        shares = np.zeros(len(parts))
+        low, high = self._bounds.T
+        for index, (part, places) in enumerate(zip(parts, samples, strict=True)):
+            reach = beam / 2 + part.radius if part.radius else 0.0
+            inside = region.contains(places.clip(low, high - 1e-8), reach)
+            shares[index] = inside.mean() if part.radius else inside @ part.weights
+        return shares
+
+    def _block_gains(self, parts: list[Part], band: BandSpectra, array: Propagation) -> np.ndarray:
+        if not (self._windowed and parts):
+            return np.ones(len(parts))
+        gains = block_gain(array, np.vstack([part.points for part in parts]))(band.bin_width)
+        of_parts = np.split(gains, np.cumsum([len(part.points) for part in parts])[:-1])
+        return np.array([part.weights @ each for part, each in zip(parts, of_parts, strict=True)])
+
+    def spectra(
+        self, levels: list[list[RegionLevel]], resolution: Resolution, verdicts: list[Verdict]
     ) -> tuple[RegionSpectrum, ...]:
-        """Each region's spectrum. It is unresolved while another is within one beam width."""
+        """Each region's spectrum, from the levels of each band.
+
+        A region is unresolved while another, which does not overlap it, is within one beam width.
+        """
         spectra = []
         for index, region in enumerate(self._regions):
             gaps = [
-                np.linalg.norm(region.centre - other.centre)
+                np.linalg.norm(part.centre - other.centre)
+                for part in region.parts
                 for other in self._regions
-                if not (other.contains(region.centre[None]) or region.contains(other.centre[None]))
-                and other is not region
+                if not (other.contains(part.centre[None]) or region.contains(other.centre[None]))
+                and not (other.joined or other in region.parts)
             ]
+            own = [each[index] for each in levels]
             blurred = resolution.unresolved | (resolution.beam_width > min(gaps, default=np.inf))
             flags = tuple(
                 ("unexplained",) * verdict.unexplained
                 + ("masked",) * (verdict.masking > 0)
                 + resolution._replace(unresolved=blurred).flags(band)
+                + own[band].flags
                 for band, verdict in enumerate(verdicts)
             )
-            spectra.append(RegionSpectrum(region, powers[:, index], flags))
+            power, std_db, floor, _, gain = zip(*own, strict=True)
+            power, floor = np.multiply([power, floor], gain) / (region.length or 1)
+            spectra.append(RegionSpectrum(region, power, flags, np.array(std_db), floor))
         return tuple(spectra)
+
+
+def _border(region: Region, step: float) -> Float[np.ndarray, "point 2"]:
+    corners = np.vstack([region.outline, region.outline[:1]])
+    length = np.append(0, np.linalg.norm(np.diff(corners, axis=0), axis=1).cumsum())
+    along = np.arange(0, length[-1], step)
+    return np.transpose([np.interp(along, length, each) for each in corners.T])
 
 
 def _matrices(

@@ -45,6 +45,11 @@ class Monopoles(NamedTuple):
     points: Float[np.ndarray, "point 3"]
     x: Float[np.ndarray, "freq point"]
 
+    @property
+    def sounding(self) -> Float[np.ndarray, "point 3"]:
+        """The points that got any power."""
+        return self.points[self.x.any(axis=0)]
+
 
 class Verdict(NamedTuple):
     """What the cross-spectra say about some candidate sources.
@@ -95,7 +100,10 @@ class Outsiders:
 
 
 def screen(found: Sources, band: BandSpectra, around: Outsiders, *, fitted: bool) -> Verdict:
-    """Judge candidates, strongest first. `fitted` ones have passed a test of significance."""
+    """Judge candidates, strongest first, in a band that is `subtracted`.
+
+    `fitted` ones have passed a test of significance.
+    """
     positions, powers = np.asarray(found.position), np.asarray(found.power)
     count, scale, none = len(powers), float(abs(band.csm).max()), np.zeros(len(powers), bool)
     probes = band.probes()
@@ -131,7 +139,7 @@ def screen(found: Sources, band: BandSpectra, around: Outsiders, *, fitted: bool
         # What a wide bin takes from a source's peak comes back as ghosts beside it.
         smear = block_loss_db(beams.delay[top].var(), band.bin_width) / 4.34
         least = max(10 ** (-DYNAMIC_RANGE_DB / 10), smear) * refitted[top]
-        floor = fit.noise_floor((x @ members).max(axis=1)) / np.sqrt(cross_share)
+        floor = fit.noise_floor((x @ members).max(axis=1))[own] / np.sqrt(cross_share)
         passed = np.minimum(heard, fit.signed_sum(x, members)) > floor
         passed &= (heard > _GHOST * clutter) & (refitted > max(least, 2 * band.leakage))
         passed[:count] &= (refitted[:count] > powers / 4) & (powers > least)
@@ -210,15 +218,29 @@ def _with_neighbours(
     """
     array, space, index = around.array, around.space, np.arange(len(peaks))
     chosen = index[(index < _RIVALS) | ((index >= count) & (index < count + _RIVALS // 2))]
-    frames, reach = space.frames(peaks[chosen]), np.linalg.norm(peaks[chosen], axis=1)[:, None]
-    slopes = phase_slopes(array.mics, peaks[chosen], frames, frequency / array.speed_of_sound)
-    beam = MAIN_LOBE / np.maximum(slopes, MAIN_LOBE / np.maximum(reach, array.radius))
+    frames, beam = (
+        space.frames(peaks[chosen]),
+        beam_widths_at(peaks[chosen], array, space, frequency),
+    )
     compass = _COMPASS if len(space.shape) == 3 else _COMPASS[:4]
     steps = np.maximum(beam / 10, 0.6 * space.step)[:, None] * compass
     around_peaks = peaks[chosen, None] + steps @ frames
     return np.vstack([peaks, *around_peaks]), np.concatenate(
         [index, np.repeat(chosen, len(compass))]
     )
+
+
+def beam_widths_at(
+    points: Float[np.ndarray, "point 3"], array: Propagation, space: Space, frequency: float
+) -> Float[np.ndarray, "point 3"]:
+    """The beam's width in m along each axis of the space's frames; at most the point's range."""
+    if not len(points):
+        return np.empty((0, 3))
+    reach = np.maximum(np.linalg.norm(points, axis=1)[:, None], array.radius)
+    slopes = phase_slopes(
+        array.mics, points, space.frames(points), frequency / array.speed_of_sound
+    )
+    return MAIN_LOBE / np.maximum(slopes, MAIN_LOBE / reach)
 
 
 class _PowerFit:
@@ -236,7 +258,15 @@ class _PowerFit:
             own = abs(vectors) ** 2
             self._grams.append(abs(vectors @ vectors.conj().T) ** 2 - own @ own.T)
             self._outputs.append(output(matrix, vectors))
-        self._snapshots = band.snapshots or _apparent_snapshots(csm[band.probes()[0]])
+        # A background is gone from the mean of the cross-spectra, but not from their scatter.
+        self._taken_off, self._background = np.zeros(len(csm)), np.zeros(np.shape(self._outputs))
+        if band.background is not None:
+            background = band.background / np.float32(scale)
+            self._taken_off = np.einsum("fii->f", background).real / self._mics
+            self._background = np.stack(list(map(beams.outputs, background, band.frequencies)))
+            csm = csm + background
+        self._snapshots = band.snapshots or apparent_snapshots(csm[band.probes()[0]])
+        self._background_snapshots = band.background_snapshots or self._snapshots
         self.cross_power = band.weights @ np.sqrt(self._energy / self._mics / (self._mics - 1))
 
     def solve(self, chosen: Bool[np.ndarray, " point"]) -> tuple[np.ndarray, np.ndarray]:
@@ -253,7 +283,9 @@ class _PowerFit:
 
     def _scatter(self, x: Float[np.ndarray, "freq point"]) -> Float[np.ndarray, " freq"]:
         rest = np.maximum(self.autopower - x.sum(axis=1) / self._mics, 0)
-        return self._mics * (self._mics - 1) * rest**2 / self._snapshots
+        variance = (rest + self._taken_off) ** 2 / self._snapshots
+        variance += self._taken_off**2 / self._background_snapshots
+        return self._mics * (self._mics - 1) * variance
 
     def signed_sum(
         self, x: Float[np.ndarray, "freq point"], members: Bool[np.ndarray, "point peak"]
@@ -268,15 +300,18 @@ class _PowerFit:
             total += weight * (target[:count] - (gram[:count] * ~members.T) @ row)
         return total / np.diag(self._grams[0])[:count]
 
-    def noise_floor(self, strongest: Float[np.ndarray, " freq"]) -> float:
-        """The band's sum of x that noise hardly ever reaches.
+    def noise_floor(self, strongest: Float[np.ndarray, " freq"]) -> Float[np.ndarray, " point"]:
+        """The band's sum of x that noise hardly ever reaches, at each point.
 
         The beamformer's output for noise has a gamma distribution, whose quantile is taken from
         Wilson and Hilferty's cube-root approximation.
         """
         noise = self._band.weights @ np.maximum(self.autopower - strongest / self._mics, 0)
-        averages = self._snapshots * self._band.independent_bins
-        return noise * ((1 - 1 / (9 * averages) + SIGNIFICANCE / (3 * averages**0.5)) ** 3 - 1)
+        background = self._band.weights @ self._background
+        averages = np.array([self._snapshots, self._background_snapshots])
+        averages = averages * self._band.independent_bins
+        excess = (1 - 1 / (9 * averages) + SIGNIFICANCE / (3 * averages**0.5)) ** 3 - 1
+        return np.hypot((noise + background) * excess[0], background * excess[1])
 
     def correlation(self, chosen: Bool[np.ndarray, " point"]) -> float:
         """Of the measured cross-spectra with the fitted ones, up to 1; NaN for mere noise."""
@@ -288,7 +323,7 @@ class _PowerFit:
         return math.sqrt(fitted / (fitted + left))
 
 
-def _apparent_snapshots(csm: np.ndarray) -> float:
+def apparent_snapshots(csm: np.ndarray) -> float:
     """A cautious number of averages, from how far the eigenvalues of the noise spread."""
     values = np.maximum(np.linalg.eigvalsh(csm), 0)
     middle = float(np.median(values))

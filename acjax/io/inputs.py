@@ -88,7 +88,7 @@ def _stored_mics(file: CsmFile, variable: str | None) -> np.ndarray | None:
 
 def open_files(paths: PathLike | Iterable[PathLike], request: Request) -> Recording | CsmFile:
     """As `read_input`, but it leaves a CSM's sign as the file states it, even if in doubt."""
-    files = _in_order(_files(paths))
+    files = _in_order(with_folders_opened(paths))
     if not files:
         raise InputError("No input file was given.")
     each = request if len(files) == 1 else request._replace(exclude=())
@@ -114,7 +114,7 @@ def group_inputs(paths: Iterable[PathLike]) -> list[list[Path]]:
     themselves. Every other file is a job of its own, and so is a file that cannot be read, unless
     it lies among mono files with the same name but for the digits.
     """
-    files = _files(paths)
+    files = with_folders_opened(paths)
     mono = {file: _is_mono(file) for file in files}
     families = {_family(file) for file in files if mono[file]}
     channels = {f for f in files if mono[f] or (mono[f] is None and _family(f) in families)}
@@ -133,7 +133,7 @@ def _in_order(files: list[Path]) -> list[Path]:
     )
 
 
-def _files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+def with_folders_opened(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     """The paths, with each folder replaced by the audio files in it."""
     files = []
     for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):

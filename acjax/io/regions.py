@@ -1,5 +1,6 @@
 """Named parts of the source plane, and the table that lists them."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,6 +19,8 @@ _NUMBERS = {
     "rectangle": "x0, y0, x1, y1 of two opposite corners",
     "circle": "x, y and a radius above zero",
     "polygon": "x, y of three or more corners",
+    "line": "x0, y0, x1, y1 of two ends that differ",
+    "join": "the names of two or more regions in the rows above it",
 }
 _CIRCLE_CORNERS = 180
 _MOST_CORNERS = 1000
@@ -33,28 +36,55 @@ _ROLES = {
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """A polygon in the plane of the sources.
+    """A polygon or a line in the plane of the sources, or several of them joined.
 
     Attributes:
         name: The user's text.
-        outline: x and y of its corners in m, in order.
+        outline: x and y of its corners in m, in order; a line has two.
+        joined: The regions that it is made of, whose corners the outline then merely lists.
     """
 
     name: str
     outline: Float[np.ndarray, "corner 2"]
+    joined: tuple["Region", ...] = ()
+
+    @property
+    def parts(self) -> tuple["Region", ...]:
+        """Its polygons and lines."""
+        return self.joined or (self,)
+
+    @property
+    def lines(self) -> tuple["Region", ...]:
+        """The parts that are lines."""
+        return tuple(part for part in self.parts if len(part.outline) == 2)
+
+    @property
+    def length(self) -> float:
+        """In m, if it is a line or made of lines alone; otherwise zero."""
+        lengths = [math.dist(*line.outline) for line in self.lines]
+        return sum(lengths) if len(lengths) == len(self.parts) else 0.0
 
     @property
     def centre(self) -> Float[np.ndarray, "2"]:
         """The middle of its bounding box."""
         return (self.outline.min(axis=0) + self.outline.max(axis=0)) / 2
 
-    def contains(self, points: Float[np.ndarray, "point xyz"]) -> Bool[np.ndarray, " point"]:
-        """Which points lie inside, by the even-odd rule.
+    def contains(
+        self, points: Float[np.ndarray, "point xyz"], reach: float = 0.0
+    ) -> Bool[np.ndarray, " point"]:
+        """Which points lie inside, by the even-odd rule, or within `reach` m beside a line.
 
         A point on an edge belongs to the region on its +x or +y side, so that regions which touch
         share nothing, and rounding does not decide.
         """
+        if self.joined:
+            return np.any([part.contains(points, reach) for part in self.joined], axis=0)
         x, y = points[:, :2].T + 1e-9
+        if self.lines:
+            start, end = self.outline @ [1, 1j]
+            place = (x + 1j * y - start) / (end - start)
+            beside = abs(place.imag) * self.length <= reach + 1e-6
+            return beside & (place.real >= 0) & (place.real < 1)
         inside = np.zeros(len(points), bool)
         for (x0, y0), (x1, y1) in zip(self.outline, np.roll(self.outline, 1, axis=0), strict=True):
             if y0 != y1:
@@ -65,7 +95,8 @@ class Region:
 def read_regions(path: PathLike) -> list[Region]:
     """Reads a CSV, TSV or xlsx table with a name, a shape and its numbers in each row.
 
-    A rectangle takes x0, y0, x1, y1; a circle x, y and the radius; a polygon x, y of each corner.
+    A rectangle or a line takes x0, y0, x1, y1; a circle x, y and the radius; a polygon x, y of each
+    corner; a join the names of regions above it.
     Lengths are in m. An optional header may name another unit, as in "x0 [mm]", may put the numbers
     in another order, as in x0, x1, y0, y1, and may give a circle's diameter.
     """
@@ -82,7 +113,11 @@ def read_regions(path: PathLike) -> list[Region]:
             raise table.error(row, 0, "each region needs a name of its own.")
         if len(regions) == MAX_REGIONS:
             raise table.error(row, None, f"the limit is {MAX_REGIONS} regions. Split the file.")
-        regions[name] = Region(name, _outline(table, row, titles))
+        if _shape(row) == "join":
+            parts = _joined(table, row, regions, titles)
+            regions[name] = Region(name, np.vstack([part.outline for part in parts]), parts)
+        else:
+            regions[name] = Region(name, _outline(table, row, titles))
     return list(regions.values())
 
 
@@ -125,6 +160,22 @@ def _role(title: str) -> str | None:
     return next(fitting, None)
 
 
+def _joined(
+    table: Table, row: Row, known: dict[str, Region], titles: _Titles
+) -> tuple[Region, ...]:
+    columns = [column for column in range(2, len(row.cells)) if row.cell(column)]
+    if len(columns) > 2 and titles.roles.get(columns[-1], "") is None:
+        columns = columns if row.cell(columns[-1]) in known else columns[:-1]  # less a remark
+    for column in columns:
+        if row.cell(column) not in known:
+            raise table.error(
+                row, column, f"no region above is named {shorten(row.cell(column))!r}."
+            )
+    if len(columns) < 2:
+        raise table.error(row, None, f"a join takes {_NUMBERS['join']}.")
+    return tuple(dict.fromkeys(part for c in columns for part in known[row.cell(c)].parts))
+
+
 def _outline(table: Table, row: Row, titles: _Titles) -> Float[np.ndarray, "corner 2"]:
     if (shape := _shape(row)) is None:
         found = shorten(row.cell(1))
@@ -147,6 +198,8 @@ def _outline(table: Table, row: Row, titles: _Titles) -> Float[np.ndarray, "corn
     if shape == "rectangle" and len(values) == 4:
         x0, y0, x1, y1 = values
         return np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]])
+    if shape == "line" and len(values) == 4 and math.dist(values[:2], values[2:]) > 1e-6:
+        return values.reshape(2, 2)
     if shape == "circle" and len(values) == 3 and values[2] > 0:
         radius = values[2] / (2 if "diameter" in roles else 1)
         angle = np.linspace(0, 2 * np.pi, _CIRCLE_CORNERS, endpoint=False)

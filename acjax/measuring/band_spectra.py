@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Complex, Float, Int
 
+from acjax.measuring.background import BackgroundSpectra
 from acjax.measuring.plan import BINS_PER_BAND, CROSSINGS_PER_BLOCK, Plan
 from acjax.physics.response import cross_spectra
 from acjax.spectra.bands import a_weighting_db
@@ -28,6 +29,8 @@ class BandSpectra(NamedTuple):
         independent_bins: How many independent bins would average noise as well as these do.
         leakage: The most power that the window can have let in from louder frequencies.
         is_tone_flank: Whether most of its power is the flank of a tone just outside it.
+        background: The matrices of a measurement without the sources, in the same bins, or None.
+        background_snapshots: As `snapshots`, for those.
     """
 
     csm: Complex[np.ndarray, "freq mic mic"]
@@ -38,6 +41,12 @@ class BandSpectra(NamedTuple):
     independent_bins: float
     leakage: float
     is_tone_flank: bool
+    background: Complex[np.ndarray, "freq mic mic"] | None = None
+    background_snapshots: float | None = None
+
+    def subtracted(self) -> "BandSpectra":
+        """The band less its background, which it keeps: that still scatters what is left."""
+        return self if self.background is None else self._replace(csm=self.csm - self.background)
 
     def probes(self) -> Int[np.ndarray, " probe"]:
         """Four bins, or the only one, spread over the band as its cross-spectra's power is."""
@@ -55,6 +64,7 @@ def band_spectra(
     spectrum: Float[np.ndarray, " bin"] | None,
     crossing_time: float,
     a_weighting: bool,
+    background: BackgroundSpectra | None = None,
 ) -> Iterator[BandSpectra]:
     """The bands of `plan` in turn. `spectrum` is the power in every bin of a recording.
 
@@ -64,7 +74,7 @@ def band_spectra(
     """
     power = np.einsum("fii->f", csm).real.astype(float) / csm.shape[-1]
     gain = 10 ** (a_weighting_db(plan.frequencies) / 10) if a_weighting else 1.0
-    width = plan.bin_width
+    width, quiet_snapshots = plan.bin_width, background.snapshots if background else None
     # A Hann bin has a variance of width² / 3; averaging n of them adds (n² − 1) width² / 12.
     allowed = 1 / (CROSSINGS_PER_BLOCK * crossing_time * width) if width else 0.0
     widest = math.isqrt(max(int(4 * allowed**2) - 3, 1))
@@ -83,7 +93,7 @@ def band_spectra(
             plan.bins, shares_inside, 0 if spectrum is None else len(spectrum)
         )
         yield BandSpectra(
-            csm=np.stack([np.tensordot(s, csm[g], 1) for s, g in zip(shares, groups, strict=True)]),
+            csm=_averaged(csm, groups, shares),
             frequencies=np.array(
                 [np.average(plan.frequencies[g], weights=pull[g]) for g in groups]
             ),
@@ -93,7 +103,13 @@ def band_spectra(
             independent_bins=max(_independent(pull[inside], width) / in_group, 1.0),
             leakage=0.0 if spectrum is None else weights.max() * leakage(spectrum, of_every_bin),
             is_tone_flank=spectrum is not None and is_tone_flank(spectrum, of_every_bin),
+            background=_averaged(background.csm, groups, shares) if background else None,
+            background_snapshots=quiet_snapshots and quiet_snapshots * in_group,
         )
+
+
+def _averaged(csm: np.ndarray, groups: list[np.ndarray], shares: list[np.ndarray]) -> np.ndarray:
+    return np.stack([np.tensordot(s, csm[g], 1) for s, g in zip(shares, groups, strict=True)])
 
 
 def _independent(powers: np.ndarray, width: float) -> float:

@@ -146,6 +146,7 @@ def examine(
     csm = calibrated(csm, measurement)
     labels, used = measurement.columns + 1, np.ones(len(array.mics), bool)
     faults: list[Fault] = []
+    conjugated = measurement.conjugated
 
     def leave_out(findings: channels.Findings) -> None:
         nonlocal csm, array
@@ -172,7 +173,7 @@ def examine(
         stored = isinstance(data, CsmFile) and space is not None
         field = _field(array, space, frequencies.max(), mirrored=stored)
         if stored and conjugate_fits(csm[probes], frequencies, field):
-            csm = csm.conj()
+            csm, conjugated = csm.conj(), not conjugated
             notes.append(
                 "The conjugate of the stored CSM fits a source far better, so it was used: the "
                 "file has the other sign of FFT than it was read with."
@@ -201,6 +202,7 @@ def examine(
         duration=duration,
         block_size=plan.block_size,
         snapshots=blocks,
+        conjugated=conjugated,
         notes=(*checks.notes, *notes),
     )
     return Inspection(checks, csm, array, averages, spectrum)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from scipy.spatial import KDTree
 
 from acjax import io
@@ -40,6 +40,9 @@ class Measurement:
         columns: For each microphone, its channel in `data`, counted from 0.
         pascals: For each microphone, Pa per unit of `data`; None if that is not known.
         notes: What the user should know of the pairing.
+        wired: For each position of the geometry, its channel, counted from 0.
+        kept: For each position, whether it is one of the microphones.
+        conjugated: Whether the wavefronts showed a stored CSM to have the other sign of FFT.
     """
 
     data: io.Recording | io.CsmFile | None
@@ -48,6 +51,9 @@ class Measurement:
     columns: Int[np.ndarray, " mic"]
     pascals: Float[np.ndarray, " mic"] | None
     notes: tuple[str, ...]
+    wired: Int[np.ndarray, " position"]
+    kept: Bool[np.ndarray, " position"]
+    conjugated: bool
 
     @property
     def centred_space(self) -> Space:
@@ -105,6 +111,7 @@ def open_measurement(
     notes += remarks + assumed
     if space is not None:
         array.check_use(space.extremes)
+    conjugate = False
     if isinstance(data, io.CsmFile):
         chosen = settings.conjugate or settings.no_conjugate
         # Without a region nothing is located, and the sign does not matter.
@@ -114,7 +121,7 @@ def open_measurement(
             notes += [_CONJUGATED] if conjugate else []
         if data.bands_per_octave and (settings.frequency or settings.band_type == "narrow"):
             notes.append(f"Each level is that of a stored 1/{data.bands_per_octave}-octave band.")
-    return Measurement(data, array, space, columns, pascals, tuple(notes))
+    return Measurement(data, array, space, columns, pascals, tuple(notes), wired, kept, conjugate)
 
 
 def _wavefront_sign(file: io.CsmFile, columns: np.ndarray, array: Propagation) -> bool:

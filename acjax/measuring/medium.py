@@ -15,7 +15,7 @@ from acjax.settings import MEDIA, Settings
 
 # Mach numbers, and speeds of sound relative to each other, agree within this. It moves a source by
 # at most 5 mm for each metre of its distance.
-_TOLERANCE = 0.005
+MACH_TOLERANCE = 0.005
 
 
 def medium_of(
@@ -26,10 +26,10 @@ def medium_of(
     speed = settings.speed_of_sound or stated or MEDIA[settings.medium or "air"]
     if settings.temperature is not None:
         speed = speed_of_sound(settings.temperature)
-    if stated and not math.isclose(speed, stated, rel_tol=_TOLERANCE):
+    if stated and not math.isclose(speed, stated, rel_tol=MACH_TOLERANCE):
         notes.append(f"The input states a speed of sound of {stated:.1f} m/s, which was not used.")
     mach = _mach(data, settings, searching)
-    if mach is not None and data and data.mach and math.dist(mach, data.mach) > _TOLERANCE:
+    if mach is not None and data and data.mach and math.dist(mach, data.mach) > MACH_TOLERANCE:
         notes.append(f"The input states Mach {_typed(data.mach)}, and {_typed(mach)} was used.")
     return float(speed), _flow(mach, settings), notes
 
@@ -63,7 +63,10 @@ def _mach(
             f"input's own (here --mach {_typed(stated)}), with --shear-layer Z if the array is "
             "outside the flow, or --mach 0."
         )
-    if any(settings.mach) and abs(math.hypot(*settings.mach) - math.hypot(*stated)) > _TOLERANCE:
+    if (
+        any(settings.mach)
+        and abs(math.hypot(*settings.mach) - math.hypot(*stated)) > MACH_TOLERANCE
+    ):
         raise InputError(
             f"{name} states Mach {_typed(stated)}, but --mach is {_typed(settings.mach)}. Give "
             "--mach file, which takes each input's own flow."

@@ -1,17 +1,16 @@
 """Many recordings with the same settings: a folder for each, and a summary."""
 
-import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from acjax.errors import InputError
 from acjax.io.files import PathLike
-from acjax.outcome import Analysis, best_placed
+from acjax.outcome import Analysis
 from acjax.report.folder import check_folder, publishing, read_manifest, write_manifest
 from acjax.report.outputs import RUN_MANIFEST, result_names, write_results
 from acjax.report.photo import Photo
-from acjax.report.records import Record, plain, source_row, write_csv
+from acjax.report.records import Record, overall_rows, plain, write_csv
 from acjax.report.resume import Request
 from acjax.settings import Settings
 
@@ -129,9 +128,6 @@ def _headline(analysis: Analysis) -> Record:
         "left_out": " ".join(map(str, checks.channels[~checks.used])),
         "notes": " ".join(checks.notes),
     }
-    if strongest := [found for found in analysis.sources if found.source == 1]:
-        (best,) = best_placed(strongest)
-        listed = source_row(analysis, best, analysis.frequencies[best.band])
+    for listed in overall_rows(analysis)[:1]:
         row |= {key: listed[key] for key in SUMMARY_COLUMNS if key in listed}
-        row["level_db"] = analysis.level_db(math.fsum(f.power for f in strongest)).round(3)
     return plain(row)

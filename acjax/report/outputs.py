@@ -22,7 +22,8 @@ _DPI = 120
 def result_names(settings: Settings) -> list[str]:
     """The files that `save` writes beside run.json."""
     optional = ["regions.csv"] * bool(settings.regions) + TIMELINE_NAMES * bool(settings.every)
-    return ["sources.csv", "map.png", "maps.npz", "report.html", *optional]
+    tables = ["sources.csv", "overall.csv", "spectra.csv"]
+    return [*tables, "map.png", "maps.npz", "report.html", *optional]
 
 
 def check_output(folder: PathLike, settings: Settings) -> None:
@@ -73,6 +74,9 @@ def _write(analysis: Analysis, staging: Path, photo: Photo | None) -> Record:
 
     results = records.results_record(analysis)
     records.write_csv(staging / "sources.csv", records.SOURCE_COLUMNS, results["sources"])
+    records.write_csv(staging / "overall.csv", records.OVERALL_COLUMNS, results["overall"])
+    spectra = records.spectrum_rows(analysis)
+    records.write_csv(staging / "spectra.csv", records.SPECTRUM_COLUMNS, spectra)
     if analysis.regions:
         records.write_csv(staging / "regions.csv", records.REGION_COLUMNS, results["regions"])
     np.savez(
@@ -81,7 +85,8 @@ def _write(analysis: Analysis, staging: Path, photo: Photo | None) -> Record:
         maps=analysis.maps,
         frequencies=analysis.frequencies,
         **records.map_axes(analysis.grid),
-        unit="Pa^2" if analysis.checks.calibrated else "FS^2",
+        unit=records.map_unit(analysis),
+        level_unit=analysis.level_unit,
     )
     with figures.any_glyphs():
         figures.map_page(analysis, photo)[0].savefig(staging / "map.png", dpi=_DPI)

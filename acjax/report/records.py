@@ -15,7 +15,9 @@ import numpy as np
 
 import acjax
 from acjax.io.files import PathLike
+from acjax.io.inputs import with_folders_opened
 from acjax.outcome import Analysis, Checks, Detection, Timeline
+from acjax.settings import Settings
 from acjax.spaces.directions import Directions
 from acjax.spaces.grid import Grid
 from acjax.spaces.plane import Plane
@@ -26,9 +28,17 @@ SOURCE_COLUMNS = (
     "source", "frequency_hz", "x_m", "y_m", "z_m", "level_db", "level_unit",
     "x_std_m", "y_std_m", "z_std_m", "level_std_db", "flags",
     "azimuth_deg", "elevation_deg", "azimuth_std_deg", "elevation_std_deg",
+    "kind", "size_m", "axis_x", "axis_y", "axis_z",
+    "x0_m", "y0_m", "z0_m", "x1_m", "y1_m", "z1_m",
 )  # fmt: skip
 TRACK_COLUMNS = ("time_s", *SOURCE_COLUMNS)
-REGION_COLUMNS = ("region", "frequency_hz", "level_db", "level_unit", "flags")
+OVERALL_COLUMNS = tuple(column for column in SOURCE_COLUMNS if column != "frequency_hz")
+SPECTRUM_COLUMNS = (
+    "source", "frequency_hz", "level_db", "level_unit", "level_std_db", "upper_bound", "flags",
+)  # fmt: skip
+REGION_COLUMNS = (
+    "region", "frequency_hz", "level_db", "level_unit", "flags", "level_std_db", "floor_db",
+)  # fmt: skip
 
 Record = dict[str, Any]
 
@@ -38,6 +48,25 @@ def source_rows(analysis: Analysis) -> list[Record]:
     return [
         source_row(analysis, each, analysis.frequencies[each.band]) for each in analysis.sources
     ]
+
+
+def overall_rows(analysis: Analysis) -> list[Record]:
+    """One row per source, over all bands, loudest first."""
+    rows = (source_row(analysis, found, math.nan) for found in analysis.overall)
+    return [{column: row[column] for column in OVERALL_COLUMNS} for row in rows]
+
+
+def spectrum_rows(analysis: Analysis) -> Iterator[Record]:
+    """Every source in every band; with no level where the method gives not even a bound."""
+    known = {(each.source, each.band): each for each in (*analysis.bounds, *analysis.sources)}
+    for source in sorted({each.source for each in analysis.sources}):
+        for band, frequency in enumerate(analysis.frequencies.tolist()):
+            row: Record = dict.fromkeys(SPECTRUM_COLUMNS)
+            row |= {"source": source, "frequency_hz": frequency, "level_unit": analysis.level_unit}
+            if found := known.get((source, band)):
+                row |= source_row(analysis, found, frequency)
+                row["upper_bound"] = int(found.upper_bound)
+            yield row
 
 
 def track_rows(analysis: Analysis, timeline: Timeline) -> Iterator[Record]:
@@ -62,6 +91,10 @@ def places(analysis: Analysis, found: Detection) -> tuple[np.ndarray, np.ndarray
 def source_row(analysis: Analysis, found: Detection, frequency: float) -> Record:
     """The `SOURCE_COLUMNS` of one source in one band."""
     values, stds = places(analysis, found)
+    axis = np.full(3, np.nan) if found.axis is None else found.axis
+    # In a search of directions a source has no distance, and so no size and no ends in metres.
+    in_metres = np.isfinite(values[0])
+    ends = np.ravel(found.ends) if in_metres and found.ends is not None else np.full(6, np.nan)
     row = (
         found.source,
         frequency,
@@ -73,18 +106,28 @@ def source_row(analysis: Analysis, found: Detection, frequency: float) -> Record
         " ".join(found.flags),
         *values[3:].round(3) + 0.0,
         *map(_three_digits, stds[3:]),
+        found.kind,
+        _three_digits(found.size_m if in_metres else None),
+        *np.round(axis, 4) + 0.0,
+        *ends.round(5) + 0.0,
     )
     return dict(zip(SOURCE_COLUMNS, plain(row), strict=True))
 
 
 def region_rows(analysis: Analysis) -> list[Record]:
-    """One row per region and band; the level is None where nothing comes from the region."""
+    """One row per region and band; only silence has no level."""
     rows = [
-        (region.name, frequency, level, analysis.level_unit, " ".join(marks))
-        for region, power, flags in analysis.regions
-        for frequency, level, marks in zip(
-            analysis.frequencies, analysis.level_db(power).round(3), flags, strict=True
+        (
+            spectrum.region.name,
+            frequency,
+            analysis.level_db(spectrum.power[band]).round(3),
+            analysis.region_unit(spectrum.region),
+            " ".join(spectrum.flags[band]),
+            _three_digits(spectrum.level_std_db[band]),
+            analysis.level_db(spectrum.floor[band]).round(3),
         )
+        for spectrum in analysis.regions
+        for band, frequency in enumerate(analysis.frequencies)
     ]
     return [dict(zip(REGION_COLUMNS, plain(row), strict=True)) for row in rows]
 
@@ -102,13 +145,27 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Record]) -> Non
         writer.writerows([cell(row[column]) for column in columns] for row in rows)
 
 
+def settings_record(settings: Settings) -> Record:
+    """The settings in the types of JSON; a background that is open already, by its files."""
+    given = {field.name: getattr(settings, field.name) for field in dataclasses.fields(settings)}
+    return plain(given | {"background": getattr(settings.background, "paths", settings.background)})
+
+
+def named_files(settings: Settings) -> list[str]:
+    """The files that the settings name. Any setting that is the name of a file names an input."""
+    given = settings_record(settings)
+    named = list(given.values())
+    named += [str(Path(settings.model, "model.npz"))] if settings.model else []
+    if background := given["background"]:
+        named += list(map(str, with_folders_opened(background)))
+    # Path.is_file raises for a long channel map.
+    files = (name for name in named if isinstance(name, str) and os.path.isfile(name))  # noqa: PTH113
+    return list(dict.fromkeys(files))
+
+
 def checks_record(checks: Checks) -> Record:
     """Versions, settings, the hash of each file that was read, and the checks."""
-    settings = dataclasses.asdict(checks.settings)
-    # Any setting that is the name of a file names an input.
-    named = list(settings.values())
-    named += [Path(settings["model"], "model.npz")] if settings["model"] else []
-    files = [name for name in (*checks.inputs, *named) if isinstance(name, str | os.PathLike)]
+    files = [*filter(os.path.isfile, checks.inputs), *named_files(checks.settings)]
     resolution = checks.resolution
     return plain(
         {
@@ -117,12 +174,8 @@ def checks_record(checks: Checks) -> Record:
                 "python": platform.python_version(),
                 **{name: version(name) for name in ("jax", "numpy", "scipy")},
             },
-            "settings": settings,
-            "inputs": [
-                {"path": name, "sha256": sha256(name)}
-                for name in files
-                if os.path.isfile(name)  # noqa: PTH113 (Path.is_file raises for a long channel map)
-            ],
+            "settings": settings_record(checks.settings),
+            "inputs": [{"path": name, "sha256": sha256(name)} for name in files],
             "checks": {
                 "channels": checks.channels,
                 "used": checks.used,
@@ -152,6 +205,7 @@ def results_record(analysis: Analysis) -> Record:
             "level_unit": analysis.level_unit,
             "explained": analysis.explained,
             "sources": source_rows(analysis),
+            "overall": overall_rows(analysis),
             "regions": region_rows(analysis),
         }
     )
@@ -172,6 +226,12 @@ def _space_record(space: Space) -> Record:
         spans = np.transpose([space.extremes.min(axis=0), space.extremes.max(axis=0)])
         extent, spacing = {"kind": "surface", **dict(zip("xyz", spans, strict=True))}, (space.step,)
     return {**extent, "shape": space.shape, "spacing": spacing}
+
+
+def map_unit(analysis: Analysis) -> str:
+    """The unit of the values in maps.npz."""
+    unit = "W" if analysis.scale.impedance else "Pa^2" if analysis.checks.calibrated else "FS^2"
+    return unit + "/Hz" * (analysis.scale.bandwidths is not None)
 
 
 def map_axes(space: Space) -> dict[str, Any]:

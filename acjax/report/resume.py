@@ -1,7 +1,6 @@
 """Whether a folder already holds the result that analysing a recording again would give."""
 
 import contextlib
-import dataclasses
 import hashlib
 import json
 import os
@@ -11,10 +10,11 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 import acjax
+from acjax.io import CsmFile, Recording
 from acjax.report.folder import is_whole, read_manifest
 from acjax.report.outputs import RUN_MANIFEST
 from acjax.report.photo import Photo
-from acjax.report.records import Record, plain, sha256
+from acjax.report.records import Record, named_files, plain, settings_record, sha256
 from acjax.settings import Settings
 
 
@@ -22,9 +22,9 @@ class Request:
     """One recording of a batch and all that its result depends on, taken before it is read."""
 
     def __init__(self, job: Sequence[Path], settings: Settings, photo: Photo | None) -> None:
-        given = plain(dataclasses.asdict(settings))
-        named = [*map(str, job), *(value for value in given.values() if isinstance(value, str))]
-        self._names = named + ([str(Path(settings.model, "model.npz"))] if settings.model else [])
+        given, self._names = settings_record(settings), [*map(str, job), *named_files(settings)]
+        # A background that is open already may hold other samples than any file does.
+        self._repeatable = not isinstance(settings.background, Recording | CsmFile)
         self._stamps = self._stamp_files()
         picture = photo and (hashlib.sha256(photo.pixels.tobytes()).hexdigest(), photo.pixels.shape)
         # The names of the files count too, since a new file can take the place of a preset.
@@ -37,7 +37,8 @@ class Request:
         If a file changed meanwhile, as one does that is still being recorded, its hash is not that
         of what was analysed. Such a result is never used again.
         """
-        return {"request": self._digest if self._stamp_files() == self._stamps else None}
+        unchanged = self._repeatable and self._stamp_files() == self._stamps
+        return {"request": self._digest if unchanged else None}
 
     def answered_in(self, folder: Path) -> Record | None:
         """The record in `folder`, if it is whole and from these files, settings and versions."""

@@ -109,7 +109,7 @@ def test_a_circle_follows_its_header(header, numbers, write):
 
 def test_a_band_that_is_not_explained_is_marked(write):
     shuffled = pressure()[:, np.random.default_rng(0).permutation(16)]
-    assert run(shuffled, regions=write(CLEAN)).regions[0].flags == (("unexplained",),)
+    assert run(shuffled, regions=write(CLEAN)).regions[0].flags[0][0] == "unexplained"
 
 
 def test_shapes_hold_their_area(write):

@@ -19,7 +19,9 @@ from tests.analysis.scene import LEVEL, MICS, SOURCE, noise, pressure
 
 REGION = "--distance 0.5 --area -0.5:0.5,-0.5:0.5"
 SEARCH = f"--array square16 {REGION} --bands 4000:4000 --method clean-sc"
-RESULTS = ["map.png", "maps.npz", "report.html", "run.json", "sources.csv"]
+RESULTS = [
+    "map.png", "maps.npz", "overall.csv", "report.html", "run.json", "sources.csv", "spectra.csv",
+]  # fmt: skip
 
 
 def names(folder):

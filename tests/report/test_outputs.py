@@ -38,7 +38,8 @@ def test_the_tables_and_maps_hold_the_result(saved, analysis, names):
     header, *rows = csv.reader((saved / "sources.csv").read_text(encoding="utf-8").splitlines())
     assert ", ".join(header) == (
         "source, frequency_hz, x_m, y_m, z_m, level_db, level_unit, x_std_m, y_std_m, z_std_m, "
-        "level_std_db, flags, azimuth_deg, elevation_deg, azimuth_std_deg, elevation_std_deg"
+        "level_std_db, flags, azimuth_deg, elevation_deg, azimuth_std_deg, elevation_std_deg, "
+        "kind, size_m, axis_x, axis_y, axis_z, x0_m, y0_m, z0_m, x1_m, y1_m, z1_m"
     )
     assert [row[:2] for row in rows[:3]] == [["1", "3150.0"], ["2", "3150.0"], ["1", "4000.0"]]
     np.testing.assert_allclose(np.array(rows[1][2:5], float), (-0.25, -0.2, 0.5), atol=0.03)
