@@ -11,7 +11,7 @@ from jaxtyping import Complex
 from acjax.errors import InputError
 from acjax.io import CsmFile, Recording
 from acjax.io.files import listing
-from acjax.measuring.inspection import calibrated
+from acjax.measuring.inspection import equalised
 from acjax.measuring.measurement import Measurement, open_input
 from acjax.measuring.medium import MACH_TOLERANCE
 from acjax.measuring.pascals import pascals_per_unit
@@ -98,9 +98,10 @@ class Background:
                 f"{self._name} has the faulty channel(s) {listing(faulty)}. Record it again, or "
                 "leave them out of both with --exclude."
             )
-        csm = calibrated(reading.csm, self._measurement)[:, used[:, None], used]
         flipped = checks.conjugated and isinstance(self._measurement.data, CsmFile)
-        csm = (csm.conj() if flipped else csm).astype(np.complex64)
+        csm = reading.csm.conj() if flipped else reading.csm
+        csm = equalised(csm, self._plan.frequencies, self._measurement)
+        csm = csm[:, used[:, None], used].astype(np.complex64)
         return BackgroundSpectra(csm, reading.independent_snapshots)
 
 

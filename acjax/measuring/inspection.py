@@ -133,6 +133,18 @@ def calibrated(csm: Complex[np.ndarray, "freq mic mic"], measurement: Measuremen
         return csm * np.outer(measurement.pascals, measurement.pascals).astype(csm.real.dtype)
 
 
+def equalised(
+    csm: Complex[np.ndarray, "freq mic mic"], frequencies: np.ndarray, measurement: Measurement
+) -> np.ndarray:
+    """The `calibrated` cross-spectra, with each channel's gain and phase undone if known."""
+    csm = calibrated(csm, measurement)
+    if measurement.response is None:
+        return csm
+    factors = (1 / measurement.response.at(frequencies)).astype(np.complex64)
+    with np.errstate(invalid="ignore"):
+        return csm * factors[:, :, None] * factors[:, None].conj()
+
+
 def examine(
     measurement: Measurement,
     plan: Plan,
@@ -143,7 +155,7 @@ def examine(
     """Leave out the faulty channels; if they are those of `earlier`, its resolution is reused."""
     data, array, notes = measurement.data, measurement.array, []
     csm, found, blocks, averages, spectrum, duration = reading
-    csm = calibrated(csm, measurement)
+    csm = equalised(csm, plan.frequencies, measurement)
     labels, used = measurement.columns + 1, np.ones(len(array.mics), bool)
     faults: list[Fault] = []
     conjugated = measurement.conjugated
@@ -173,7 +185,9 @@ def examine(
         stored = isinstance(data, CsmFile) and space is not None
         field = _field(array, space, frequencies.max(), mirrored=stored)
         if stored and conjugate_fits(csm[probes], frequencies, field):
-            csm, conjugated = csm.conj(), not conjugated
+            # A channel's phase is undone only after the sign is right.
+            csm = equalised(reading.csm.conj(), plan.frequencies, measurement)
+            csm, conjugated = csm[:, used][:, :, used].astype(np.complex64), not conjugated
             notes.append(
                 "The conjugate of the stored CSM fits a source far better, so it was used: the "
                 "file has the other sign of FFT than it was read with."

@@ -14,6 +14,7 @@ from acjax.io.csm_file import shown_sign, with_sign
 from acjax.io.files import PathLike, Request
 from acjax.io.inputs import open_files
 from acjax.io.positions import checked_geometry
+from acjax.io.response import Response, read_response
 from acjax.io.wavefronts import sign_evidence
 from acjax.limits import MAX_MICS
 from acjax.measuring.effects import effects_of
@@ -43,6 +44,7 @@ class Measurement:
         wired: For each position of the geometry, its channel, counted from 0.
         kept: For each position, whether it is one of the microphones.
         conjugated: Whether the wavefronts showed a stored CSM to have the other sign of FFT.
+        response: Each microphone's gain and phase, if the user gave them.
     """
 
     data: io.Recording | io.CsmFile | None
@@ -54,6 +56,7 @@ class Measurement:
     wired: Int[np.ndarray, " position"]
     kept: Bool[np.ndarray, " position"]
     conjugated: bool
+    response: Response | None = None
 
     @property
     def centred_space(self) -> Space:
@@ -121,7 +124,22 @@ def open_measurement(
             notes += [_CONJUGATED] if conjugate else []
         if data.bands_per_octave and (settings.frequency or settings.band_type == "narrow"):
             notes.append(f"Each level is that of a stored 1/{data.bands_per_octave}-octave band.")
-    return Measurement(data, array, space, columns, pascals, tuple(notes), wired, kept, conjugate)
+    response = _response(settings, columns)
+    return Measurement(
+        data, array, space, columns, pascals, tuple(notes), wired, kept, conjugate, response
+    )
+
+
+def _response(settings: Settings, columns: np.ndarray) -> Response | None:
+    if settings.response is None:
+        return None
+    response = read_response(settings.response)
+    if (listed := response.gain_db.shape[1]) <= columns.max():
+        raise InputError(
+            f"{settings.response} has {listed} channels, but channel {columns.max() + 1} is "
+            "used. Check that it belongs to this array."
+        )
+    return response.of_channels(columns)
 
 
 def _wavefront_sign(file: io.CsmFile, columns: np.ndarray, array: Propagation) -> bool:
