@@ -22,6 +22,7 @@ FLAGS = {
     "edge": "on the edge of the region, so the source may lie outside it",
     "mirrored": "a line or a flat array hears the same from a mirror image of this place",
     "ambiguous": "a grating lobe: another place fits the signal about as well",
+    "fixed": "it does not move with the region; its place is in the frame of the microphones",
     "weak": "hardly above what the sources leave unexplained, so it may be a side lobe",
     "unexplained": "the sources of this band explain little of the signal",
     "masked": "louder sound at nearby frequencies leaks into this band",
