@@ -25,6 +25,8 @@ METHODS = {
     "clean-sc": "acjax.beamforming.clean_sc:METHOD",
     "nnls": "acjax.beamforming.nnls:METHOD",
 }
+# These work on samples, with a fixed focus or a moving one; see `acjax.moving`.
+TIME_METHODS = ("delay-and-sum", "clean-t")
 # The settings that some methods take and others do not, and the type of each.
 METHOD_OPTIONS: dict[str, type] = {
     "steering": str,
@@ -103,9 +105,12 @@ class Settings:
         sound_power: Give levels as the sound power of a monopole.
         still_air: Give the levels that the sources would have without the flow.
         trajectory: File or array with the time, x, y and z of a moving origin, to which the
-            region is then relative.
+            region is then relative; "auto" to find a straight pass along the region's first edge.
         rpm: Revolutions per minute of a rotor, in whose frame the region then lies.
         tacho: The channel with its pulses, counted from 1, for a speed that varies.
+        pulses: Of the tacho in one revolution; 1 by default.
+        axis: Of the rotor: (a point,) or (a point, a direction). By default it passes through the
+            middle of the region, at right angles to it.
         regions: File of regions, each of which gets a spectrum.
         a_weighting: Whether levels are A-weighted.
         calibration: File with a value per channel, or one value for all.
@@ -177,6 +182,8 @@ class Settings:
     trajectory: FilePath | np.ndarray | None = None
     rpm: float | None = None
     tacho: int | None = None
+    pulses: int | None = None
+    axis: Sequence[Sequence[float]] | None = None
     regions: FilePath | None = None
     a_weighting: bool = False
     calibration: FilePath | float | None = None
@@ -288,6 +295,7 @@ class Settings:
             ("reference_distance", 1e-3, 1e6, " m"),
             ("rpm", -1e6, 1e6, ""),
             ("tacho", 1, MAX_MICS, ""),
+            ("pulses", 1, 100_000, ""),
             ("block_size", MIN_BLOCK_SIZE, MAX_BLOCK_SIZE, " samples"),
             ("speed_of_sound", 50, 10_000, " m/s"),
             ("temperature", -100, 200, " °C"),
@@ -334,6 +342,7 @@ class Settings:
             ("shear_layer", "mach"),
             ("jet", "mach"),
             ("still_air", "mach"),
+            ("pulses", "tacho"),
             ("reflections", "wall"),
             ("mic_axes", "mic_pattern"),
             ("pressure", "humidity"),
@@ -350,6 +359,8 @@ class Settings:
                     f"{flag(name)} needs the distance of the sources, which directions do not "
                     "have. Give --distance and --area, --plane or --surface."
                 )
+        if self.axis is not None and self.rpm is None and self.tacho is None:
+            raise InputError("--axis needs --rpm or --tacho as well.")
         if self.conjugate and self.no_conjugate:
             raise InputError("Give --conjugate or --no-conjugate, not both.")
         if self.medium == "water" and self.temperature is not None:
@@ -371,6 +382,11 @@ class Settings:
     def compares(self) -> bool:
         """Whether several methods, steerings or diagonals are given."""
         return any("," in (each or "") for each in (self.method, self.steering, self.diagonal))
+
+    @property
+    def in_time_domain(self) -> bool:
+        """Whether the region moves, or the method is one of `TIME_METHODS`."""
+        return self.method in TIME_METHODS or any(map(self._given, MOTIONS))
 
     def require_job(self) -> None:
         """Refuse what suits only a stream, for an input that is analysed as a whole."""
@@ -394,8 +410,8 @@ class Settings:
 def method_entry(text: str) -> dict[str, Any]:
     """The settings that one entry of --method stands for, such as "music:count=6"."""
     name, *options = text.split(":")
-    if name not in METHODS:
-        raise InputError(f"--method is one of {', '.join(METHODS)}, not {name!r}.")
+    if name not in (names := (*METHODS, *TIME_METHODS)):
+        raise InputError(f"--method is one of {', '.join(names)}, not {name!r}.")
     types, entry = METHOD_OPTIONS | {"count": int}, {"method": name}
     for key, _, value in (option.partition("=") for option in options):
         try:

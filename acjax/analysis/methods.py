@@ -40,6 +40,11 @@ def chosen_method(settings: Settings) -> Method:
             "Give one method, steering and diagonal here. Several are compared by acjax locate on "
             "one recording, or by acjax.compare."
         )
+    if settings.in_time_domain:
+        raise InputError(
+            "A region that moves, delay-and-sum and clean-t need a whole recording, and are not "
+            "compared. Use acjax locate with one method."
+        )
     method = method_named(settings.method)
     given = {name: getattr(settings, name) for name in (*METHOD_OPTIONS, "count")}
     given = {name: value for name, value in given.items() if value is not None}

@@ -257,7 +257,8 @@ method = together(
         metavar="NAME[,NAME...]",
         default="auto",
         help=f"One of {', '.join(METHODS)}. auto, the default, fits the sources; the rest read a "
-        "map. Several are compared, each with any options of its own, as in "
+        "map, as do delay-and-sum and clean-t, which work on samples and can follow a moving "
+        "region. Several are compared, each with any options of its own, as in "
         "clean-sc,music:count=6.",
     ),
     click.option(
@@ -343,7 +344,8 @@ motion = together(
     click.option(
         "--trajectory",
         metavar="TABLE",
-        help="Time, x, y and z of a moving origin; the region is then relative to it.",
+        help="Time, x, y and z of a moving origin; the region is then relative to it. auto finds "
+        "the speed and timing of a straight pass along x.",
     ),
     click.option(
         "--rpm",
@@ -357,6 +359,15 @@ motion = together(
         type=int,
         metavar="CHANNEL",
         help="The channel with a rotor's pulses, for a speed that varies.",
+    ),
+    click.option("--pulses", type=int, metavar="N", help="Of the tacho in one turn; 1 by default."),
+    click.option(
+        "--axis",
+        type=Parsed(
+            "X,Y,Z[:DX,DY,DZ]", "0,0.2,1:0,0,-1", lambda text: tuple(map(_point, text.split(":")))
+        ),
+        help="A point of the rotor's axis, and its direction. By default it passes through the "
+        "middle of the region, at right angles to it.",
     ),
 )
 
