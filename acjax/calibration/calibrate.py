@@ -11,7 +11,7 @@ from acjax.calibration.arrivals import Arrivals, arrivals
 from acjax.calibration.channels import channel_responses
 from acjax.calibration.fields import Field, calibration_plan, dominant_field
 from acjax.calibration.places import fewest_places, require_spread
-from acjax.calibration.survey import Survey, misplaced, rough_place, shows_lags, survey
+from acjax.calibration.survey import Survey, misplaced, rough_place, survey
 from acjax.errors import InputError
 from acjax.io import Recording
 from acjax.io.files import listing
@@ -174,8 +174,8 @@ def _open(sources: Iterable[Input], settings: Settings) -> list[Measurement]:
         raise InputError(f"Calibration takes up to {MAX_MICS} microphones, not {len(array.mics)}.")
     if len(sources) < (needed := fewest_places(len(array.mics))):
         raise InputError(
-            f"{len(sources)} place(s) cannot tell a microphone's position from its phase. This "
-            f"array needs recordings from at least {needed} places, and {needed + 4} are better."
+            f"{len(sources)} place(s) cannot tell a microphone's position from its delay. This "
+            f"array needs recordings from at least {needed} places, and {needed + 3} are better."
         )
     return measurements
 
@@ -248,11 +248,6 @@ def _notes(found: Survey, nominal: np.ndarray, known: bool) -> list[str]:
         notes.append(
             "Nor can it tell a larger array from faster sound, so the size stays as given too. "
             "To measure the size, give --temperature or --speed-of-sound."
-        )
-    if not shows_lags(len(found.speakers), len(nominal)):
-        notes.append(
-            "So few places cannot tell a channel's delay from its position, so all channels were "
-            "taken to be sampled at once. Add places to check that."
         )
     dimensions = array_shape(nominal).dimensions
     if dimensions == 2:

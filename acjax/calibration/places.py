@@ -12,16 +12,17 @@ _LEAST_REACH = np.sin(np.radians(3))
 
 
 def fewest_places(mics: int) -> int:
-    """With fewer, there are no more differences of paths than coordinates to find.
+    """With fewer, there are no more differences of paths than unknowns.
 
-    Each place gives mics − 1 differences and adds three coordinates; the array has 3 · mics − 6.
+    Each place gives mics − 1 differences and adds three coordinates. The array has 3 · mics − 6
+    coordinates that matter, and mics − 1 delays between its channels.
     """
     if mics < 5:
         raise InputError(
             f"With {mics} microphones, the loudspeaker's own position takes up all that a "
             "recording tells. Calibration needs at least five."
         )
-    return max((3 * mics - 6) // (mics - 4) + 1, 4)
+    return (4 * mics - 7) // (mics - 4) + 1
 
 
 def require_spread(speakers: Float[np.ndarray, "place 3"], mics: int, *, line: bool) -> None:

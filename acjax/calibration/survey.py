@@ -89,11 +89,6 @@ def misplaced(
     return off > max(8 * np.median(off), 0.02)
 
 
-def shows_lags(places: int, mics: int) -> bool:
-    """Whether the differences of paths outnumber the coordinates and the lags together."""
-    return (places - 1) * (mics - 1) > 3 * (mics + places) - 6
-
-
 def survey(
     paths: Float[np.ndarray, "place mic"],
     nominal: Float[np.ndarray, "mic 3"],
@@ -112,10 +107,7 @@ def survey(
     prior = np.concatenate([nominal.ravel(), np.zeros(count), speakers.ravel(), starts, [1.0]])
     loose = np.r_[np.full(4 * places, 20 * size), 1e-9 if speed_is_known else _SPEED_SHARE]
     values, widths = prior.copy(), _FIRST_WIDTHS
-    # With too few paths to tell lags from positions, the channels are taken to have none.
-    most = np.array([np.inf, np.inf, np.inf if shows_lags(places, count) else _LEAST_WIDTHS[2]])
     for step in range(_STEPS):
-        widths = np.minimum(widths, most)
         model, slopes = _model(*np.split(values, ends))
         left = paths.ravel() - model
         # A path that took an echo for the direct sound must not pull: these are Cauchy weights.

@@ -26,7 +26,7 @@ def changed(takes, change):
     return [io.from_samples(change(take.read()), scene.RATE) for take in takes]
 
 
-@pytest.mark.parametrize("places", [slice(8), slice(4)])
+@pytest.mark.parametrize("places", [slice(8), slice(5)])
 def test_every_microphone_is_found_within_the_targets(takes, places):
     found = calibrate(takes[places], SETTINGS)
     assert (worst(found, ARRAY) < TARGETS).all()
@@ -35,13 +35,12 @@ def test_every_microphone_is_found_within_the_targets(takes, places):
     assert found.speed_of_sound * scale == pytest.approx(scene.SPEED, abs=0.3)
     assert abs(found.speed_of_sound - scene.SPEED) < 3 * found.speed_of_sound_std
     np.testing.assert_allclose(found.speakers, scene.PLACES[places], atol=0.02)
-    assert any("sampled at once" in note for note in found.notes) == (len(found.speakers) == 4)
 
 
-def test_four_places_on_a_cone_leave_the_shape_loose_and_that_is_said(takes):
-    found = calibrate(takes[1:5], SETTINGS)
+def test_far_places_near_the_axis_leave_the_shape_loose_and_that_is_said():
+    found = calibrate(scene.recordings(ARRAY, scene.PLACES[:5] * [1, 1, 6], noise=0.2), SETTINGS)
     assert any("known to only" in note for note in found.notes)
-    assert scene.errors(found, ARRAY)[0].std() < 2e3 * np.sqrt(np.mean(found.mic_std**2))
+    assert scene.errors(found, ARRAY)[0].std() < 3e3 * np.sqrt(np.mean(found.mic_std**2))
 
 
 def test_a_known_speed_of_sound_measures_the_size(takes):
@@ -83,12 +82,14 @@ def test_faulty_channels_keep_their_nominal_values_and_an_inverted_one_is_measur
 
 
 def test_too_few_places_are_refused(takes):
-    with pytest.raises(InputError, match="at least 4 places"):
-        calibrate(takes[:3], SETTINGS)
+    with pytest.raises(InputError, match="at least 5 places"):
+        calibrate(takes[:4], SETTINGS)
     with pytest.raises(InputError, match="only 2 direction"):
-        calibrate(takes[:2] * 2, SETTINGS)
+        calibrate(takes[:2] * 3, SETTINGS)
     with pytest.raises(InputError, match="in one plane"):
-        calibrate(scene.recordings(ARRAY, [[x, 0, 0.6] for x in (-0.6, -0.2, 0.2, 0.6)]), SETTINGS)
+        calibrate(
+            scene.recordings(ARRAY, [[x, 0, 0.6] for x in (-0.6, -0.2, 0, 0.2, 0.6)]), SETTINGS
+        )
 
 
 def test_swapped_channels_noise_and_tones_are_refused(takes):
@@ -99,7 +100,7 @@ def test_swapped_channels_noise_and_tones_are_refused(takes):
     tone = np.sin(np.arange(scene.LENGTH)[:, None] * 0.5 + 10 * scene.NOMINAL[:, 0])
     for samples in (noise, tone + 0.01 * noise):
         with pytest.raises(InputError, match="no single source"):
-            calibrate([io.from_samples(samples, scene.RATE), *takes[:3]], SETTINGS)
+            calibrate([io.from_samples(samples, scene.RATE), *takes[:4]], SETTINGS)
 
 
 def test_a_response_is_read_back_and_interpolated_through_a_half_turn(tmp_path):

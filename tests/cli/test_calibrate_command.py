@@ -16,7 +16,7 @@ def test_the_worked_example_prints_what_it_shows_and_mends_the_level(table):
     record = json.loads(Path("calibrated/calibration.json").read_text("utf-8"))
     (found,) = table("results/sources.csv")
     place = [float(found[f"{axis}_m"]) for axis in "xyz"]
-    np.testing.assert_allclose(place, record["places"][0]["position_m"], atol=0.01)
+    np.testing.assert_allclose(place, record["places"][0]["position_m"], atol=0.025)
     # The band's share of white noise, times the gain that all channels have in common. With the
     # nominal array, the errors of phase and position cost 1 dB.
     common = 2 * np.random.default_rng(0).normal(size=(5, 24))[3].mean()
@@ -27,4 +27,4 @@ def test_the_worked_example_prints_what_it_shows_and_mends_the_level(table):
 def test_one_place_is_refused_and_nothing_is_written(acjax, wav):
     wav("place.wav", np.random.default_rng(0).normal(size=(4000, 16)))
     refusal = acjax("calibrate place.wav --array uma16 -o out", 2).stderr
-    assert "at least 4 places" in refusal and not Path("out").exists()
+    assert "at least 5 places" in refusal and not Path("out").exists()
