@@ -17,11 +17,10 @@ def test_the_worked_example_prints_what_it_shows_and_mends_the_level(table):
     (found,) = table("results/sources.csv")
     place = [float(found[f"{axis}_m"]) for axis in "xyz"]
     np.testing.assert_allclose(place, record["places"][0]["position_m"], atol=0.025)
-    # The band's share of white noise, times the gain that all channels have in common. With the
-    # nominal array, the errors of phase and position cost 1 dB.
+    # The band's share of white noise, times the gain that all channels have in common.
     common = 2 * np.random.default_rng(0).normal(size=(5, 24))[3].mean()
     level = 10 * np.log10(0.01 * (4467 - 3548) / 12_000) + common
-    assert float(found["level_db"]) == pytest.approx(level, abs=0.3)
+    assert float(found["level_db"]) == pytest.approx(level, abs=0.12)
 
 
 def test_one_place_is_refused_and_nothing_is_written(acjax, wav):
