@@ -1,0 +1,1 @@
+"""Focusing on points that may move, by the time that sound takes from them to each microphone."""
