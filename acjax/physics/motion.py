@@ -60,7 +60,7 @@ class Motion:
     span: tuple[float, float] = (-np.inf, np.inf)
 
     @classmethod
-    def along(cls, table: Float[ArrayLike, "row 4"]) -> Self:
+    def along(cls, table: ArrayLike) -> Self:
         """A frame that keeps its axes, and whose origin follows rows of time, x, y and z."""
         rows = numbers("A trajectory", table, (-1, 4))
         if len(rows) < 2 or (np.diff(rows[:, 0]) <= 0).any():

@@ -136,24 +136,42 @@ class Walls(Effect):
         """For each image and pair, in which copy of the space between the pair it lies."""
         return np.array(list(itertools.product(*self._ranges())))
 
+    def _images(self) -> tuple[Any, ...]:
+        """The order, the flips and the reflection factor of each image."""
+        first, second = np.transpose(self.pairs)
+        orders = self._orders()
+        orders = orders[orders.any(axis=1)]
+        factors = self.factors[first] ** abs(orders // 2).astype(np.float32)
+        factors *= self.factors[second] ** abs((orders + 1) // 2).astype(np.float32)
+        return orders.astype(np.float32), (orders % 2).astype(np.float32), factors.prod(axis=1)
+
+    def _shifts(self, positions: Any, order: Any, flip: Any) -> tuple[Any, Any]:
+        """How far an image lies from these positions along each pair's normal, and the normals."""
+        first, second = np.transpose(self.pairs)
+        normals, origins = self.normals[first], self.points[first]
+        # Copy n lies n widths along the first wall's normal, and is flipped if n is odd.
+        widths = ((self.points[second] - origins) * normals).sum(axis=1)
+        heights = ((positions[..., None, :] - origins) * normals).sum(axis=-1)
+        return (order + flip) * widths - 2 * flip * heights, normals
+
+    def with_images(
+        self, positions: Float[np.ndarray, "point 3"]
+    ) -> tuple[Float[np.ndarray, "image point 3"], Float[np.ndarray, " image"]]:
+        """These positions and then their images, and the share of the pressure that each gets."""
+        orders, flips, factors = self._images()
+        shifts, normals = self._shifts(positions, orders[:, None], flips[:, None])
+        return np.vstack([positions[None], positions + shifts @ normals]), np.append(1, factors)
+
     def transfer(
         self, inner: Propagation, paths: Paths, inverse_wavelength: ScalarLike
     ) -> Complex[Array, "point mic"]:
-        first, second = np.transpose(self.pairs)
-        orders, normals, origins = self._orders(), self.normals[first], self.points[first]
-        orders = orders[orders.any(axis=1)]
-        # Copy n lies n widths along the first wall's normal, and is flipped if n is odd.
-        widths, flips = ((self.points[second] - origins) * normals).sum(axis=1), orders % 2
-        factors = self.factors[first] ** abs(orders // 2).astype(np.float32)
-        factors *= self.factors[second] ** abs((orders + 1) // 2).astype(np.float32)
         direct = inner.transfer(paths, inverse_wavelength)
 
         def add_image(total: Array, image: tuple[Array, ...]) -> tuple[Array, None]:
             order, flip, factor = image
 
             def mirrored(positions: Array) -> Array:
-                heights = ((positions[..., None, :] - origins) * normals).sum(axis=-1)
-                return positions + matmul((order + flip) * widths - 2 * flip * heights, normals)
+                return positions + matmul(*self._shifts(positions, order, flip))
 
             # Mirroring the array, not the source, keeps the centroid as the reference of all rays.
             effects = tuple(effect.mapped(mirrored) for effect in inner.effects)
@@ -161,8 +179,7 @@ class Walls(Effect):
             heard = factor * twin.transfer(twin.paths(paths.points), inverse_wavelength)
             return total + heard.astype(total.dtype), None
 
-        images = orders.astype(np.float32), flips.astype(np.float32), factors.prod(axis=1)
-        echoes, _ = jax.lax.scan(jax.checkpoint(add_image), jnp.zeros_like(direct), images)
+        echoes, _ = jax.lax.scan(jax.checkpoint(add_image), jnp.zeros_like(direct), self._images())
         reach = _FADE * length(list(paths.points.T))[:, None]
         behind = jnp.clip(-self._heights(paths.points) / reach, 0, 1)
         return direct + echoes * (1 - behind**2 * (3 - 2 * behind)).prod(axis=1, keepdims=True)

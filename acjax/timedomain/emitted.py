@@ -26,9 +26,9 @@ def emitted(
 ) -> Iterator[Float[np.ndarray, " sample"]]:
     """The pressure in Pa at 1 m from a point of a moving frame, as if it were at rest.
 
-    This is delay-and-sum, with the Doppler shift and the convective amplification undone. The blocks
-    together have a sample for each of the channels' window, and its time is the time of emission.
-    Sound that reaches the array only after the window has ended is missing.
+    This is delay-and-sum, with the Doppler shift and the convective amplification undone. The
+    blocks together have a sample for each of the channels' window, and its time is the time of
+    emission. Sound that reaches the array only after the window has ended is missing.
     """
     frame = Frame(motion, np.reshape(point, (1, 3)), mics, speed_of_sound)
     rate, (done, stop) = channels.recording.sample_rate, channels.limits

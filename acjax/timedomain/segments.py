@@ -36,12 +36,14 @@ class Channels(NamedTuple):
         columns: For each microphone, its channel, counted from 0.
         pascals: Pa per unit of the recording, for each or for all.
         window: The first sample to use, and the one after the last; by default all.
+        response: Each microphone's complex gain at some frequencies, which segments undo.
     """
 
     recording: Recording
     columns: Int[np.ndarray, " mic"]
     pascals: Float[np.ndarray, " mic"] | float = 1.0
     window: tuple[int, int] | None = None
+    response: Callable[[np.ndarray], Complex[np.ndarray, "freq mic"]] | None = None
 
     @property
     def limits(self) -> tuple[int, int]:
@@ -214,6 +216,8 @@ class Segments:
         bins = centre + fft.fftfreq(cut.samples, 1 / cut.samples).astype(int)
         gain = window(bins * rate / count, cut.passed) ** 2 * (bins > 0) * (bins < count / 2)
         shifted = spectrum.take(bins, axis=1, mode="clip") * gain * np.float32(2**0.5 / count)
+        if self.channels.response is not None:
+            shifted /= self.channels.response(bins.clip(1) * rate / count).T
         return Segment(
             envelope=fft.ifft(shifted, norm="forward"),
             start=first / rate,
