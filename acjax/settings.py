@@ -21,9 +21,19 @@ METHODS = {
     "auto": "acjax.locating.methods:AUTO",
     "network": "acjax.locating.methods:NETWORK",
     "conventional": "acjax.beamforming.conventional:METHOD",
-    "damas": "acjax.beamforming.damas:METHOD",
+    "functional": "acjax.beamforming.functional:METHOD",
+    "capon": "acjax.beamforming.capon:METHOD",
+    "music": "acjax.beamforming.music:METHOD",
+    "eigenvalue": "acjax.beamforming.eigenvalue:METHOD",
+    "orthogonal": "acjax.beamforming.orthogonal:METHOD",
+    "clean-psf": "acjax.beamforming.clean_psf:METHOD",
     "clean-sc": "acjax.beamforming.clean_sc:METHOD",
+    "hr-clean-sc": "acjax.beamforming.hr_clean_sc:METHOD",
+    "damas": "acjax.beamforming.damas:METHOD",
     "nnls": "acjax.beamforming.nnls:METHOD",
+    "cmf": "acjax.beamforming.cmf:METHOD",
+    "gib": "acjax.beamforming.gib:METHOD",
+    "sodix": "acjax.beamforming.sodix:METHOD",
 }
 # These work on samples, with a fixed focus or a moving one; see `acjax.moving`.
 TIME_METHODS = ("delay-and-sum", "clean-t")

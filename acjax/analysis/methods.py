@@ -2,6 +2,7 @@
 
 import pkgutil
 from dataclasses import replace
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,14 +10,19 @@ from jaxtyping import Float
 from scipy.spatial.distance import cdist
 
 from acjax.analysis.screening import DYNAMIC_RANGE_DB, MOST_PEAKS
+from acjax.beamforming.diagonal import with_diagonal
 from acjax.beamforming.method import Method
+from acjax.beamforming.nnls import optimum
 from acjax.beamforming.problem import Problem
+from acjax.beamforming.shading import aperture_shading
 from acjax.errors import InputError
 from acjax.measuring.band_spectra import BandSpectra
 from acjax.physics.propagation import Propagation
-from acjax.physics.response import MAIN_LOBE, SteeringVectors, in_parts
+from acjax.physics.response import MAIN_LOBE, SteeringVectors, cross_spectra, in_parts
+from acjax.physics.steering import check_steering
 from acjax.physics.symmetry import array_shape
 from acjax.results import Sources
+from acjax.runtime.padding import in_chunks
 from acjax.settings import METHOD_OPTIONS, METHODS, Settings, flag
 from acjax.spaces.grid import Grid
 from acjax.spaces.peaks import SAME_SOURCE, hosts, joined, sources_from_map
@@ -95,25 +101,63 @@ def run_method(
     return power_map, found.select(kept)
 
 
+def band_problem(
+    method: Method, band: BandSpectra, array: Propagation, points: np.ndarray, part: slice
+) -> tuple[Problem, dict[str, Any]]:
+    """Some of a band's bins with the chosen diagonal and shading, and the options for `maps`."""
+    options, frequencies = dict(method.chosen), band.frequencies[part]
+    diagonal, above = options.pop("diagonal", None), options.pop("shading", None)
+    options.pop("steering", None)
+    shading = above and aperture_shading(array.mics, frequencies, above)
+    problem = Problem(band.csm[part], frequencies / array.speed_of_sound, array, points, shading)
+    if diagonal:
+        options["remove_diagonal"] = diagonal == "remove"
+    return with_diagonal(problem, diagonal == "reconstruct"), options
+
+
+def _band_map(
+    method: Method, band: BandSpectra, array: Propagation, space: Space, steering: str
+) -> Float[np.ndarray, " point"]:
+    assert method.maps is not None
+    size, points = max(_MAP_VALUES_AT_ONCE // space.size, 1), space.points
+    power_map, weights = np.zeros(space.size), band.weights
+    if not method.has_level:  # A quiet bin must not count as much as a loud one.
+        weights = weights * abs(cross_spectra(band.csm)).mean(axis=(1, 2))
+    for part in (slice(first, first + size) for first in range(0, len(band.csm), size)):
+        problem, options = band_problem(method, band, array, points, part)
+        power_map += weights[part] @ np.asarray(method.maps(problem, steering, **options))
+    return power_map
+
+
+def _with_fitted_levels(
+    found: Sources, method: Method, band: BandSpectra, array: Propagation
+) -> Sources:
+    """The peaks of a sharp map, with the powers of monopoles there that fit the band best."""
+    if not len(found.power):
+        return found
+    points = in_chunks(found.position[:MOST_PEAKS], MOST_PEAKS)[0]
+    problem, _ = band_problem(method, band, array, points, slice(None))
+    fitted = band.weights @ np.asarray(optimum(problem, None))
+    # The points that fill up the list repeat its first ones.
+    power = np.bincount(np.arange(MOST_PEAKS) % len(found.power), fitted)
+    order = np.argsort(-power, kind="stable")
+    return found.select(order)._replace(power=power[order])
+
+
 def _read_off_map(
     method: Method, band: BandSpectra, array: Propagation, space: Space, beam_width: float
 ) -> tuple[np.ndarray, Sources]:
-    assert method.maps is not None
     facing, summed = faces_array(array, space), method.reading == "sum"
-    size, points = max(_MAP_VALUES_AT_ONCE // space.size, 1), space.points
-    power_map, probes = np.zeros(space.size), band.frequencies[band.probes()]
-    for part in (slice(first, first + size) for first in range(0, len(band.csm), size)):
-        problem = Problem(
-            band.csm[part], band.frequencies[part] / array.speed_of_sound, array, points
-        )
-        maps = method.maps(problem, "true level" if facing else "best fit")
-        power_map += band.weights[part] @ np.asarray(maps)
+    steering = method.chosen.get("steering", "true level" if facing else "best fit")
+    steering, points = check_steering(steering), space.points
+    power_map = _band_map(method, band, array, space, steering)
+    probes = band.frequencies[band.probes()]
 
     def fit_per_power(heard: SteeringVectors) -> np.ndarray:
         return heard.energy(probes) * np.sqrt(heard.cross_share(probes))
 
     # A level-true map is highest where the array hears least, so its peaks are sought without that.
-    levelled = not (facing or summed)
+    levelled = steering == "best fit" and method.has_level and not summed
     heights = power_map * in_parts(fit_per_power, array, points) if levelled else power_map
     found = sources_from_map(heights, space, merge=summed)
     found = found.select(np.arange(min(len(found.power), 4 * MOST_PEAKS)))
@@ -125,7 +169,7 @@ def _read_off_map(
             found._replace(position=space.nearest(found.position)),
             np.eye(len(found.power)) > 0,
         )
-    if not facing:
+    if not facing or levelled:
         # So they do along a line of sight, towards the horizon, and between mirror images.
         heard = SteeringVectors(array, found.position)
         alike = np.min([heard.likeness(heard, f) for f in probes], axis=0) > _SAME_LIKENESS
@@ -135,4 +179,9 @@ def _read_off_map(
     first = members.argmax(axis=1) if members.size else np.empty(0, int)
     power = members @ found.power if summed else found.power[first]
     found = found.select(first)._replace(power=power)
-    return power_map.reshape(space.shape), found.select(np.argsort(-power, kind="stable"))
+    found = found.select(np.argsort(-power, kind="stable"))
+    if method.sharp:
+        found = _with_fitted_levels(found, method, band, array)
+    if not method.has_level and power_map.any():
+        power_map *= found.power.max(initial=0) / power_map.max()
+    return power_map.reshape(space.shape), found

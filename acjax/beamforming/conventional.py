@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float
 
 from acjax.beamforming.method import Method
-from acjax.beamforming.problem import Problem, check_problem, normalise, used_part
-from acjax.beamforming.schedule import map_bins, map_groups
+from acjax.beamforming.problem import Problem, check_problem, used_part
+from acjax.beamforming.schedule import ALIGNED, Beams, map_bins, map_groups
 from acjax.physics.propagation import Flow, Models
 from acjax.physics.steering import Steering, check_steering, steering_to
 from acjax.runtime.folding import response
@@ -20,9 +20,8 @@ from acjax.runtime.precision import matmul
 from acjax.runtime.threads import serial_jit
 from acjax.runtime.tracing import is_traced, under_trace
 
-# Pairs of a point and a microphone that are steered at once; they should stay in the cache.
-_SLAB_PATHS = 2**18
-_ALIGNED = 64  # points; a product is fastest on a multiple of them
+# Pairs of a point and a microphone that are steered at once; this bounds the memory.
+_SLAB_PATHS = 2**19
 # So many matrices of one frequency are mapped by one product, if its factor has at most this size.
 _SCENES, _MOST_WEIGHTS = 64, 2**23
 
@@ -38,6 +37,7 @@ def conventional(
     flow: Flow | None = None,
     model: Models = None,
     steering: str = "true level",
+    shading: ArrayLike | None = None,
 ) -> Float[Array, "freq point"]:
     """The power wᴴ C w that a lone source at each point would need, in Pa² at the centroid.
 
@@ -54,23 +54,22 @@ def conventional(
         flow: The wind tunnel's flow, if any.
         model: Walls, a rigid sphere or another of `propagation.MODELS`, or a list of them.
         steering: One of `acjax.physics.steering.FORMULATIONS`.
+        shading: A weight for each microphone, (mic,) or (freq, mic), as from `aperture_shading`.
     """
-    problem = check_problem(csm, frequencies, mics, points, speed_of_sound, flow, model)
+    problem = check_problem(csm, frequencies, mics, points, speed_of_sound, flow, model, shading)
     return _maps(problem, check_steering(steering), remove_diagonal)
 
 
 def _maps(problem: Problem, steering: str, remove_diagonal: bool = True) -> Array:
-    csm, inverse_wavelength, array, points = problem
+    csm, _, array, points, _ = problem
     slabs = math.ceil(len(points) * len(array.mics) / _SLAB_PATHS)
-    width = _ALIGNED * math.ceil(len(points) / slabs / _ALIGNED)
-    paths = width * len(array.mics)
+    width = ALIGNED * math.ceil(len(points) / slabs / ALIGNED)
 
     def map_slab(points: Array) -> Any:
-        steer = steering_to(array, points, steering, remove_diagonal)
-        if _is_batch(csm, inverse_wavelength, steer, paths):
-            return _map_batch(csm, inverse_wavelength, steer)
-        sizes = {"point_count": width, "bytes_per_bin": 16 * paths}
-        return map_bins(_conventional, csm, inverse_wavelength, steer, **sizes)
+        slab = problem._replace(points=points)
+        if _is_batch(slab):
+            return _map_batch(slab, steering_to(array, points, steering, remove_diagonal))
+        return map_bins(conventional_map, slab, steering, remove_diagonal)
 
     if under_trace(problem):
         maps = jax.lax.map(map_slab, in_chunks(points, width))
@@ -78,27 +77,26 @@ def _maps(problem: Problem, steering: str, remove_diagonal: bool = True) -> Arra
     return jax.device_put(np.hstack([*map(map_slab, in_chunks(points, width))])[:, : len(points)])
 
 
-METHOD = Method(name="conventional", maps=_maps, reading="peak")
+METHOD = Method(name="conventional", maps=_maps, reading="peak", options=("steering",))
 
 
-def _conventional(folded: Array, inverse_wavelength: Array, steer: Steering) -> Array:
-    folded, scale = normalise(folded, steer.remove_diagonal)
-    vectors = steer.at(inverse_wavelength)
-    return scale * vectors.level * jnp.maximum(response(folded, *vectors.weights), 0)
+def conventional_map(folded: Array, beams: Beams) -> Array:
+    """The map of one bin."""
+    folded = used_part(folded, beams.remove_diagonal)
+    return beams.each(lambda v: v.level * jnp.maximum(response(folded, *v.weights), 0))
 
 
-def _is_batch(csm: Any, inverse_wavelength: Any, steer: Steering, paths: int) -> bool:
-    many = len(csm) >= _SCENES and not is_traced(csm, inverse_wavelength, steer)
-    small = csm.shape[-1] * paths <= _MOST_WEIGHTS
-    return small and many and not np.ptp(np.float32(inverse_wavelength))
+def _is_batch(slab: Problem) -> bool:
+    many = len(slab.csm) >= _SCENES and not is_traced(slab) and slab.shading is None
+    small = slab.mic_count**2 * len(slab.points) <= _MOST_WEIGHTS
+    return small and many and not np.ptp(np.float32(slab.inverse_wavelength))
 
 
-def _map_batch(csm: Any, inverse_wavelength: Any, steer: Steering) -> np.ndarray:
+def _map_batch(slab: Problem, steer: Steering) -> np.ndarray:
     """At one frequency a map is linear in the CSM's entries, which halves the work."""
-    rows = _steering_rows(np.float32(inverse_wavelength[0]), steer)
+    rows = _steering_rows(np.float32(slab.inverse_wavelength[0]), steer)
     weights = _weights(*rows, steer.remove_diagonal)
-    sizes = len(weights), 4 * len(weights), _SCENES
-    return map_groups(_weighted, csm, inverse_wavelength, weights, *sizes)
+    return map_groups(_weighted, (slab.csm,), weights, len(weights), 4 * len(weights), _SCENES)
 
 
 @jax.jit
@@ -116,6 +114,7 @@ def _weights(real: Array, imag: Array, remove_diagonal: bool) -> Float[Array, "p
 
 
 @serial_jit
-def _weighted(count: int, folded: Array, _: Array, weights: Array) -> Array:
+def _weighted(count: int, bins: tuple[Array], weights: Array) -> Array:
+    (folded,) = bins
     # XLA copies a product's right factor into its own layout, so that must be the small one.
     return jnp.maximum(matmul(weights, folded.reshape(len(folded), -1).T), 0).T

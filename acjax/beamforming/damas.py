@@ -5,16 +5,16 @@ T. F. Brooks and W. M. Humphreys, "A deconvolution approach for the mapping of a
 """
 
 import math
+from typing import Unpack
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Complex, Float
 
 from acjax.beamforming.method import Method
-from acjax.beamforming.problem import Problem, check_problem, normalise, used_part
-from acjax.beamforming.schedule import as_one_kernel, map_bins
-from acjax.physics.propagation import Flow, Models
-from acjax.physics.steering import LEAST_CROSS_SHARE, Steering, check_steering, steering_to
+from acjax.beamforming.problem import Common, Problem, check_problem, used_part
+from acjax.beamforming.schedule import Beams, as_one_kernel, map_bins
+from acjax.physics.steering import LEAST_CROSS_SHARE, check_steering
 from acjax.runtime.folding import folded_outer, response
 from acjax.runtime.precision import matmul
 from acjax.validation import check_count
@@ -29,11 +29,9 @@ def damas(
     points: Float[ArrayLike, "point 3"],
     *,
     iterations: int = 100,
-    speed_of_sound: float = 343.0,
     remove_diagonal: bool = True,
-    flow: Flow | None = None,
-    model: Models = None,
     steering: str = "true level",
+    **common: Unpack[Common],
 ) -> Float[Array, "freq point"]:
     """Powers of incoherent sources whose point-spread functions sum to the conventional map.
 
@@ -42,7 +40,7 @@ def damas(
     diagonal terms too, so levels stay true. Memory and time grow with the square of the number of
     points. The other arguments are those of `conventional`.
     """
-    problem = check_problem(csm, frequencies, mics, points, speed_of_sound, flow, model)
+    problem = check_problem(csm, frequencies, mics, points, **common)
     iterations = check_count("iterations", iterations)
     return _maps(problem, check_steering(steering), remove_diagonal, iterations)
 
@@ -51,22 +49,26 @@ def _maps(
     problem: Problem, steering: str, remove_diagonal: bool = True, iterations: int = 1000
 ) -> Array:
     """The job's grid is so much finer than the beam that levels take many sweeps to settle."""
-    csm, inverse_wavelength, array, points = problem
-    METHOD.check_memory(count := len(points), len(array.mics))
-    steer = steering_to(array, points, steering, remove_diagonal)
-    sizes = {"point_count": count, "bytes_per_bin": count * (4 * count + 48 * len(array.mics))}
-    return jax.device_put(map_bins(_damas, csm, inverse_wavelength, steer, iterations, **sizes))
+    METHOD.check_memory(count := len(problem.points), problem.mic_count)
+    options = steering, remove_diagonal, iterations
+    memory = 4 * count + 24 * problem.mic_count
+    return jax.device_put(map_bins(_damas, problem, *options, bytes_per_point=memory))
 
 
 METHOD = Method(
-    name="damas", maps=_maps, reading="sum", steps_per_beam=2, bytes_per_path=96, bytes_per_pair=4
+    name="damas",
+    maps=_maps,
+    reading="sum",
+    options=("steering", "iterations"),
+    steps_per_beam=2,
+    bytes_per_path=96,
+    bytes_per_pair=4,
 )
 
 
-def _damas(folded: Array, inverse_wavelength: Array, steer: Steering, iterations: int) -> Array:
-    remove_diagonal = steer.remove_diagonal
-    folded, scale = normalise(folded, remove_diagonal)
-    a, w, _, level = steer.at(inverse_wavelength)
+def _damas(folded: Array, beams: Beams, iterations: int) -> Array:
+    a, w, _, level, remove_diagonal = beams.vectors()
+    folded = used_part(folded, remove_diagonal)
     dirty = level * response(folded, *w)
     spread = _spread_matrix(a, w, remove_diagonal)
     product = a[0] * w[0] + a[1] * w[1]
@@ -87,7 +89,7 @@ def _damas(folded: Array, inverse_wavelength: Array, steer: Steering, iterations
         return until, as_one_kernel(_sweeps, spread, step, residual, power, until - done)
 
     start = jnp.int32(0), jnp.where(seen, jnp.maximum(dirty, 0), 0)
-    return scale * jax.lax.while_loop(lambda state: state[0] < iterations, refresh, start)[1]
+    return jax.lax.while_loop(lambda state: state[0] < iterations, refresh, start)[1]
 
 
 def _spread_matrix(

@@ -7,23 +7,19 @@ C. L. Lawson and R. J. Hanson, "Solving Least Squares Problems", 1974, chapter 2
 """
 
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import scipy.linalg
 import scipy.optimize
 from jaxtyping import Array, ArrayLike, Complex, Float
 from scipy.linalg import lapack
 
+from acjax.beamforming.fitting import fit_bins
 from acjax.beamforming.method import Method
 from acjax.beamforming.pivoting import pivoted
-from acjax.beamforming.problem import Problem, check_problem
-from acjax.physics.propagation import Flow, Models, Propagation
-from acjax.physics.steering import mappable
-from acjax.runtime.memory import thread_count
-from acjax.runtime.threads import in_threads, serial_blas, serial_jit
+from acjax.beamforming.problem import Common, Problem, check_problem
 from acjax.runtime.tracing import under_trace
 
 _NEW_POINTS = 48
@@ -40,10 +36,8 @@ def nnls(
     points: Float[ArrayLike, "point 3"],
     *,
     coherent: bool = False,
-    speed_of_sound: float = 343.0,
     remove_diagonal: bool = True,
-    flow: Flow | None = None,
-    model: Models = None,
+    **common: Unpack[Common],
 ) -> Float[Array, "freq point"]:
     """Powers of the monopoles at `points` that fit the CSM best, in Pa² at the centroid.
 
@@ -52,58 +46,21 @@ def nnls(
     leading eigenvector, up to one common phase; `remove_diagonal` then takes the mean of the other
     eigenvalues off the leading one. The other arguments are those of `conventional`.
     """
-    problem = check_problem(csm, frequencies, mics, points, speed_of_sound, flow, model)
-    return _maps(problem, None, remove_diagonal, coherent)
+    problem = check_problem(csm, frequencies, mics, points, **common)
+    return optimum(problem, None, remove_diagonal, coherent)
 
 
-def _maps(
+def optimum(
     problem: Problem, steering: str | None, remove_diagonal: bool = True, coherent: bool = False
 ) -> Array:
     """Least squares has no use for a `steering`."""
-    csm, inverse_wavelength, array, points = problem
-    METHOD.check_memory(len(points), len(array.mics))
-    solve = partial(_solve, coherent=coherent, remove_diagonal=remove_diagonal)
-    if under_trace(problem):
-        one_map = jax.ShapeDtypeStruct((len(points),), jnp.float32)
-
-        def called_back(each: tuple[Array, Array]) -> Array:
-            atoms = _atoms(array, points, each[1])
-            return jax.pure_callback(solve, one_map, each[0], atoms, vmap_method="sequential")
-
-        return jax.lax.map(called_back, (csm, inverse_wavelength))
-
-    def one(index: int) -> np.ndarray:
-        with jax.enable_x64(True):
-            atoms = np.asarray(_compiled_atoms(array, points, inverse_wavelength[index]))
-        return solve(csm[index], atoms, pivot=jax.default_backend() == "cpu")
-
-    threads = min(thread_count(64 * len(points) * len(array.mics)), len(csm))
-    with serial_blas():
-        return jax.device_put(np.array([*in_threads(one, range(len(csm)), threads, len(csm))]))
-
-
-METHOD = Method(name="nnls", maps=_maps, reading="sum", steps_per_beam=3, bytes_per_path=96)
-
-
-def _atoms(array: Propagation, points: Any, inverse_wavelength: Any) -> Complex[Array, "point mic"]:
-    return (
-        array.emitted(points, inverse_wavelength) * mappable(array.paths(points).turned())[:, None]
-    )
-
-
-_compiled_atoms = serial_jit(_atoms)
-
-
-def _solve(
-    csm: Any, atoms: Any, *, coherent: bool, remove_diagonal: bool, pivot: bool = False
-) -> np.ndarray:
-    """One bin. `pivot` allows a start from `pivoted`, which a callback from JAX must not call."""
-    csm, atoms = np.asarray(csm, complex), np.asarray(atoms, complex)
-    energy = np.vecdot(atoms, atoms).real + np.finfo(float).tiny
-    scale = float(abs(csm).max()) or 1.0
+    METHOD.check_memory(len(problem.points), problem.mic_count)
+    pivot = jax.default_backend() == "cpu" and not under_trace(problem)
     fit = fit_in_phase if coherent else partial(_fit_powers, pivot=pivot)
-    powers = fit(atoms * energy[:, None] ** -0.5, csm / scale, remove_diagonal)
-    return (scale * powers / energy).astype(np.float32)
+    return fit_bins(partial(fit, remove_diagonal=remove_diagonal), problem)
+
+
+METHOD = Method(name="nnls", maps=optimum, reading="sum", steps_per_beam=3, bytes_per_path=96)
 
 
 def _lawson_hanson(matrix: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
@@ -116,7 +73,7 @@ def nnls_from_gram(gram: np.ndarray, target: np.ndarray) -> np.ndarray:
     return _lawson_hanson(root.T, scipy.linalg.solve_triangular(root, target, lower=True))[0]
 
 
-def _descend(gram: np.ndarray, target: np.ndarray, start: np.ndarray) -> np.ndarray:
+def descend(gram: np.ndarray, target: np.ndarray, start: np.ndarray) -> np.ndarray:
     """From powers `start` ≥ 0 to a better optimum on some of the points, with none negative.
 
     Points that start at zero and would turn negative leave together, and the others one by one, as
@@ -171,7 +128,7 @@ def _fit_powers(
         gram = overlap.real**2 + overlap.imag**2 - remove_diagonal * own @ own.T
         # The ridge is at the level of rounding; it lets dependent points be factorised.
         gram.flat[:: len(trial) + 1] += 1e-14 * len(trial)
-        found = _descend(gram, target, np.append(power, np.zeros(len(trial) - len(power))))
+        found = descend(gram, target, np.append(power, np.zeros(len(trial) - len(power))))
         if not found @ (2 * target - gram @ found) > explained:
             found = nnls_from_gram(gram, target)
         if (gain := found @ (2 * target - gram @ found)) <= explained:

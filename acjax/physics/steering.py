@@ -17,7 +17,7 @@ exactly for a removed diagonal. It suits volumes, side arrays and sources among 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -54,12 +54,14 @@ class Vectors(NamedTuple):
         weights: w.
         weights_squared: |w|².
         level: What turns wᴴ C w into a power.
+        remove_diagonal: Whether they are scaled for a CSM without its diagonal.
     """
 
     transfer: Parts
     weights: Parts
     weights_squared: Float[Array, "mic point"]
     level: Float[Array, " point"] | float
+    remove_diagonal: bool
 
 
 @jax.tree_util.register_dataclass
@@ -77,19 +79,48 @@ class Steering:
     formulation: str = field(metadata={"static": True})
     remove_diagonal: bool = field(metadata={"static": True})
 
-    def at(self, inverse_wavelength: ScalarLike) -> Vectors:
-        """The vectors for f / c in 1/m."""
+    @property
+    def size(self) -> int:
+        """The number of points."""
+        return self.turned_paths.gain.shape[1]
+
+    def part(self, start: ScalarLike, width: int) -> "Steering":
+        """The steering to `width` of the points."""
+        paths, factor, level = jax.tree.map(
+            lambda values: jax.lax.dynamic_slice_in_dim(values, start, width, -1),
+            (self.turned_paths, self.factor, self.level),
+        )
+        return replace(self, turned_paths=paths, factor=factor, level=level)
+
+    def at(
+        self, inverse_wavelength: ScalarLike, shading: Float[Array, " mic"] | None = None
+    ) -> Vectors:
+        """The vectors for f / c in 1/m.
+
+        With `shading`, they suit a CSM in which each microphone's power is scaled by its weight.
+        """
         a = self.array.columns(self.turned_paths, inverse_wavelength)
         squares, factor, level = self.turned_paths.gain**2, self.factor, self.level
+        options = self.turned_paths, self.formulation, self.remove_diagonal
         if self.array.effects:
             squares = a.real**2 + a.imag**2 + 1e-20
-            factor, level = _scaling(
-                squares, self.turned_paths, self.formulation, self.remove_diagonal
-            )
+            factor, level = _scaling(squares, *options)
+        if shading is not None:
+            a, plain, squares = a * jnp.sqrt(shading)[:, None], squares, squares * shading[:, None]
+            if self.formulation == "best fit":
+                factor, level = _scaling(squares, *options)
+            else:
+                shaded = _own_response(factor * squares, self.remove_diagonal)
+                wanted = _own_response(factor * plain, self.remove_diagonal)
+                factor = factor * jnp.sqrt(wanted / jnp.where(shaded > 0, shaded, jnp.inf))
         weights = a.real * factor, a.imag * factor
-        return Vectors(
-            (a.real, a.imag), weights, squares * factor**2, 1.0 if level is None else level
-        )
+        level = 1.0 if level is None else level
+        return Vectors((a.real, a.imag), weights, squares * factor**2, level, self.remove_diagonal)
+
+
+def _own_response(terms: Float[Array, "mic point"], remove_diagonal: bool) -> Array:
+    """|wᴴ a|², or its part off the diagonal, from the terms of wᴴ a."""
+    return terms.sum(axis=0) ** 2 - remove_diagonal * (terms**2).sum(axis=0)
 
 
 @partial(jax.jit, static_argnums=(2, 3))
@@ -104,7 +135,8 @@ def steering_to(
 
 
 def check_steering(steering: str) -> str:
-    """One of `FORMULATIONS`."""
+    """One of `FORMULATIONS`, which may be spelled with a hyphen, as on the command line."""
+    steering = str(steering).replace("-", " ")
     if steering not in FORMULATIONS:
         names = ", ".join(map(repr, FORMULATIONS))
         raise InputError(f"There is no steering {steering!r}; choose from {names}.")

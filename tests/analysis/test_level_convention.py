@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import acjax
-from acjax.settings import METHODS
 from tests.analysis import scene
 from tests.analysis.scene import transfer
+from tests.spaces.scenes import METHODS
 
 SPIRAL = np.asarray(acjax.geometry.vogel_spiral(), float)
 ARRAYS = {"spiral": SPIRAL, "small": SPIRAL / 3, "lattice": scene.MICS * 3}

@@ -10,7 +10,7 @@ from scipy.signal import fftconvolve
 
 from acjax import InputError, Settings, Spectra, analyse, check, io, level_db
 from acjax.measuring.measurement import open_measurement
-from acjax.settings import METHODS
+from tests.spaces.scenes import METHODS
 
 SOURCE = np.array([0.05, 0.1, 1.0])
 AREA = "--distance 1 --area -0.5:0.5,-0.7:0.7"

@@ -13,6 +13,8 @@ SPHERE = 0.1 * (ROUND * np.sqrt(1 - HEIGHTS**2)[:, None] + np.outer(HEIGHTS, [0,
 RING = np.array([[np.cos(a), np.sin(a), 0] for a in np.arange(16) * np.pi / 8])
 LINE = np.outer(np.arange(16) * 0.04 - 0.3, [1, 0, 0])
 LEVEL = 60.0
+# The job reads the other methods as it does one of these; tests/beamforming runs them all.
+METHODS = ("auto", "network", "conventional", "damas", "clean-sc", "nnls")
 
 
 def unit(azimuth_deg, elevation_deg):

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import acjax
-from acjax.settings import METHODS
 from tests.analysis import scene
 from tests.spaces.scenes import (
     LEVEL,
     LINE,
+    METHODS,
     RING,
     SPHERE,
     SPIRAL,

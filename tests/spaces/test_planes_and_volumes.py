@@ -5,8 +5,17 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import acjax
-from acjax.settings import METHODS
-from tests.spaces.scenes import LEVEL, LINE, RING, SPHERE, SPIRAL, measured, run, tolerances
+from tests.spaces.scenes import (
+    LEVEL,
+    LINE,
+    METHODS,
+    RING,
+    SPHERE,
+    SPIRAL,
+    measured,
+    run,
+    tolerances,
+)
 
 PLACES = np.array([[0.113, 0.071, 0.6], [-0.182, -0.119, 0.6]])
 SQUARE = np.array([[-0.4, -0.4, 0.6], [0.4, -0.4, 0.6], [-0.4, 0.4, 0.6]])

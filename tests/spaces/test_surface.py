@@ -13,11 +13,11 @@ import acjax
 from acjax import io, plot
 from acjax.cli import main
 from acjax.errors import InputError
-from acjax.settings import METHODS
 from acjax.spaces import mesh
 from acjax.spaces.directions import Directions
 from acjax.spaces.surface import Surface
 from tests.analysis import scene
+from tests.spaces.scenes import METHODS
 
 CENTRE, RADIUS = np.array([0.05, 0.0, 0.6]), 0.25
 BALL = trimesh.creation.icosphere(3, RADIUS).apply_translation(CENTRE)
