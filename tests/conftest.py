@@ -1,9 +1,19 @@
 import os
+import shutil
 import socket
 from pathlib import Path
 
 import jax
 import pytest
+
+CHROMIUM = [
+    "--disable-gpu",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--enable-unsafe-swiftshader",  # WebGL without a graphics card
+    "--use-fake-device-for-media-stream",
+    "--use-fake-ui-for-media-stream",
+]
 
 
 @pytest.fixture(scope="session")
@@ -12,6 +22,17 @@ def data():
     if "ACJAX_TEST_DATA" not in os.environ:
         pytest.skip("ACJAX_TEST_DATA does not name the folder of measured data")
     return Path(os.environ["ACJAX_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """One Chromium for all tests, with a fake camera."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM)
 
 
 @pytest.fixture

@@ -1,20 +1,19 @@
 """The maps and sources of a recording over time, as a GIF."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image, ImageColor
 
 from acjax.outcome import Analysis, Timeline, best_placed
-from acjax.report import figures, views
+from acjax.report import views
 from acjax.report.photo import Photo
 from acjax.report.projection import Projection
+from acjax.report.raster import Sheet
 
-_DPI = 80
+_MOST_PIXELS_A_SIDE = 250
 
 
 def write_animation(
@@ -24,7 +23,7 @@ def write_animation(
     pictures = _pictures(analysis, timeline, photo)
     # The first picture's colour bar holds every colour of the maps, but it may show no source.
     sample = next(pictures)
-    palette, marker = sample.quantize(254), np.array(ImageColor.getrgb(figures.MARKER))
+    palette, marker = sample.quantize(254), np.array(ImageColor.getrgb(views.MARKER))
     palette.putpalette([*marker, *(marker * 3 // 4), *(palette.getpalette() or [])[: 3 * 254]])
     first, *rest = (
         each.quantize(palette=palette, dither=Image.Dither.NONE)
@@ -35,27 +34,9 @@ def write_animation(
 
 
 def _pictures(analysis: Analysis, timeline: Timeline, photo: Photo | None) -> Iterator[Image.Image]:
-    shown = [(*moment[:2], moment.frame) for moment in timeline.moments if moment.frame is not None]
-    loudest = max(np.nanmax(frame) for *_, frame in shown)
-    scaled = replace(analysis, maps=np.full((1, *analysis.grid.shape), loudest), sources=())
-    (figure, image), projection = figures.map_page(scaled, photo), Projection(analysis, photo)
-    figure.set_dpi(_DPI)
-    canvas, axes = FigureCanvasAgg(figure), figure.axes[0]
-    clock = figure.text(0.01, 0.02, "")
-    outlines = [*axes.patches, *axes.texts]
-    # Axes, labels and photo take far longer to draw than a map, so they are drawn once.
-    for artist in (image, *outlines):
-        artist.set_animated(True)
-    with figures.any_glyphs():
-        canvas.draw()
-        background = canvas.copy_from_bbox(figure.bbox)
-        for time, sources, frame in shown:
-            canvas.restore_region(background)
-            image.set_data(np.maximum(views.image_levels(analysis, frame), image.get_clim()[0] - 1))
-            clock.set_text(f"{time:.3f} s")
-            marks = figures.mark(axes, best_placed(sources), projection)
-            for artist in (image, *outlines, *marks, clock):
-                axes.draw_artist(artist)
-            for artist in marks:
-                artist.remove()
-            yield Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    projection = Projection(analysis, photo)
+    shown = [moment for moment in timeline.moments if moment.frame is not None]
+    frames = [views.frame_levels(analysis, each, _MOST_PIXELS_A_SIDE, projection) for each in shown]
+    sheet = Sheet(analysis, projection, photo, views.top_level(np.array(frames)))
+    for moment, levels in zip(shown, frames, strict=True):
+        yield sheet.with_map(levels, best_placed(moment.sources), f"{moment.time:.3f} s")

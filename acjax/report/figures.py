@@ -1,36 +1,23 @@
 """Maps, spectra and the array, on matplotlib axes."""
 
-import contextlib
 import math
-import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Ellipse, Polygon
 from matplotlib.ticker import NullFormatter
 
 from acjax.outcome import Analysis, Checks, Detection
 from acjax.report import views, words
+from acjax.report.labels import label_places
 from acjax.report.photo import Photo
 from acjax.report.projection import Projection, array_view
 
-MARKER = "#ff5a5a"
 _LABEL: dict[str, Any] = {"textcoords": "offset points", "parse_math": False}
 _PLATE = {"boxstyle": "round,pad=0.15", "facecolor": "black", "alpha": 0.55, "linewidth": 0}
-
-
-@contextlib.contextmanager
-def any_glyphs() -> Iterator[None]:
-    """Draw users' names without a warning for each letter that the font lacks."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        yield
 
 
 def source_map(
@@ -56,11 +43,12 @@ def source_map(
     Returns:
         The map's image, to make a colour bar from.
     """
-    levels = views.map_levels(analysis, band, most=500)
-    top, projection = views.top_level(levels), Projection(analysis, photo)
+    projection = Projection(analysis, photo)
+    levels = views.map_levels(analysis, band, 500, projection)
+    top = views.top_level(levels)
     colours = colormaps[views.COLOUR_MAP]
     if photo is not None:
-        axes.imshow(photo.pixels, extent=photo.extent)
+        axes.imshow(photo.pixels, extent=projection.photo_extent)
         colours = colours.with_extremes(under=(0, 0, 0, 0))
     image = axes.imshow(
         np.maximum(levels, top - dynamic_range_db - 1),
@@ -73,7 +61,7 @@ def source_map(
         interpolation="nearest",
         alpha=None if photo is None else 0.7,
     )
-    for region, *_ in analysis.regions:
+    for region, *_ in [] if projection.camera else analysis.regions:
         axes.add_patch(Polygon(region.outline, fill=False, edgecolor="white", linestyle="--"))
         corner = region.centre[0], region.outline[:, 1].min()
         axes.annotate(
@@ -87,48 +75,40 @@ def source_map(
             bbox=_PLATE,
             **_LABEL,
         )
-    mark(axes, views.markers(analysis, band), projection)
-    for axis, title, only in zip(
-        (axes.xaxis, axes.yaxis), projection.titles, projection.only_values, strict=True
+    for axis, title, ticks in zip(
+        (axes.xaxis, axes.yaxis), projection.titles, projection.ticks, strict=True
     ):
         axis.set_label_text(title)
-        if only is not None:
-            axis.set_ticks([only])
+        if ticks:
+            axis.set_ticks(list(ticks), list(ticks.values()))
     axes.set(xlim=projection.limits[:2], ylim=projection.limits[2:])
+    _mark(axes, views.markers(analysis, band), projection)
     heading = f"{words.band_name(analysis, band)}, {analysis.checks.settings.method}"
     axes.set_title(f"{heading}, {projection.subject}\n{projection.viewpoint}", fontsize=10, y=1.0)
     return image
 
 
-def mark(axes: Axes, sources: list[Detection], projection: Projection) -> list[Artist]:
-    """Draws sources with their numbers and ellipses, and returns what it drew."""
-    drawn: list[Artist] = []
+def _mark(axes: Axes, sources: list[Detection], projection: Projection) -> None:
+    """Draws sources with their numbers and ellipses."""
     for confident, marker in ((True, "D"), (False, "x")):
         places = [projection.place(found) for found in sources if found.confident == confident]
         x, y = np.reshape(places, (-1, 2)).T
         size = 10 if confident else 7
-        drawn += axes.plot(x, y, marker, color=MARKER, fillstyle="none", markersize=size)
-    for found in sources[: 2 * views.MOST_CURVES]:
-        at, label = tuple(projection.place(found)), str(found.source)
-        drawn.append(axes.annotate(label, at, (8, 8), color="white", bbox=_PLATE, **_LABEL))
+        axes.plot(x, y, marker, color=views.MARKER, fillstyle="none", markersize=size)
+    axes.apply_aspect()
+    at = np.reshape([projection.place(found) for found in sources], (-1, 2))
+    box, points_per_pixel = axes.bbox, 72 / axes.figure.dpi
+    anchors = (axes.transData.transform(at) - (box.x0, box.y1)) * [1, -1] * points_per_pixel
+    sizes = [(7.0 * len(str(found.source)) + 4, 13.0) for found in sources[: views.MOST_LABELS]]
+    centres = label_places(anchors, sizes, tuple(box.size * points_per_pixel), 7)
+    for found, place, anchor, centre in zip(sources, at, anchors, centres, strict=False):
+        if centre is not None:
+            style = {"color": "white", "bbox": _PLATE, "ha": "center", "va": "center", **_LABEL}
+            offset = tuple((centre - anchor) * [1, -1])
+            axes.annotate(str(found.source), tuple(place), offset, **style)
         if (radii := projection.radii(found)) is not None:
             width, height = 2 * radii
-            drawn.append(axes.add_patch(Ellipse(at, width, height, fill=False, edgecolor=MARKER)))
-    return drawn
-
-
-def map_page(analysis: Analysis, photo: Photo | None) -> tuple[Figure, AxesImage]:
-    """A figure of the `source_map` of all bands with a colour bar, and the map's image."""
-    # A layout engine would draw everything twice, so the margins are set in inches.
-    spans = np.ptp(analysis.grid.picture[0], axis=1)
-    height = 5.2 * float(np.clip(spans[1] / max(spans[0], 1e-9), 0.35, 1.0))
-    figure = Figure(figsize=(7.2, height + 1.2))
-    bottom, tall = 0.6 / (height + 1.2), height / (height + 1.2)
-    axes = figure.add_axes((0.85 / 7.2, bottom, 5.2 / 7.2, tall))
-    image = source_map(axes, analysis, photo=photo)
-    bar = figure.add_axes((6.2 / 7.2, bottom, 0.2 / 7.2, tall))
-    figure.colorbar(image, bar, label=f"Level at each grid point [{analysis.level_unit}]")
-    return figure, image
+            axes.add_patch(Ellipse(place, width, height, fill=False, edgecolor=views.MARKER))
 
 
 def array(axes: Axes, checks: Checks) -> None:

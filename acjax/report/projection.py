@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from acjax.outcome import Analysis, Detection
 from acjax.physics.symmetry import array_shape
+from acjax.report.camera import Camera
 from acjax.report.photo import Photo, refuse_photo
 from acjax.spaces.directions import Directions, angles_deg
 from acjax.spaces.grid import Grid
@@ -35,6 +36,8 @@ class Projection:
         up: 1 if the second rises upwards, else −1.
         titles: Of the two axes.
         only_values: For each axis along which the space has no extent, its one value; else None.
+        camera: If directions are drawn as a camera in the array sees them, that camera.
+        sight: For a photo from the array: the point of the map straight ahead, and its distance.
     """
 
     def __init__(self, analysis: Analysis, photo: Photo | None = None) -> None:
@@ -50,13 +53,58 @@ class Projection:
         ]
         self._offset = space.probes[0] - analysis.checks.mics.mean(axis=0)
         self.across = self.up = 1
-        if photo is not None:
+        self.camera: Camera | None = None
+        self.sight: tuple[float, float, float] | None = None
+        self._photo = photo
+        if photo is not None and photo.from_array:
+            self._look_from(analysis.checks.mics.mean(axis=0), photo)
+        elif photo is not None:
             if isinstance(space, Directions):
                 refuse_photo()
             left, right, bottom, top = photo.extent
             self.across, self.up = 1 if left < right else -1, 1 if bottom < top else -1
         elif not isinstance(space, Lattice) and self._looking @ self._offset < 0:
             self.across = -1  # The side of a body that was searched is the one to look at.
+
+    def _look_from(self, centroid: Float[np.ndarray, "3"], photo: Photo) -> None:
+        if isinstance(self._space, Directions):
+            self.camera, self.sight = Camera(self._space, photo.extent), (0.0, 0.0, 1.0)
+            self.extent, self.only_values = photo.extent, [None, None]
+            self.titles = ["to the right [deg]", "upwards [deg]"]
+            return
+        ahead = float(self._looking @ self._offset / np.linalg.norm(self._looking))
+        x, y = self._space.coordinates(centroid[None])[0, :2]
+        self.across, self.sight = 1 if ahead > 0 else -1, (x, y, abs(ahead))
+
+    @property
+    def photo_extent(self) -> tuple[float, float, float, float]:
+        """The photo's left, right, bottom and top edge on the map."""
+        assert self._photo is not None
+        x, y, distance = self.sight or (0.0, 0.0, 1.0)
+        left, right, bottom, top = (distance * edge for edge in self._photo.extent)
+        turn = self.across if self.sight else 1
+        return x + turn * left, x + turn * right, y + bottom, y + top
+
+    @property
+    def ticks(self) -> list[dict[float, str] | None]:
+        """For each axis, where its labels stand, unless any round numbers will do."""
+        if self.camera:
+            return [*self.camera.ticks]
+        return [None if only is None else {only: f"{only:g}"} for only in self.only_values]
+
+    def drawn(self, image: Float[np.ndarray, "nx ny"]) -> Float[np.ndarray, "mx my"]:
+        """An `image_of` the space, as it fills the `extent`."""
+        return self.camera.picture(image) if self.camera else image
+
+    def position(self, at: Float[np.ndarray, "2"]) -> Float[np.ndarray, "3"]:
+        """The point of the space that is drawn there; of a volume, midway through its depth."""
+        space = self._space
+        if self.camera:
+            return self.camera.positions(at[None])[0]
+        if isinstance(space, Lattice):
+            return space.position(np.append(at, space.bounds[2].mean()))
+        gaps = np.linalg.norm(space.coordinates(space.points)[:, :2] - at, axis=1)
+        return space.points[gaps.argmin()]
 
     @property
     def limits(self) -> tuple[float, ...]:
@@ -76,10 +124,14 @@ class Projection:
 
     def place(self, found: Detection) -> Float[np.ndarray, "2"]:
         """Where a source is drawn."""
+        if self.camera:
+            return self.camera.place(found.position)
         return self._space.coordinates(found.position[None])[0, :2]
 
     def radii(self, found: Detection) -> Float[np.ndarray, "2"] | None:
         """Of its 95% ellipse, if it has one."""
+        if self.camera:
+            return None
         std = found.direction_std_deg if isinstance(self._space, Directions) else found.position_std
         if std is not None and not isinstance(self._space, Directions):
             # The variances along the axes that give those of x, y and z. Axes that are turned by
@@ -107,6 +159,8 @@ class Projection:
     @property
     def viewpoint(self) -> str:
         """From where the map shows the space."""
+        if self.camera:
+            return f"Seen from the array, looking towards {_heading(self.camera.axes[2])}"
         if isinstance(self._space, Directions):
             return f"Seen from outside: {_ANGLES}"
         towards = f"towards {_heading(self._looking)}"

@@ -79,6 +79,11 @@ class Surface(Space):
         return self._spread.points - self._origin
 
     @property
+    def triangles(self) -> np.ndarray:
+        """The corners of each face in m, with shape (face, 3, 3)."""
+        return self._mesh.triangles - self._origin
+
+    @property
     def step(self) -> float:
         return self._step
 
