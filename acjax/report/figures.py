@@ -61,7 +61,7 @@ def source_map(
         interpolation="nearest",
         alpha=None if photo is None else 0.7,
     )
-    for region, *_ in [] if projection.camera else analysis.regions:
+    for region in views.outlines(analysis, projection):
         axes.add_patch(Polygon(region.outline, fill=False, edgecolor="white", linestyle="--"))
         corner = region.centre[0], region.outline[:, 1].min()
         axes.annotate(
@@ -106,6 +106,8 @@ def _mark(axes: Axes, sources: list[Detection], projection: Projection) -> None:
             style = {"color": "white", "bbox": _PLATE, "ha": "center", "va": "center", **_LABEL}
             offset = tuple((centre - anchor) * [1, -1])
             axes.annotate(str(found.source), tuple(place), offset, **style)
+        if (ends := projection.ends(found)) is not None:
+            axes.plot(*ends.T, color=views.MARKER)
         if (radii := projection.radii(found)) is not None:
             width, height = 2 * radii
             axes.add_patch(Ellipse(place, width, height, fill=False, edgecolor=views.MARKER))
@@ -140,7 +142,7 @@ def region_spectra(axes: Axes, analysis: Analysis) -> None:
 
 def _spectra(axes: Axes, analysis: Analysis, curves: list[views.Curve]) -> None:
     frequencies, lines = analysis.frequencies, []
-    for _, level_db, doubtful in curves:
+    for _, level_db, doubtful, *_ in curves:
         levels = np.where(np.isfinite(level_db), level_db, np.nan)
         (line,) = axes.plot(frequencies, levels, "o-")
         axes.plot(frequencies[doubtful], levels[doubtful], "o", color=line.get_color(), mfc="white")

@@ -28,6 +28,7 @@ _WHY_EMPTY = {
     "Elevation": "not measurable",
     "Beam width": "no main lobe",
     "Side lobe": "none in the region",
+    "Floor": "no noise",
     "Explained": "only noise",
 }
 
@@ -95,7 +96,7 @@ def picture(analysis: Analysis, projection: Projection, photo: Photo | None) -> 
         "marker": views.MARKER,
         "regions": [
             {"name": region.name, "outline": region.outline.round(5)}
-            for region, *_ in ([] if projection.camera else analysis.regions)
+            for region in views.outlines(analysis, projection)
         ],
         "photo": photo and _photo(photo, projection),
     }
@@ -158,25 +159,35 @@ def table(listing: words.Listing) -> Record:
 
 
 def _marker(analysis: Analysis, found: Detection, projection: Projection) -> Record:
-    radii = projection.radii(found)
+    radii, ends = projection.radii(found), projection.ends(found)
     return {
         "number": found.source,
         "at": projection.place(found).round(5),
         "position": found.position.round(5),
         "level": analysis.level_db(found.power).round(3),
         "radii": None if radii is None else radii.round(6),
+        "ends": None if ends is None else ends.round(5),
         "confident": found.confident,
     }
 
 
 def _level_note(analysis: Analysis) -> str:
-    note = "Each level is what the source alone gives at the centre of the array"
+    distance, impedance, *_ = analysis.scale
+    place = f"{distance:g} m from it" if distance else "at the centre of the array"
+    meaning = "the source's sound power" if impedance else f"what the source alone gives {place}"
+    note = f"Each level is {meaning}"
     spread = any(found.level_std_db is not None for found in analysis.sources)
     return note + ("; ± is one standard deviation." if spread else ". This method gives no ±.")
 
 
 def _curve(curve: views.Curve) -> Record:
-    return {"name": curve.name, "levels": curve.level_db.round(3), "doubtful": curve.doubtful}
+    return {
+        "name": curve.name,
+        "levels": curve.level_db.round(3),
+        "doubtful": curve.doubtful,
+        "spread": curve.std_db.round(3) if np.any(curve.std_db > 0) else None,
+        "floor": curve.floor_db.round(3) if np.isfinite(curve.floor_db).any() else None,
+    }
 
 
 def _solid(analysis: Analysis, shown: list[int | None]) -> Record | None:
@@ -187,7 +198,7 @@ def _solid(analysis: Analysis, shown: list[int | None]) -> Record | None:
     maps = analysis.maps.reshape(len(analysis.maps), -1)
     shares = (maps / np.maximum(maps.max(axis=1, keepdims=True), 1e-35)).max(axis=0)
     kept = np.argsort(-shares)[: min(_MOST_SOLID_POINTS, _MOST_PIXELS // len(shown))]
-    powers = [maps[:, kept].sum(axis=0) if band is None else maps[band, kept] for band in shown]
+    powers = [views.band_map(analysis, band).flat[kept] for band in shown]
     triangles = space.triangles if isinstance(space, Surface) else np.empty(0)
     return {
         "points": space.points[kept].round(4),

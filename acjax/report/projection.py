@@ -124,9 +124,16 @@ class Projection:
 
     def place(self, found: Detection) -> Float[np.ndarray, "2"]:
         """Where a source is drawn."""
+        return self._flat(found.position)
+
+    def ends(self, found: Detection) -> Float[np.ndarray, "2 2"] | None:
+        """Where the ends of a line source are drawn."""
+        return None if found.ends is None else np.array([*map(self._flat, found.ends)])
+
+    def _flat(self, position: Float[np.ndarray, "3"]) -> Float[np.ndarray, "2"]:
         if self.camera:
-            return self.camera.place(found.position)
-        return self._space.coordinates(found.position[None])[0, :2]
+            return self.camera.place(position)
+        return self._space.coordinates(position[None])[0, :2]
 
     def radii(self, found: Detection) -> Float[np.ndarray, "2"] | None:
         """Of its 95% ellipse, if it has one."""

@@ -113,9 +113,9 @@ class Sheet:
 
     def _mark(self, draw: ImageDraw.ImageDraw, sources: Sequence[Detection]) -> None:
         named, r = [], _MARKER_RADIUS
-        for region, *_ in [] if self._projection.camera else self._analysis.regions:
+        for region in views.outlines(self._analysis, self._projection):
             corners = self._pixel(region.outline)
-            draw.polygon(corners.ravel().tolist(), outline="white", width=2)
+            draw.line([*corners.ravel(), *corners[0]], "white", 2)
             named.append((region.name[:40], (corners[:, 0].mean(), corners[:, 1].max())))
         for found in sources:
             x, y = at = self._pixel(self._projection.place(found))
@@ -125,6 +125,8 @@ class Sheet:
             cross = [(x - 6, y - 6, x + 6, y + 6), (x - 6, y + 6, x + 6, y - 6)]
             for line in diamond if found.confident else cross:
                 draw.line(line, views.MARKER, 2)
+            if (ends := self._projection.ends(found)) is not None:
+                draw.line(self._pixel(ends).ravel().tolist(), views.MARKER, 3)
             if (radii := self._projection.radii(found)) is not None:
                 reach = np.minimum(radii * abs(self._scale), 2 * _SIDE)
                 draw.ellipse([*(at - reach), *(at + reach)], outline=views.MARKER)

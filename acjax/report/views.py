@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
+from acjax.io.regions import Region
 from acjax.outcome import Analysis, Detection, Moment, best_placed, coarser
 from acjax.report.projection import Projection
 from acjax.report.readable import readable, reads_peaks
@@ -23,23 +24,30 @@ MOST_CURVES, MOST_LABELS = 10, 20
 
 
 class Curve(NamedTuple):
-    """A spectrum: −inf where there is no level, and `doubtful` where the level is flagged."""
+    """A spectrum: −inf where there is no level, and `doubtful` where the level is flagged.
+
+    `std_db` is its standard deviation, and `floor_db` the least level that could be told: a
+    region's floor, or the most that a source can have in a band in which it is too faint to list.
+    """
 
     name: str
     level_db: Float[np.ndarray, " band"]
     doubtful: Bool[np.ndarray, " band"]
+    std_db: Float[np.ndarray, " band"]
+    floor_db: Float[np.ndarray, " band"]
 
 
 def markers(analysis: Analysis, band: int | None) -> list[Detection]:
     """The sources of one band; for all bands, each source from the band that places it best."""
     if band is not None:
         return [found for found in analysis.sources if found.band == band]
-    return overall(analysis)
+    return list(analysis.overall)
 
 
-def overall(analysis: Analysis) -> list[Detection]:
-    """Each source once, loudest first, with its power over all bands."""
-    return summed(analysis.sources)
+def outlines(analysis: Analysis, projection: Projection) -> list[Region]:
+    """The regions to draw: a join has no outline but those of its parts."""
+    regions = [] if projection.camera else [spectrum.region for spectrum in analysis.regions]
+    return [region for region in regions if not region.joined]
 
 
 def summed(sources: Sequence[Detection]) -> list[Detection]:
@@ -52,6 +60,13 @@ def summed(sources: Sequence[Detection]) -> list[Detection]:
     ]
 
 
+def band_map(analysis: Analysis, band: int | None) -> Float[np.ndarray, "*shape"]:
+    """The power at each point in one band, or over all."""
+    if band is None:
+        return np.tensordot(analysis.band_weights.astype(analysis.maps.dtype), analysis.maps, 1)
+    return analysis.maps[band]
+
+
 def map_levels(
     analysis: Analysis, band: int | None, most: int, projection: Projection
 ) -> Float[np.ndarray, "ny nx"]:
@@ -61,12 +76,13 @@ def map_levels(
         return coarser(image_of(power, analysis.grid), most)
 
     bands = range(len(analysis.maps)) if band is None else [band]
+    weights = analysis.band_weights if band is None else np.ones(1)
     if reads_peaks(analysis):
-        power = image(analysis.maps.sum(axis=0) if band is None else analysis.maps[band])
+        power = image(band_map(analysis, band))
     else:
         power = sum(
-            readable(image(analysis.maps[each]), markers(analysis, each), analysis, each)
-            for each in bands
+            weight * readable(image(analysis.maps[each]), markers(analysis, each), analysis, each)
+            for each, weight in zip(bands, weights, strict=True)
         )
     return image_levels(analysis, projection.drawn(power))
 
@@ -96,20 +112,27 @@ def top_level(levels: np.ndarray) -> float:
 def source_curves(analysis: Analysis) -> list[Curve]:
     """The spectra of the strongest sources."""
     count = min(max((found.source for found in analysis.sources), default=0), MOST_CURVES)
-    power = np.zeros((count, len(analysis.frequencies)))
+    power, std, bound = np.zeros((3, count, len(analysis.frequencies)))
     doubtful = np.zeros(power.shape, bool)
-    for found in analysis.sources:
-        if found.source <= count:
-            power[found.source - 1, found.band] = found.power
-            doubtful[found.source - 1, found.band] = not found.confident
-    return [
-        Curve(f"Source {i + 1}", analysis.level_db(power[i]), doubtful[i]) for i in range(count)
-    ]
+    for found in (found for found in analysis.sources if found.source <= count):
+        cell = found.source - 1, found.band
+        power[cell], std[cell] = found.power, found.level_std_db or 0
+        doubtful[cell] = not found.confident
+    for found in (found for found in analysis.bounds if found.source <= count):
+        bound[found.source - 1, found.band] = found.power
+    curves = zip(analysis.level_db(power), doubtful, std, analysis.level_db(bound), strict=True)
+    return [Curve(f"Source {number}", *curve) for number, curve in enumerate(curves, 1)]
 
 
 def region_curves(analysis: Analysis) -> list[Curve]:
     """The spectrum of each region."""
     return [
-        Curve(region.name, analysis.level_db(power), np.array([bool(marks) for marks in flags]))
-        for region, power, flags, *_ in analysis.regions
+        Curve(
+            each.region.name + " (per m)" * bool(each.region.length),
+            analysis.level_db(each.power),
+            np.array([bool(marks) for marks in each.flags]),
+            each.level_std_db,
+            analysis.level_db(each.floor),
+        )
+        for each in analysis.regions
     ]

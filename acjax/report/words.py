@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acjax.outcome import FLAGS, Analysis, Checks
+from acjax.outcome import FLAGS, Analysis, Checks, Detection
 from acjax.report.records import places
 from acjax.spaces.directions import Directions
 from acjax.spaces.grid import Grid
@@ -106,30 +106,25 @@ def warnings(checks: Checks) -> list[str]:
 
 def source_listing(analysis: Analysis) -> Listing:
     """A row for each source in each band."""
-
-    def figure(value: float, std: float | None, digits: int) -> str:
-        if math.isnan(value):
-            return "–"
-        # Rounded up, so that a small one does not show as zero.
-        spread = f" ±{np.ceil(std * 10**digits) / 10**digits:.{digits}f}" if std and std > 0 else ""
-        return f"{value:z.{digits}f}{spread}"
-
     titles, shown, digits = ["x [m]", "y [m]", "z [m]"], slice(3), 3
     if isinstance(analysis.grid, Directions):
         titles, shown, digits = ["Azimuth [deg]", "Elevation [deg]"], slice(3, 5), 1
-    rows = []
+    rows, shaped = [], any(found.kind not in ("", "point") for found in analysis.sources)
     for found in analysis.sources:
         place = np.transpose(places(analysis, found))[shown]
         rows.append(
             [
                 str(found.source),
                 f"{analysis.frequencies[found.band]:.6g}",
-                *(figure(value, std, digits) for value, std in place),
-                figure(float(analysis.level_db(found.power)), found.level_std_db, 1),
+                *(_figure(value, std, digits) for value, std in place),
+                _figure(float(analysis.level_db(found.power)), found.level_std_db, 1),
+                *[_kind(found)] * shaped,
                 " ".join(found.flags),
             ]
         )
-    return Listing(("Source", "Hz", *titles, analysis.level_unit, "Flags"), rows)
+    return Listing(
+        ("Source", "Hz", *titles, analysis.level_unit, *["Kind"] * shaped, "Flags"), rows
+    )
 
 
 def band_listing(checks: Checks, explained: np.ndarray | None = None) -> Listing:
@@ -151,13 +146,17 @@ def band_listing(checks: Checks, explained: np.ndarray | None = None) -> Listing
 def region_listing(analysis: Analysis) -> Listing:
     """A row for each region in each band."""
     rows = [
-        [region.name, f"{frequency:.6g}", _finite(level, "z.1f"), " ".join(marks)]
-        for region, power, flags, *_ in analysis.regions
-        for frequency, level, marks in zip(
-            analysis.frequencies, analysis.level_db(power), flags, strict=True
-        )
+        [
+            each.region.name + " (per m)" * bool(each.region.length),
+            f"{frequency:.6g}",
+            _figure(float(analysis.level_db(each.power[band])), each.level_std_db[band], 1),
+            _finite(float(analysis.level_db(each.floor[band])), "z.1f"),
+            " ".join(each.flags[band]),
+        ]
+        for each in analysis.regions
+        for band, frequency in enumerate(analysis.frequencies)
     ]
-    return Listing(("Region", "Hz", analysis.level_unit, "Flags"), rows)
+    return Listing(("Region", "Hz", analysis.level_unit, "Floor", "Flags"), rows)
 
 
 def legend(*listings: Listing) -> dict[str, str]:
@@ -168,3 +167,16 @@ def legend(*listings: Listing) -> dict[str, str]:
 
 def _finite(value: float, form: str) -> str:
     return format(value, form) if math.isfinite(value) else "–"
+
+
+def _figure(value: float, std: float | None, digits: int) -> str:
+    if not math.isfinite(value):
+        return "–"
+    known = std is not None and 0 < std < math.inf
+    # Rounded up, so that a small one does not show as zero.
+    spread = f" ±{np.ceil(std * 10**digits) / 10**digits:.{digits}f}" if std and known else ""
+    return f"{value:z.{digits}f}{spread}"
+
+
+def _kind(found: Detection) -> str:
+    return found.kind + (f", {found.size_m:.2g} m" if found.size_m else "")

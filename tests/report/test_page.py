@@ -51,7 +51,8 @@ def test_it_opens_with_the_loudest_source_over_all_bands_and_the_doubts(show, an
     total = 10 * np.log10(sum(10 ** ((scene.LEVEL + step) / 10) for step in (-1, 0, 1)))
     x, y, z, level, lead = map(float, re.findall(r"-?\d+\.\d+", sentence))
     np.testing.assert_allclose((x, y, z), scene.SOURCE, atol=0.015)
-    np.testing.assert_allclose((level, lead), (total, 6), atol=0.7)
+    assert level == pytest.approx(total, abs=0.3)
+    assert level - lead == pytest.approx(analysis.level_db(analysis.overall[1].power), abs=0.11)
     assert column(page, "#ranking", "Source") == ["1", "2"]
     assert "Channel 7 is dead" in page.inner_text("#warnings")
     assert "-0.5:0.5,-0.5:0.5" in page.inner_text("#settings")

@@ -27,8 +27,8 @@ const terms = (entries, id) => el("dl", { id }, Object.entries(entries).flatMap(
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const colourOf = (index) => PALETTE[index % PALETTE.length];
 
-// Plotly reads a few HTML tags in its text.
-const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+// Plotly reads a few HTML tags, and TeX between dollar signs, in its text.
+const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll("$", "&#36;");
 const axisTitle = (text) => ({ text: plain(text), standoff: 6, font: FONT });
 const fileName = (text) => text.replace(/[^\p{L}\p{N}.-]+/gu, "-").replace(/^-|-$/g, "");
 

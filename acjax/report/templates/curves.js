@@ -14,7 +14,7 @@ function curveFigure(id, label, describe, choose = null) {
         ...(spread && { error_y: { array: spread, thickness: 1, width: 2, color: colour } }),
         hoverinfo: "text", hovertext: y.map((value, i) => (value === null ? "" : plain(`${name}: ${hover(x[i], value)}`))),
       },
-      ...(floor ? [{ type: "scatter", mode: "lines", x, y: floor, line: { color: colour, width: 1, dash: "dot" }, showlegend: false, hoverinfo: "skip" }] : []),
+      ...(floor ? [{ type: "scatter", mode: "lines+markers", meta: key, x, y: floor, opacity: 0.6, line: { color: colour, width: 1, dash: "dot" }, marker: { symbol: "triangle-down-open", size: 6 }, showlegend: false, hoverinfo: "skip" }] : []),
     ]);
     const widest = 60 + 7 * Math.max(...traces.map(({ name }) => name?.length ?? 0), 0);
     const keyHeight = Math.min(20 * Math.ceil(curves.length / Math.max(Math.floor((width - 20) / widest), 1)), 160) + 10;
@@ -33,12 +33,14 @@ function curveFigure(id, label, describe, choose = null) {
 // What `curveFigure` needs for spectra, with the band of index `band` marked.
 function spectra(name, curves, frequencies, unit, width, band = -1, chosen = null) {
   const x = frequencies.map(Math.log2);
+  const levels = curves.slice(0, 30).flatMap((curve) => curve.levels).filter((level) => level !== null);
   const margin = (x.at(-1) - x[0]) / 25 || 0.5;
   return {
     name, chosen, cursor: x[band] ?? null,
     curves: curves.map((curve, index) => ({ colour: colourOf(index), ...curve, x, y: curve.levels })),
     xaxis: { title: axisTitle("Frequency [Hz]"), range: [x[0] - margin, x.at(-1) + margin], ...frequencyTicks(frequencies, width - 100) },
-    yaxis: { title: axisTitle(`Level [${unit}]`) },
+    // Wide bars and low floors must not squeeze the levels themselves.
+    yaxis: { title: axisTitle(`Level [${unit}]`), ...(levels.length && { autorangeoptions: { clipmin: Math.min(...levels) - 15, clipmax: Math.max(...levels) + 6 } }) },
     hover: (octave, level) => `${level.toFixed(1)} ${unit} at ${+(2 ** octave).toPrecision(6)} Hz`,
   };
 }

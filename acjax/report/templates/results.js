@@ -24,6 +24,7 @@ class Results {
       curveFigure(id, name, (width) => spectra(name, curves(), this.data.frequencies, this.data.unit, width, this.view.band ?? -1, this.chosen), choose);
     this.sourceSpectra = spectraOf("source-spectra", "Source spectra", () => this.data.sourceCurves, (number, band) => this.selectBand(band, number));
     this.regionSpectra = spectraOf("region-spectra", "Region spectra", () => this.data.regionCurves, (_, band) => this.selectBand(band));
+    this.spectraNote = caption();
     this.regionNote = caption();
     this.solid = solidFigure(() => ({ data: this.data, view: this.view, index: this.index, range: this.map.range }));
     this.time = new TimeView();
@@ -35,8 +36,7 @@ class Results {
       answer: el("section", { id: "answer", "aria-label": "The answer" }, el("div", {}, this.sentence, this.ranking.element, this.players), this.doubts),
       map: section("map-section", "Map", this.map.element),
       sources: section("source-section", "Sources", controls(this.sources.saveButton, saveAll), this.sources.element, this.sourceNote, this.legend),
-      spectra: section("spectra-section", "Source spectra", controls(this.sourceSpectra.saveButton), this.sourceSpectra.element,
-        caption("The ten loudest sources at most. A hollow point is doubtful, and a gap is a band in which the source was not found. Click a point to see its band.")),
+      spectra: section("spectra-section", "Source spectra", controls(this.sourceSpectra.saveButton), this.sourceSpectra.element, this.spectraNote),
       solid: section("solid-section", "In three dimensions", el("details", {}, el("summary", {}, "Show, and drag to turn"), controls(this.solid.saveButton), this.solid.element)),
       regionSpectra: section("region-spectra-section", "Region spectra", controls(this.regionSpectra.saveButton), this.regionSpectra.element, this.regionNote),
       regions: section("region-section", "Region levels", controls(this.regions.saveButton), this.regions.element),
@@ -71,10 +71,16 @@ class Results {
     this.bands.show(data.bands, "resolution", [...data.frequencies.keys()]);
     this.facts.replaceChildren(terms(data.facts, "facts"), el("h2", {}, "Settings"), terms(data.settings, "settings"));
     this.arrayNote.textContent = `${data.array.caption}.`;
+    this.spectraNote.textContent = [
+      "The ten loudest sources at most. A hollow point is doubtful, and a gap is a band in which the source was not found.",
+      data.sourceCurves.some(({ floor }) => floor) && "A triangle is the most that it can have there.",
+      data.sourceCurves.some(({ spread }) => spread) && "Bars are one standard deviation.",
+      "Click a point to see its band.",
+    ].filter(Boolean).join(" ");
     this.regionNote.textContent = [
       "A hollow point is flagged, and a gap is a band in which nothing was found in the region.",
       regionCurves.some(({ spread }) => spread) && "Bars are one standard deviation.",
-      regionCurves.some(({ floor }) => floor) && "A dotted line is the floor, under which a region's level cannot be told.",
+      regionCurves.some(({ floor }) => floor) && "A dotted line with triangles is the floor, under which a region's level cannot be told.",
     ].filter(Boolean).join(" ");
     this.parts.spectra.hidden = !data.sourceCurves.length || data.frequencies.length < 2;
     this.parts.regions.hidden = !regionCurves.length;
