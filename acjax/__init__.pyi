@@ -48,6 +48,7 @@ from .results import Sources as Sources
 from .results import Spectra as Spectra
 from .results import level_db as level_db
 from .runs.analyse import analyse as analyse
+from .runs.compare import compare as compare
 from .runs.stream import Stream as Stream
 from .settings import Settings as Settings
 from .spaces.directions import Directions as Directions

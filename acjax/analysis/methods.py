@@ -102,7 +102,11 @@ def run_method(
 
 
 def band_problem(
-    method: Method, band: BandSpectra, array: Propagation, points: np.ndarray, part: slice
+    method: Method,
+    band: BandSpectra,
+    array: Propagation,
+    points: np.ndarray,
+    part: slice = slice(None),
 ) -> tuple[Problem, dict[str, Any]]:
     """Some of a band's bins with the chosen diagonal and shading, and the options for `maps`."""
     options, frequencies = dict(method.chosen), band.frequencies[part]
@@ -136,7 +140,7 @@ def _with_fitted_levels(
     if not len(found.power):
         return found
     points = in_chunks(found.position[:MOST_PEAKS], MOST_PEAKS)[0]
-    problem, _ = band_problem(method, band, array, points, slice(None))
+    problem, _ = band_problem(method, band, array, points)
     fitted = band.weights @ np.asarray(optimum(problem, None))
     # The points that fill up the list repeat its first ones.
     power = np.bincount(np.arange(MOST_PEAKS) % len(found.power), fitted)

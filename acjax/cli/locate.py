@@ -64,6 +64,8 @@ def run(
         refuse_photo()
     picture = report.read_photo(photo, photo_extent) if photo and photo_extent else None
     jobs = io.group_inputs(inputs)
+    if settings.compares:
+        return _compare(jobs, settings, output, picture, as_json)
     if len(jobs) == 1:
         check_output(output, settings)
     with terminal.progress() as progress:
@@ -100,3 +102,28 @@ def run(
     for error in errors:
         click.echo(f"acjax: {error}", err=True)
     return int(bool(errors))
+
+
+def _compare(jobs: list[Any], settings: Settings, output: str, photo: Any, as_json: bool) -> int:
+    from acjax.cli import terminal
+    from acjax.report import comparison, words
+    from acjax.runs.compare import compare, variants
+
+    if len(jobs) > 1:
+        raise InputError("Methods are compared on one recording. Give one input, or one method.")
+    comparison.check_comparison_output(output, variants(settings))
+    with terminal.progress() as progress:
+        keep_compiled_code()
+        analyses = compare(jobs[0], settings, progress=progress)
+        progress("Writing", 1.0)
+        record = comparison.save_comparison(analyses, output, photo=photo)
+    if as_json:
+        terminal.show_json(record)
+        return 0
+    terminal.show_terms(words.facts(next(iter(analyses.values())).checks))
+    terminal.show_listing(table := comparison.listing(analyses))
+    legend = [f"{flag}: {meaning}." for flag, meaning in words.legend(table).items()]
+    for line in ["", *legend, *comparison.findings(analyses)]:
+        terminal.say(line)
+    terminal.say(f"The comparison is {Path(output, 'report.html')}")
+    return 0

@@ -1,0 +1,132 @@
+"""The files of several methods on one input: a folder for each, and their maps side by side."""
+
+import base64
+import math
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from acjax.io.files import PathLike
+from acjax.outcome import Analysis
+from acjax.report import records, words
+from acjax.report.folder import check_folder, publishing, read_manifest, write_manifest
+from acjax.report.outputs import RUN_MANIFEST, check_output, save
+from acjax.report.photo import Photo
+from acjax.report.records import Record
+from acjax.settings import Settings
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_NAMES = ["sources.csv", "regions.csv", "comparison.png", "report.html"]
+_COLUMNS = 4
+_PANEL_INCHES = 3.3
+
+
+def folder_name(label: str) -> str:
+    """A name such as "music:count=6" as one that every file system takes: "music_count-6"."""
+    return re.sub(r"[^\w.-]", "-", label.replace(":", "_"))
+
+
+def check_comparison_output(folder: PathLike, variants: Mapping[str, Settings]) -> None:
+    """Refuses, before any work is done, a folder that `save_comparison` would refuse."""
+    check_folder(folder, RUN_MANIFEST, _NAMES)
+    for label, settings in variants.items():
+        check_output(Path(folder, folder_name(label)), settings)
+
+
+def save_comparison(
+    analyses: Mapping[str, Analysis], folder: PathLike, *, photo: Photo | None = None
+) -> Record:
+    """Writes each analysis of `acjax.compare` to a subfolder, and what compares them to `folder`.
+
+    Returns:
+        The contents of run.json, with the record of each of the `methods`.
+    """
+    from acjax.report.figures import any_glyphs
+
+    root, names = Path(folder), {label: folder_name(label) for label in analyses}
+    check_comparison_output(root, {label: each.checks.settings for label, each in analyses.items()})
+    _claim(root, names.values())
+    runs = {label: save(analyses[label], root / name, photo=photo) for label, name in names.items()}
+    with publishing(root, RUN_MANIFEST) as staging:
+        for table, columns in (
+            ("sources", records.SOURCE_COLUMNS),
+            ("regions", records.REGION_COLUMNS),
+        ):
+            rows = [{"method": label} | row for label, run in runs.items() for row in run[table]]
+            if rows or table == "sources":
+                records.write_csv(staging / f"{table}.csv", ("method", *columns), rows)
+        with any_glyphs():
+            side_by_side(analyses, photo=photo).savefig(staging / "comparison.png", dpi=100)
+        page = _page(analyses, (staging / "comparison.png").read_bytes())
+        (staging / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
+        return write_manifest(staging, RUN_MANIFEST, {"methods": runs}, names.values())
+
+
+def _claim(root: Path, names: Collection[str]) -> None:
+    """Withdraws the last run's tables, which are about to be wrong, and claims the subfolders."""
+    folders = {*names, *map(str, read_manifest(root, RUN_MANIFEST)["folders"])}
+    with publishing(root, RUN_MANIFEST) as staging:
+        write_manifest(staging, RUN_MANIFEST, {"unfinished": True}, folders)
+
+
+def side_by_side(analyses: Mapping[str, Analysis], *, photo: Photo | None = None) -> "Figure":
+    """A figure with the map of each analysis over all bands, each on its own colour scale."""
+    from matplotlib.figure import Figure
+
+    from acjax.report.figures import source_map
+
+    rows = math.ceil(len(analyses) / _COLUMNS)
+    columns = math.ceil(len(analyses) / rows)
+    size = _PANEL_INCHES * columns, 0.85 * _PANEL_INCHES * rows + 0.3
+    figure = Figure(figsize=size, layout="compressed")
+    for index, (label, analysis) in enumerate(analyses.items()):
+        axes = figure.add_subplot(rows, columns, index + 1)
+        figure.colorbar(source_map(axes, analysis, photo=photo)).ax.tick_params(labelsize=8)
+        name, _, options = label.partition(":")
+        axes.set_title(f"{name}\n{options.replace(':', ', ')}".strip(), fontsize=9)
+        axes.tick_params(labelsize=8)
+        axes.label_outer()
+    figure.suptitle(f"{words.band_name(analysis, None)}, {analysis.level_unit}", fontsize=10)
+    return figure
+
+
+def listing(analyses: Mapping[str, Analysis]) -> words.Listing:
+    """A row for each method: its number of sources, and the loudest of them in any band."""
+    rows = []
+    for label, analysis in analyses.items():
+        (_, *titles), found = words.source_listing(analysis)
+        powers = [each.power for each in analysis.sources]
+        loudest = found[powers.index(max(powers))][1:] if powers else [""] * len(titles)
+        rows.append([label, str(len({each.source for each in analysis.sources})), *loudest])
+    return words.Listing(("Method", "Sources", *titles), rows)
+
+
+def findings(analyses: Mapping[str, Analysis]) -> list[str]:
+    """The warnings of all analyses; one that not all of them have names its methods."""
+    have: dict[str, list[str]] = {}
+    for label, analysis in analyses.items():
+        for warning in words.warnings(analysis.checks):
+            have.setdefault(warning, []).append(label)
+    return [
+        warning if len(labels) == len(analyses) else f"{', '.join(labels)}: {warning}"
+        for warning, labels in have.items()
+    ]
+
+
+def _page(analyses: Mapping[str, Analysis], picture: bytes) -> str:
+    import jinja2
+
+    checks, table = next(iter(analyses.values())).checks, listing(analyses)
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("acjax.report"), autoescape=True)
+    return environment.get_template("comparison.html").render(
+        title=words.input_name(checks.inputs),
+        facts=words.facts(checks),
+        warnings=findings(analyses),
+        picture=base64.b64encode(picture).decode(),
+        table=table,
+        legend=words.legend(table),
+        folder_name=folder_name,
+    )
