@@ -27,7 +27,7 @@ from acjax.spaces.space import Space
 
 # The chance that noise passes for a source: at one of a map's thousand or so independent places;
 # on a line or as a diffuse field, which are one trial each; and next to a source that has passed.
-_ANYWHERE, _GIVEN, _ADJOINING = 1e-6, 1e-4, 2e-2
+_ANYWHERE, _GIVEN, _ADJOINING = 1e-6, 1e-4, 1e-2
 # What the fit leaves unexplained imitates a source by up to so many times its RMS over the map.
 _CLUTTER = 3
 _DYNAMIC_RANGE = 1e-3  # no array's channels match well enough to see further than 30 dB down
@@ -181,10 +181,11 @@ class BandFit:
         mics, weights, model = self._mics, self._band.weights, self._matrices(x)
         self._residual = self._cross - model
         autopowers = np.hstack([self._shape_autopowers[:, kept], (abs(vectors) ** 2).mean(axis=2)])
-        # The diffuse field is no source, and scatters like noise.
-        of_sources = (x * autopowers)[:, int(kept[0]) :].sum(axis=1)
+        of_sources = (x * autopowers)[:, int(kept[0]) :]
         taken_off = np.einsum("fii->f", self._background).real / mics
-        self._noise = np.maximum(np.einsum("fii->f", self._csm).real / mics - of_sources, 0)
+        # All sound scatters the cross-spectra, but the fit follows each source's own scatter.
+        heard = np.maximum(np.einsum("fii->f", self._csm).real / mics, 0)
+        self._noise = np.sqrt(np.maximum(heard**2 - (of_sources**2).sum(axis=1), 0))
         self._diffuse = np.float32(x[:, 0] if kept[0] else np.zeros(len(x)))
         scatter = (self._noise + taken_off) ** 2 / self._snapshots
         scatter += taken_off**2 / self._background_snapshots
@@ -287,8 +288,12 @@ class BandFit:
         norms = [self._norms[1 + line] * self._lines[line].energy for line in lines]
         of_points = heard.energy(self._probes) * np.sqrt(heard.cross_share(self._probes))
         self._per_amplitude = self._unit / np.append(norms, of_points)
-        powers = np.maximum(self._band.weights @ x, 0)[int(kept[0]) :] * self._per_amplitude
-        of_lines, powers = np.split(powers, [len(lines)])
+        amplitudes = np.maximum(self._band.weights @ x, 1e-30)[int(kept[0]) :]
+        # Placed where it is highest along two axes, a monopole reads σ² / x too high.
+        averages = self._snapshots * self._band.independent_bins
+        variance = (self._band.weights @ self._noise) ** 2 / averages
+        amplitudes[len(lines) :] /= 1 + variance / amplitudes[len(lines) :] ** 2
+        of_lines, powers = np.split(amplitudes * self._per_amplitude, [len(lines)])
         # Monopoles of like power in a row stand for a source that fills the gaps between them.
         gaps, widths = cdist(points, points), self._widths(points)[:, :2]
         fellows = (gaps > 0) & (gaps < _GAP * widths.max(axis=1)) & (powers > powers[:, None] / 5)

@@ -76,6 +76,18 @@ class RegionLevel(NamedTuple):
         return self._replace(power=power, std_db=half_width / 1.96)
 
 
+class _Heard(NamedTuple):
+    """The points of all parts of a fit; their power, which includes what is `made_up` for short
+    blocks; their `gain` to the scale of the results; and which of them lie in the space.
+    """
+
+    points: Float[np.ndarray, "point 3"]
+    power: Float[np.ndarray, " point"]
+    made_up: Float[np.ndarray, " point"]
+    gain: Float[np.ndarray, " point"]
+    in_view: np.ndarray
+
+
 class RegionMeter:
     """The level of each region of one space in a band.
 
@@ -238,36 +250,22 @@ class RegionMeter:
         scan = SteeringVectors(array, self._points[scanned])
         fit = BandFit(band.subtracted(), array, centred, scan, seeds, lines)
         at_points, on_lines = fit.floors()
-        places = np.reshape([part.weights @ part.points for part in fit.parts], (-1, 3))
-        in_view = centred.in_view(places, array.radius, beam / 4) if fit.parts else np.empty(0)
-        samples = [self._samples(part) for part in fit.parts]
-        made_up = self._block_gains(fit.parts, band, array)
-        of_parts = np.array([part.power for part in fit.parts]) * made_up
-        gains, levels = self._gain(places), []
+        heard, levels = self._heard(fit.parts, band, array, beam), []
         for index, (region, (cells, _)) in enumerate(zip(self._regions, self._cells, strict=True)):
             floors = at_points[np.isin(scanned, np.append(cells, self._nearest(scanned, cells)))]
             if region.length:
                 floors = np.hypot.reduce(on_lines[[*map(self._lines.index, region.lines)]])
-            shares = in_view * self._part_shares(region, fit.parts, samples, beam)
-            inside = shares * of_parts
-            power = ceiling.bounded(inside.sum(), places, inside)
-            floor = float(np.median(floors)) + 2 * band.leakage
-            if power > floor:
-                # Which side of a border a patch's power lies on is known to about a third of it.
-                spread = np.array([part.radius > 0 for part in fit.parts]) * shares * (1 - shares)
-                errors = (
-                    fit.std(shares * made_up),
-                    math.sqrt(abs(spread) @ of_parts**2) / 3,
-                    inside @ (1 - 1 / made_up) / 2,
-                    _LEAST_ERROR * power,
-                )
-                std_db = _DB_PER_SHARE * math.hypot(*errors) / power
-                level = RegionLevel(power, std_db, floor, gain=inside @ gains / inside.sum())
+            floors = floors + 2 * band.leakage
+            shares = heard.in_view * self._point_shares(region, fit.parts, beam)
+            inside = shares * heard.power
+            power = ceiling.bounded(inside.sum(), heard.points, inside)
+            if power > (floor := float(np.median(floors))):
+                std_db = _DB_PER_SHARE * _std(fit, heard, shares) / power
+                level = RegionLevel(power, std_db, floor, gain=inside @ heard.gain / inside.sum())
             else:
-                # Something may hide where the noise is loudest. It could as well be nothing.
-                floor = float(np.max(floors)) + 2 * band.leakage
+                # Something may hide where the noise is loudest, or there may be nothing at all.
                 gain = self._gain(self._points[cells[:: len(cells) // 256 + 1]]).mean()
-                level = RegionLevel(floor, _DB_PER_SHARE, floor, ("floor",), gain)
+                level = RegionLevel(floors.max(), _DB_PER_SHARE, floors.max(), ("floor",), gain)
             if powers is not None and not region.lines:
                 level = level.with_method(powers[index], tested=tested)
             levels.append(level)
@@ -295,31 +293,33 @@ class RegionMeter:
         drawn = start + np.outer((np.arange(count) + 0.5) / count, end - start)
         return np.asarray(self._space.position(np.c_[drawn, depth])) - self._centroid
 
-    def _samples(self, part: Part) -> Float[np.ndarray, "sample 2"]:
-        """Places on the picture, among which a part's power is shared."""
-        if not part.radius:
-            return self._on_picture(part.points)
-        tangents = self._space.frames(part.points + self._centroid)[0, :2]
-        return self._on_picture(part.points + part.radius * _IN_DISC @ tangents)
+    def _heard(
+        self, parts: list[Part], band: BandSpectra, array: Propagation, beam: float
+    ) -> _Heard:
+        points = np.vstack([np.empty((0, 3)), *(part.points for part in parts)])
+        in_view = made_up = np.ones(len(points))
+        if parts:
+            in_view = self._space.seen_from(self._centroid).in_view(points, array.radius, beam / 4)
+            made_up = block_gain(array, points)(band.bin_width * self._windowed)
+        power = made_up * np.concatenate([[], *(part.power * part.weights for part in parts)])
+        return _Heard(points, power, made_up, self._gain(points), in_view)
 
-    def _part_shares(
-        self, region: Region, parts: list[Part], samples: list[np.ndarray], beam: float
-    ) -> Float[np.ndarray, " part"]:
-        """How much of each part lies in a region. A monopole within the beam belongs to a line."""
-        shares = np.zeros(len(parts))
-        low, high = self._bounds.T
-        for index, (part, places) in enumerate(zip(parts, samples, strict=True)):
-            reach = beam / 2 + part.radius if part.radius else 0.0
-            inside = region.contains(places.clip(low, high - 1e-8), reach)
-            shares[index] = inside.mean() if part.radius else inside @ part.weights
-        return shares
+    def _point_shares(
+        self, region: Region, parts: list[Part], beam: float
+    ) -> Float[np.ndarray, " point"]:
+        """How much of each point of these parts lies in a region.
 
-    def _block_gains(self, parts: list[Part], band: BandSpectra, array: Propagation) -> np.ndarray:
-        if not (self._windowed and parts):
-            return np.ones(len(parts))
-        gains = block_gain(array, np.vstack([part.points for part in parts]))(band.bin_width)
-        of_parts = np.split(gains, np.cumsum([len(part.points) for part in parts])[:-1])
-        return np.array([part.weights @ each for part, each in zip(parts, of_parts, strict=True)])
+        A monopole counts by the share of its patch, and belongs to a line within half a beam of it.
+        """
+        shares, (low, high) = [np.empty(0)], self._bounds.T
+        for points, _, _, radius in parts:
+            if radius:
+                tangents = self._space.frames(points + self._centroid)[0, :2]
+                points = points + radius * _IN_DISC @ tangents
+            drawn = self._on_picture(points).clip(low, high - 1e-8)
+            inside = region.contains(drawn, beam / 2 + radius if radius else 0.0)
+            shares.append(inside.mean(keepdims=True) if radius else inside)
+        return np.concatenate(shares)
 
     def spectra(
         self, levels: list[list[RegionLevel]], resolution: Resolution, verdicts: list[Verdict]
@@ -350,6 +350,21 @@ class RegionMeter:
             power, floor = np.multiply([power, floor], gain) / (region.length or 1)
             spectra.append(RegionSpectrum(region, power, flags, np.array(std_db), floor))
         return tuple(spectra)
+
+
+def _std(fit: BandFit, heard: _Heard, shares: Float[np.ndarray, " point"]) -> float:
+    """The standard deviation of the power of these shares of a fit's points."""
+    ends = np.cumsum([len(part.points) for part in fit.parts])
+    of_parts = np.split(shares * heard.made_up, ends[:-1])
+    inside = shares * heard.power
+    return math.hypot(
+        fit.std(np.array([p.weights @ each for p, each in zip(fit.parts, of_parts, strict=True)])),
+        # A patch that a border cuts may lie more to one side of it than a disc does.
+        math.sqrt((shares * (1 - shares)) @ heard.power**2) / 3,
+        # The fit recovers some of what a short block smears, so the gain may be too much.
+        inside @ (1 - 1 / heard.made_up) / 2,
+        _LEAST_ERROR * inside.sum(),
+    )
 
 
 def _border(region: Region, step: float) -> Float[np.ndarray, "point 2"]:

@@ -1,5 +1,6 @@
 """Named parts of the source plane, and the table that lists them."""
 
+import itertools
 import math
 import re
 from dataclasses import dataclass
@@ -173,7 +174,12 @@ def _joined(
             )
     if len(columns) < 2:
         raise table.error(row, None, f"a join takes {_NUMBERS['join']}.")
-    return tuple(dict.fromkeys(part for c in columns for part in known[row.cell(c)].parts))
+    parts = tuple(dict.fromkeys(part for c in columns for part in known[row.cell(c)].parts))
+    for first, second in itertools.permutations((part for part in parts if part.lines), 2):
+        along = np.linspace(*second.outline, 101)[1:-1]
+        if first.contains(along).sum() > 1:
+            raise table.error(row, None, "its lines overlap, so it has no length. Shorten one.")
+    return parts
 
 
 def _outline(table: Table, row: Row, titles: _Titles) -> Float[np.ndarray, "corner 2"]:
