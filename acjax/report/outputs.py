@@ -68,9 +68,9 @@ def write_results(analysis: Analysis, staging: Path, photo: Photo | None) -> Rec
 
 
 def _write(analysis: Analysis, staging: Path, photo: Photo | None) -> Record:
-    from acjax.report import figures
     from acjax.report.animation import write_animation
     from acjax.report.page import render
+    from acjax.report.raster import map_picture
 
     results = records.results_record(analysis)
     records.write_csv(staging / "sources.csv", records.SOURCE_COLUMNS, results["sources"])
@@ -88,8 +88,7 @@ def _write(analysis: Analysis, staging: Path, photo: Photo | None) -> Record:
         unit=records.map_unit(analysis),
         level_unit=analysis.level_unit,
     )
-    with figures.any_glyphs():
-        figures.map_page(analysis, photo)[0].savefig(staging / "map.png", dpi=_DPI)
+    map_picture(analysis, photo).save(staging / "map.png", compress_level=3)
     if timeline := analysis.timeline:
         tracks, animation = (staging / name for name in TIMELINE_NAMES)
         records.write_csv(tracks, records.TRACK_COLUMNS, records.track_rows(analysis, timeline))
