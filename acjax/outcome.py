@@ -144,6 +144,7 @@ class Detection(NamedTuple):
         ends: Of a line, in m.
         upper_bound: Whether the source is too faint in this band, so that `power` is the most it
             can have. Such rows are in `Analysis.bounds`, and count in no sum.
+        directivity: From SODIX: its power towards each microphone in use, over `power`.
     """
 
     source: int
@@ -159,6 +160,7 @@ class Detection(NamedTuple):
     axis: Float[np.ndarray, "3"] | None = None
     ends: Float[np.ndarray, "2 3"] | None = None
     upper_bound: bool = False
+    directivity: Float[np.ndarray, " mic"] | None = None
 
     @property
     def confident(self) -> bool:

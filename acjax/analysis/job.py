@@ -8,6 +8,7 @@ import numpy as np
 from acjax.analysis.block_loss import block_gain, check_block
 from acjax.analysis.ceiling import Ceiling
 from acjax.analysis.detections import band_notes, detections
+from acjax.analysis.directivities import with_directivities
 from acjax.analysis.level_scale import Rescaler
 from acjax.analysis.map_points import map_points
 from acjax.analysis.methods import chosen_method, method_named, run_method
@@ -50,6 +51,7 @@ class Job:
         measurement: The open input.
         plan: Its bins and bands, for a `running` average or for all of it.
         space: The points of the maps, in the user's frame.
+        background: What `background` names, opened; None without that setting.
     """
 
     def __init__(self, source: Input, settings: Settings, *, running: bool = False) -> None:
@@ -83,7 +85,7 @@ class Job:
         windowed = plan.block_size is not None
         self._meter = RegionMeter(regions, self.space, array.centroid, rescaler.gain, windowed)
         given = settings.background is not None
-        self._background = Background(measurement, plan, settings) if given else None
+        self.background = Background(measurement, plan, settings) if given else None
         models_bin_width = method.locate is not None and not self._trained
         short = check_block(array, self._centred, plan) and not models_bin_width
         self._map_gain = block_gain(array, self._centred.points) if short else None
@@ -97,7 +99,7 @@ class Job:
         if self._trained:
             self._trained.require_all_channels(checks)
         outsiders = self._outsiders if checks.used.all() else self._outsiders.heard_by(array)
-        background = self._background.spectra(checks) if self._background else None
+        background = self.background.spectra(checks) if self.background else None
         bands = band_spectra(
             csm,
             plan,
@@ -118,7 +120,10 @@ class Job:
             maps[index], found, listed, verdict, in_regions = self._band(
                 band, array, outsiders, beam
             )
-            sources += detections(found, listed, verdict, index, array, space, checks)
+            in_band = detections(found, listed, verdict, index, array, space, checks)
+            if self._method.directive:
+                in_band = with_directivities(in_band, self._method, band.subtracted(), array)
+            sources += in_band
             verdicts.append(verdict)
             levels.append(in_regions)
         progress("Locating", 1.0)

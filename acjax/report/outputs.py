@@ -9,6 +9,7 @@ import numpy as np
 from acjax.io.files import PathLike
 from acjax.outcome import Analysis, Checks
 from acjax.report import records
+from acjax.report.directivities import DIRECTIVITY_COLUMNS, directivity_rows
 from acjax.report.folder import check_folder, publishing, write_manifest
 from acjax.report.photo import Photo
 from acjax.report.records import Record
@@ -22,6 +23,7 @@ _DPI = 120
 def result_names(settings: Settings) -> list[str]:
     """The files that `save` writes beside run.json."""
     optional = ["regions.csv"] * bool(settings.regions) + TIMELINE_NAMES * bool(settings.every)
+    optional += ["directivities.csv"] * (settings.method == "sodix")
     tables = ["sources.csv", "overall.csv", "spectra.csv"]
     return [*tables, "map.png", "maps.npz", "report.html", *optional]
 
@@ -79,6 +81,9 @@ def _write(analysis: Analysis, staging: Path, photo: Photo | None) -> Record:
     records.write_csv(staging / "spectra.csv", records.SPECTRUM_COLUMNS, spectra)
     if analysis.regions:
         records.write_csv(staging / "regions.csv", records.REGION_COLUMNS, results["regions"])
+    if analysis.checks.settings.method == "sodix":
+        rows = directivity_rows(analysis)
+        records.write_csv(staging / "directivities.csv", DIRECTIVITY_COLUMNS, rows)
     np.savez(
         staging / "maps.npz",
         format_version=records.FORMAT_VERSION,
