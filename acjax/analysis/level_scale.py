@@ -18,7 +18,6 @@ from acjax.physics.propagation import Propagation
 from acjax.runtime.padding import in_chunks
 from acjax.runtime.tracing import single_precision
 from acjax.settings import Settings
-from acjax.spaces.directions import Directions
 
 _HEAT_CAPACITY_RATIO = 1.4
 _WATER_DENSITY = 998.0  # kg/m³, fresh, at 20 °C
@@ -49,15 +48,8 @@ class Rescaler:
     def __init__(self, measurement: Measurement, plan: Plan, settings: Settings) -> None:
         self._array = array = measurement.array
         at_source = settings.sound_power or settings.reference_distance is not None
-        if at_source and isinstance(measurement.space, Directions):
-            raise InputError(
-                "--reference-distance and --sound-power need the distance of each source, and a "
-                "search of directions has none. Give a region in metres."
-            )
         if settings.sound_power and measurement.pascals is None:
             raise InputError("--sound-power needs levels in Pa. Give a --calibration.")
-        if settings.still_air and settings.mach is None:
-            raise InputError("--still-air takes out the effect of a flow, so give --mach as well.")
         speed, impedance = float(array.speed_of_sound), None
         if settings.sound_power:
             water = settings.medium == "water" or (not settings.medium and is_water(speed))

@@ -55,7 +55,7 @@ def test_a_file_is_read_with_the_input_s_channels_and_calibration(tmp_path):
     )
     samples[:, 3] = 0
     io.write_wav(tmp_path / "empty.wav", quiet[:48_000], scene.RATE)
-    given = {"channel_map": list(order + 1), "calibration": 20.0, "start": 1.2}
+    given = {"channel_map": ",".join(map(str, order + 1)), "calibration": 20.0, "start": 1.2}
     analysis = run(samples, background=tmp_path / "empty.wav", **given)
     (found,) = analysis.sources
     assert analysis.level_db(found.power) == pytest.approx(LEVEL, abs=1)

@@ -65,7 +65,7 @@ def test_still_air_gives_the_level_without_the_flow():
     [
         ({"sound_power": True, "calibration": None}, "needs levels in Pa"),
         ({"still_air": True}, "--mach"),
-        ({"reference_distance": 1, "area": None, "distance": None}, "search of directions"),
+        ({"reference_distance": 1, "area": None, "distance": None}, "needs the distance"),
     ],
 )
 def test_a_scale_that_cannot_be_known_is_refused(given, message):

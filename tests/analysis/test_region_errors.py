@@ -48,8 +48,8 @@ def test_noise_alone_is_at_the_floor_by_every_method(method, run):
     (row,) = region_rows(analysis)
     assert row["flags"] == "floor" and row["level_db"] == row["floor_db"]
     # A beam's noise is 1 / M of a microphone's, and scatters by 1 / √N of that; the floor is 4.75
-    # such deviations.
-    assert analysis.regions[0].floor[0] == pytest.approx(4.75 / 64 / 4000**0.5, rel=0.15)
+    # such deviations. The microphones hear 0.89 of what the centroid does from straight ahead.
+    assert analysis.regions[0].floor[0] == pytest.approx(4.75 / 64 / 4000**0.5 / 0.89, rel=0.05)
 
 
 def test_a_diffuse_field_is_no_level(run):
