@@ -24,6 +24,10 @@ def analyse(source: Input, settings: Settings, *, progress: Progress = no_progre
     """
     settings.require_job()
     with serial_blas():
+        if settings.in_time_domain:
+            from acjax.moving.job import MovingJob
+
+            return MovingJob(source, settings).run(progress)
         data = open_input(source, settings)
         job = Job(data, settings)
         over_time = timeline_job(data, settings) if settings.every else None

@@ -110,6 +110,12 @@ class Segment(NamedTuple):
         """Of the samples, in s."""
         return self.start + np.arange(self.envelope.shape[1]) / self.rate
 
+    @property
+    def energy(self) -> float:
+        """Of all microphones within the window, in Pa² s. The Doppler shift has widened the band."""
+        power = (abs(self.envelope) ** 2).sum(axis=0, dtype=float)
+        return float(power @ window(self.times, self.knots) ** 2) / self.rate
+
     def frequencies(self, count: int, rate: float) -> Float[np.ndarray, " freq"]:
         """Of each bin in the FFT of a signal on this carrier: its alias nearest to the band."""
         middle = (self.band.low + self.band.high) / 2
