@@ -53,7 +53,7 @@ def payload(analysis: Analysis, photo: Photo | None = None) -> Record:
                 "rows": answer.MOST_RANKED,
                 "doubts": answer.doubts(analysis),
             },
-            "picture": picture(analysis, projection, photo),
+            "picture": picture(analysis, projection, photo, photo and photo_url(photo)),
             "views": [view(analysis, band, side, projection) for band in shown],
             "levelNote": _level_note(analysis),
             "legend": words.legend(words.source_listing(analysis), regions, bands),
@@ -81,11 +81,14 @@ def payload(analysis: Analysis, photo: Photo | None = None) -> Record:
     )
 
 
-def picture(analysis: Analysis, projection: Projection, photo: Photo | None) -> Record:
-    """What all maps of an analysis share."""
+def picture(
+    analysis: Analysis, projection: Projection, photo: Photo | None, url: str | None = None
+) -> Record:
+    """What all maps of an analysis share; `url` is the `photo_url`, if the page needs it."""
     reading = "A source reads as in the table; where two overlap, they add"
     return {
         "extent": projection.extent,
+        "bounds": analysis.grid.picture[0],
         "limits": projection.limits,
         "titles": projection.titles,
         "only": projection.only_values,
@@ -98,18 +101,22 @@ def picture(analysis: Analysis, projection: Projection, photo: Photo | None) -> 
             {"name": region.name, "outline": region.outline.round(5)}
             for region in views.outlines(analysis, projection)
         ],
-        "photo": photo and _photo(photo, projection),
+        "photo": photo and _placement(photo, projection) | {"url": url},
     }
 
 
-def _photo(photo: Photo, projection: Projection) -> Record:
+def photo_url(photo: Photo) -> str:
+    """Its pixels alone, as a JPEG."""
     from PIL import Image
 
     buffer = io.BytesIO()
     Image.fromarray(photo.pixels).save(buffer, "JPEG", quality=85)
+    return data_url("image/jpeg", buffer.getvalue())
+
+
+def _placement(photo: Photo, projection: Projection) -> Record:
     degrees = round(2 * math.degrees(math.atan(photo.extent[1])), 3) if photo.from_array else None
-    url = data_url("image/jpeg", buffer.getvalue())
-    return {"url": url, "extent": projection.photo_extent, "fov": degrees}
+    return {"extent": projection.photo_extent, "fov": degrees}
 
 
 def data_url(kind: str, content: bytes) -> str:

@@ -58,7 +58,7 @@ class MapView {
   show(picture, view, chosen = null) {
     if (String(picture.limits) !== String(this.picture?.limits)) this.zoom = this.cursor = null;
     if (view !== this.view) this.levels = unpack(view);
-    if (picture.photo?.fov !== this.picture?.photo?.fov) this.fov.value = picture.photo?.fov ?? "";
+    if (picture.photo?.fov && !this.picture?.photo?.fov) this.fov.value = picture.photo.fov;
     Object.assign(this, { picture, view, chosen });
     this.photoControls.hidden = !picture.photo;
     this.fov.parentElement.hidden = !picture.photo?.fov;
