@@ -16,6 +16,15 @@ _BEAMFORMERS = {
     "damas": acoular.BeamformerDamas,
     "clean_sc": acoular.BeamformerCleansc,
     "nnls": partial(acoular.BeamformerCMF, method="NNLS"),
+    "functional": acoular.BeamformerFunctional,
+    "capon": acoular.BeamformerCapon,
+    "music": acoular.BeamformerMusic,
+    "eigenvalue": acoular.BeamformerEig,
+    "orthogonal": acoular.BeamformerOrth,
+    "clean_psf": acoular.BeamformerClean,
+    "cmf": acoular.BeamformerCMF,
+    "gib": acoular.BeamformerGIB,
+    "sodix": acoular.BeamformerSODIX,
 }
 
 
@@ -30,8 +39,14 @@ def beamform(
     steering: str = "true level",
     iterations: int | None = None,
     environment: Any = None,
+    **traits: Any,
 ) -> np.ndarray:
-    """Maps with shape (freq, point), referred to the centroid of the array."""
+    """Maps with shape (freq, point), referred to the centroid of the array.
+
+    `traits` are set on the beamformer under Acoular's own names. SODIX gives (freq, point × mic).
+    """
+    if skips_first := kernel == "sodix":  # It takes the first bin for 0 Hz.
+        csm, frequencies = np.concatenate([csm[:1], csm]), np.append(0, frequencies)
     steer = acoular.SteeringVector(
         grid=acoular.ImportGrid(pos=points.T),
         mics=acoular.MicGeom(pos_total=mics.T),
@@ -45,8 +60,9 @@ def beamform(
         r_diag=remove_diagonal,
         cached=False,
         **({"n_iter": iterations} if iterations else {}),
+        **traits,
     )
-    return beamformer.result[:]
+    return beamformer.result[:][int(skips_first) :]
 
 
 def welch(samples: np.ndarray, sample_rate: float, block_size: int) -> np.ndarray:

@@ -32,7 +32,7 @@ UNTUNED = [(7, (31, 17)), (37, (13, 11, 7)), (112, (60, 25)), (256, (21, 21))]
 EXTREMES = [(64, (51, 51), 1), (16, (15, 15), 1000)]
 # Microphones, shape of the grid, bins.
 MAP_CASES: dict[str, list[Any]] = {
-    "conventional": [(*size, 64) for size in SIZES + UNTUNED] + EXTREMES,
+    "conventional": [(*size, 64) for size in SIZES + UNTUNED] + [(56, (57, 47), 24), *EXTREMES],
     "clean_sc": [(*size, 16) for size in SIZES + UNTUNED] + EXTREMES,
     # At 101 × 101 points Acoular takes over 20 s for one bin, even with 16 microphones.
     "damas": [(*size, 2) for size in SIZES[:6] + UNTUNED] + [(*SIZES[6], 1), *EXTREMES],

@@ -120,7 +120,9 @@ def publish(name: str, lines: Sequence[str], page: Path = PAGE) -> None:
     )
 
 
-def show(name: str, rows: Iterable[dict[str, object]], caption: str, write: bool) -> None:
+def show(
+    name: str, rows: Iterable[dict[str, object]], caption: str, write: bool, page: Path = PAGE
+) -> None:
     """Print a table while its rows are measured, and with `write` also `publish` it."""
     lines: list[str] = []
 
@@ -135,7 +137,7 @@ def show(name: str, rows: Iterable[dict[str, object]], caption: str, write: bool
         add(table_row(list(row.values())))
     add(f"\n{caption}")
     if write:
-        publish(name, lines)
+        publish(name, lines, page)
 
 
 write_option = click.option("--write", is_flag=True, help="Replace the tables in the docs.")

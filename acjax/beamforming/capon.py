@@ -10,11 +10,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Complex, Float
 
 from acjax.beamforming.diagonal import with_diagonal
-from acjax.beamforming.eigen import as_real, ratio, squared_norms, summed
+from acjax.beamforming.eigen import ratio, squared_norms, summed
 from acjax.beamforming.method import Method
 from acjax.beamforming.problem import Common, Problem, check_problem, check_range
 from acjax.beamforming.schedule import Beams, map_bins
-from acjax.physics.steering import check_steering
+from acjax.physics.steering import Vectors, check_steering
 from acjax.runtime.folding import unfold
 
 _LOADING = 0.01
@@ -70,19 +70,20 @@ def _capon(folded: Array, beams: Beams, loading: float) -> Array:
     trace = jnp.maximum(jnp.trace(folded), 1)
     least, wanted = _LEAST_LOADING * trace, loading * trace / len(folded)
 
-    def root(added: Array) -> Array:
-        return jnp.linalg.cholesky(csm + added * eye, symmetrize_input=False)
+    def factorised(added: Array) -> tuple[Array, Array]:
+        return added, jnp.linalg.cholesky(csm + added * eye, symmetrize_input=False)
 
-    def lifted() -> Array:
-        """A removed diagonal or a subtracted background leaves negative eigenvalues."""
-        lowest = jnp.minimum(jnp.linalg.eigvalsh(csm)[0], 0)
-        return root(jnp.maximum(wanted, 10 * (least - _LEAST_LOADING * lowest)) - lowest)
-
-    lower = root(wanted)
-    # Few averages or no noise leave a pivot that is only rounding error.
-    sound = jnp.all(lower.diagonal().real ** 2 > least)
-    lower = jax.lax.cond(sound, lambda: lower, lifted)
-    rows = as_real(jax.scipy.linalg.solve_triangular(lower, eye.astype(csm.dtype), lower=True))
-    return beams.each(
-        lambda v: v.level * ratio(summed(v.weights_squared) ** 2, squared_norms(rows, v))
+    # Few averages or no noise leave a pivot that is only rounding error. A removed diagonal or a
+    # subtracted background leaves negative eigenvalues, and so no factor at all.
+    _, lower = jax.lax.while_loop(
+        lambda state: ~jnp.all(state[1].diagonal().real ** 2 > least) & (state[0] < 2 * len(csm)),
+        lambda state: factorised(jnp.maximum(2 * state[0], 10 * least)),
+        factorised(wanted),
     )
+    inverse = squared_norms(jax.scipy.linalg.solve_triangular(lower, eye + 0j, lower=True))
+
+    def read(v: Vectors) -> Array:
+        size = summed(v.weights_squared)
+        return v.level * ratio(size**2, inverse(v, size))
+
+    return beams.each(read)

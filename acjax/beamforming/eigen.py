@@ -1,13 +1,15 @@
 """What the methods share that split the CSM into eigenvalues."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Complex, Float, Int, ScalarLike
 
 from acjax.errors import InputError
 from acjax.physics.steering import Vectors
-from acjax.runtime.folding import unfold
+from acjax.runtime.folding import folded_outer, response, unfold
 from acjax.runtime.precision import matmul
 from acjax.validation import check_count
 
@@ -16,6 +18,8 @@ _RANGE = 0.01
 # ...and above those of noise. With twice as many averages as microphones, or more, these reach
 # under three times as far above their median as below it (the Marchenko-Pastur law).
 _NOISE_REACH = 4
+# A float32 sum that cancels to this share of its terms is still right to about 0.1%.
+_CANCELLATION = 2e-4
 
 
 class Modes(NamedTuple):
@@ -50,14 +54,26 @@ def check_mode(name: str, value: Any, most: int) -> int:
     return int(value or 0)
 
 
-def as_real(matrix: Complex[Array, "row mic"]) -> Float[Array, "2*row 2*mic"]:
-    """The real matrix that acts on (Re w, Im w) as `matrix` does on w."""
-    return jnp.block([[matrix.real, -matrix.imag], [matrix.imag, matrix.real]])
+def squared_norms(
+    rows: Complex[Array, "row mic"],
+) -> Callable[[Vectors, Array], Float[Array, " point"]]:
+    """A function of vectors w and their ‖w‖² that gives ‖R w‖², for the matrix R of these rows.
 
+    wᴴ (Rᴴ R) w takes half the work, but rounding swamps it where w is almost a null of R. Those
+    are the peaks of a map, so points among which there is one are done again.
+    """
+    real, imag = rows.real, rows.imag
+    gram = folded_outer(real, -imag)
+    least = _CANCELLATION * gram.diagonal().max()
 
-def squared_norms(rows: Float[Array, "row 2*mic"], vectors: Vectors) -> Float[Array, " point"]:
-    """‖R w‖² for `as_real(R)`. Unlike wᴴ Rᴴ R w, it stays exact where w is almost a null of R."""
-    return summed(matmul(rows, jnp.vstack(vectors.weights)) ** 2)
+    def exactly(weights: tuple[Array, Array]) -> Array:
+        return summed(matmul(jnp.block([[real, -imag], [imag, real]]), jnp.vstack(weights)) ** 2)
+
+    def of(vectors: Vectors, size: Array) -> Array:
+        quick = response(gram, *vectors.weights)
+        return jax.lax.cond((quick < least * size).any(), exactly, lambda _: quick, vectors.weights)
+
+    return of
 
 
 def summed(terms: Float[Array, "row point"]) -> Float[Array, " point"]:

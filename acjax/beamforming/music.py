@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Complex, Float
 
 from acjax.beamforming.diagonal import with_diagonal
-from acjax.beamforming.eigen import as_real, check_mode, modes, ratio, squared_norms, summed
+from acjax.beamforming.eigen import check_mode, modes, ratio, squared_norms, summed
 from acjax.beamforming.method import Method
 from acjax.beamforming.problem import Common, Problem, check_problem
 from acjax.beamforming.schedule import Beams, map_bins
@@ -67,10 +67,11 @@ METHOD = Method(
 def _music(folded: Array, beams: Beams, count: int) -> Array:
     found = modes(folded)
     noise = jnp.arange(len(folded)) >= found.source_count(count)
-    rows = as_real(found.vectors.conj() * noise[:, None])
+    in_noise = squared_norms(found.vectors.conj() * noise[:, None])
 
     def read(v: Vectors) -> Array:
-        return ratio(1, squared_norms(rows, v) + _ROUNDING * summed(v.weights_squared))
+        size = summed(v.weights_squared)
+        return ratio(1, in_noise(v, size) + _ROUNDING * size)
 
     values = beams.each(read)
     return ratio(values, values.max())

@@ -70,11 +70,15 @@ class _Fit:
         self.points = self._slots[:last]
         return power[:last]
 
-    def has_settled(self, power: np.ndarray, slope: np.ndarray) -> bool:
-        """Note the criterion of these powers, and say whether a better one is unlikely to come."""
+    def has_settled(self, power: np.ndarray, slope: np.ndarray, choices: int = 1) -> bool:
+        """Note the criterion of these powers, and say whether a better one is unlikely to come.
+
+        A point that was picked as the best of many `choices` fits some noise by that alone, and
+        costs more (J. Chen and Z. Chen, Biometrika 95, 2008).
+        """
         misfit = self._total - power @ (self.dirty + slope)[self.points]
         misfit, size = max(misfit, _EXACT**2 * self._total), self._equations
-        criterion = size * math.log(misfit) + len(power) * math.log(size)
+        criterion = size * math.log(misfit) + len(power) * math.log(size * choices**2)
         self._waited += 1
         if criterion < self._least:
             self._least, self._best, self._waited = criterion, self.points.copy(), 0
@@ -155,6 +159,6 @@ def greedy(
         for slot in np.flatnonzero(power == 0)[::-1]:
             power = fit.drop(slot, power)
         slope = fit.dirty - power @ fit.rows
-        if best not in fit.points or (count is None and fit.has_settled(power, slope)):
+        if best not in fit.points or (count is None and fit.has_settled(power, slope, len(slope))):
             break
     return fit.refitted(best=count is None)

@@ -15,7 +15,7 @@ from acjax.beamforming.problem import Problem
 from acjax.physics.steering import Steering, Vectors, steering_to
 from acjax.runtime.folding import fold
 from acjax.runtime.memory import thread_count
-from acjax.runtime.threads import chosen_device, in_threads, serial_jit, usable_devices
+from acjax.runtime.threads import chosen_device, in_threads, serial_blas, serial_jit, usable_devices
 from acjax.runtime.tracing import is_traced
 
 _GROUP_BYTES = 2**26
@@ -128,7 +128,8 @@ def map_groups(
         maps[part] = np.asarray(kernel(count, jax.tree.map(filled, bins), copy))[:count]
 
     starts = range(0, len(csm), step)
-    list(in_threads(run, starts, min(workers, len(starts))))
+    with serial_blas():  # for the kernels that factorise a CSM
+        list(in_threads(run, starts, min(workers, len(starts))))
     return maps
 
 

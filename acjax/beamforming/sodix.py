@@ -43,7 +43,7 @@ def sodix(
 ) -> Float[Array, "freq point"]:
     """Each source's mean square over the microphones, as the power of a monopole at the centroid.
 
-    The fit takes at most `iterations` steps of L-BFGS-B. It needs a diagonal, so `remove_diagonal`
+    The fit takes at most `iterations` steps of L-BFGS. It needs a diagonal, so `remove_diagonal`
     puts that of `reconstruct_diagonal` in place of the measured one. The other arguments are those
     of `conventional`, but the method has no steering.
     """
@@ -113,19 +113,14 @@ def _fit(
         return squares
     chosen = atoms[used]
 
-    def misfit(amplitudes: np.ndarray) -> tuple[float, np.ndarray]:
-        """‖Σ p pᴴ − C‖², and its gradient."""
-        p = chosen * amplitudes.reshape(chosen.shape)
+    def misfit(roots: np.ndarray) -> tuple[float, np.ndarray]:
+        """‖Σ p pᴴ − C‖² and its gradient. As roots², D stays positive without bounds."""
+        halfway = chosen * roots.reshape(chosen.shape)
+        p = halfway * roots.reshape(chosen.shape)
         error = p.T @ p.conj() - csm
-        return np.vdot(error, error).real, 4 * (chosen.conj() * (p @ error.T)).real.ravel()
+        return np.vdot(error, error).real, 8 * (halfway.conj() * (p @ error.T)).real.ravel()
 
-    found = scipy.optimize.minimize(
-        misfit,
-        np.repeat(np.sqrt(start[used]), len(csm)),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=scipy.optimize.Bounds(0, np.inf),
-        options={"maxiter": iterations, "maxcor": 5},
-    )
-    squares[used] = found.x.reshape(chosen.shape) ** 2
+    first, options = np.repeat(start[used] ** 0.25, len(csm)), {"maxiter": iterations, "maxcor": 5}
+    found = scipy.optimize.minimize(misfit, first, jac=True, method="L-BFGS-B", options=options)
+    squares[used] = found.x.reshape(chosen.shape) ** 4
     return squares
