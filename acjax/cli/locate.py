@@ -1,29 +1,28 @@
 """`acjax locate`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from acjax.cli import options
+from acjax.cli.photo import photo_options, take_photo
 from acjax.cli.runtime import keep_compiled_code
-from acjax.errors import InputError
 from acjax.settings import Settings
 
-Extent = tuple[tuple[float, float], tuple[float, float]]
+if TYPE_CHECKING:
+    from acjax.report.photo import Photo
 
 
 @click.command("locate")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @options.output(required=True)
 @options.analysis
-@options.photo
+@photo_options
 @options.as_json
 def command(
     inputs: tuple[str, ...],
     output: str,
-    photo: str | None,
-    photo_extent: Extent | None,
     as_json: bool,
     **given: Any,
 ) -> int:
@@ -37,11 +36,10 @@ def command(
     acjax locate run.wav --array mics.csv --distance 1 \\
         --area -0.5:0.5,-0.5:0.5 --bands 1000:8000 -o results
     """
+    picture = take_photo(given)
     settings = Settings(**given)
     settings.require_job()
-    if (photo is None) != (photo_extent is None):
-        raise InputError("--photo and --photo-extent go together; give both.")
-    return run(inputs, settings, output, photo=photo, photo_extent=photo_extent, as_json=as_json)
+    return run(inputs, settings, output, picture=picture, as_json=as_json)
 
 
 def run(
@@ -49,20 +47,15 @@ def run(
     settings: Settings,
     output: str,
     *,
-    photo: str | None = None,
-    photo_extent: Extent | None = None,
+    picture: "Photo | None" = None,
     as_json: bool = False,
 ) -> int:
     """Does the work, and returns the exit status: 1 if some inputs of several were refused."""
     from acjax import io, report
     from acjax.cli import terminal
     from acjax.report.outputs import TIMELINE_NAMES, check_output
-    from acjax.report.photo import refuse_photo
     from acjax.report.words import Listing
 
-    if photo and not (settings.area or settings.plane or settings.surface or settings.model):
-        refuse_photo()
-    picture = report.read_photo(photo, photo_extent) if photo and photo_extent else None
     jobs = io.group_inputs(inputs)
     if settings.compares:
         return _compare(jobs, settings, output, picture, as_json)

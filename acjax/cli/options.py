@@ -374,16 +374,6 @@ motion = together(
 # Every field of `Settings`: a command that takes these passes them on as `Settings(**given)`.
 analysis = together(search, method, levels, motion, measurement)
 
-photo = together(
-    click.option("--photo", metavar="FILE", help="A picture to put under the maps."),
-    click.option(
-        "--photo-extent",
-        type=AREA,
-        help="The map's first coordinate (x) at the picture's left and right edge, and its second "
-        "(y) at the bottom and top, in m.",
-    ),
-)
-
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
