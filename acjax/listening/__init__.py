@@ -1,0 +1,1 @@
+"""The sound of one source, from all the microphones."""
