@@ -60,6 +60,24 @@ def show_listing(listing: Listing) -> None:
         say(f"... and {len(listing.rows) - MOST_ROWS:,} more rows, which the files hold.")
 
 
+def placed_listing(rows: list[Record], first: dict[str, str], levels: dict[str, str]) -> Listing:
+    """Rows of a file: the columns `first`, the place, then the `levels`, each by title and key."""
+    place = {f"{axis} (m)": (f"{axis}_m", "z.3f") for axis in "xyz"}
+    if any(row["x_m"] is None for row in rows):
+        place = {
+            f"{name.title()} (°)": (f"{name}_deg", "z.1f") for name in ("azimuth", "elevation")
+        }
+    columns = {title: (key, "") for title, key in first.items()} | place
+    columns |= {title: (key, "z.1f") for title, key in levels.items()} | {
+        "Unit": ("level_unit", "")
+    }
+    cells = [
+        ["" if row[key] is None else format(row[key], form) for key, form in columns.values()]
+        for row in rows
+    ]
+    return Listing(list(columns), cells)
+
+
 def show_findings(checks: Checks, *listings: Listing) -> None:
     """Prints what the flags in `listings` mean, the faulty channels and the notes."""
     lines = [f"{flag}: {meaning}." for flag, meaning in words.legend(*listings).items()]

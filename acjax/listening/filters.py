@@ -9,7 +9,7 @@ from acjax.listening.matrices import Columns
 
 
 def responses(weights: Columns, length: int) -> Columns:
-    """The spectra, `length` samples long, of filters with these weights and half a block's delay."""
+    """Spectra, over `length` samples, of filters with these weights and half a block's delay."""
     size = 2 * (len(weights) - 1)
     taps = np.roll(fft.irfft(weights.conj(), axis=0), size // 2, axis=0)
     # The outer quarters fade, so that the response is smooth between the bins.

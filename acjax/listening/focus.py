@@ -16,7 +16,7 @@ MAX_POINTS = 16
 
 
 class Focus(NamedTuple):
-    """Points that the array tells apart, and for each signal that is wanted the index of its own."""
+    """Points that the array tells apart, and the index among them of each wanted signal."""
 
     points: Float[np.ndarray, "point 3"]
     wanted: Int[np.ndarray, " signal"]

@@ -1,7 +1,7 @@
 """Better weights for sources that come and go, such as talkers in a room.
 
-A room adds echoes that no model knows. But where a source pauses, the array hears all that should be
-suppressed and nothing else. So each block of each bin is assigned to a source by a mixture of
+A room adds echoes that no model knows. But where a source pauses, the array hears only what should
+be suppressed. So each block of each bin is assigned to a source by a mixture of
 complex angular central Gaussians (Ito, Araki and Nakatani 2016), which starts from the model's
 outputs. That gives each source's field, echoes included. The weights then minimise the output over
 the source's own power, block by block, which is its likelihood (Cho, Lee and Park 2019).
@@ -39,7 +39,7 @@ _MOST_VALUES = 2**21
 def learned_in_pauses(
     weights: Columns, spectra: Spectra, csm: Matrices, fields: Columns
 ) -> Columns:
-    """Replaces the weights of those bins in which new ones make a source's pauses clearly quieter."""
+    """Replaces the weights in the bins where new ones make a source's pauses clearly quieter."""
     _, blocks, count = spectra.shape
     outputs = power(spectra @ weights.conj())
     levels = _levels(outputs)

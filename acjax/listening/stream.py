@@ -24,7 +24,7 @@ class Listener:
     """Gives the sound of some points as the samples of an array arrive, as from a sound card.
 
     It starts as delay-and-sum, and learns to suppress other sound after half a second, again each
-    time the stream has become four times as long, and at least every `relearn` seconds. The channels
+    time the stream has become four times as long, and at least every `relearn` seconds. Channels
     are not checked: leave faulty ones out with `exclude`. Use it from one thread at a time.
 
     Args:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from acjax.errors import InputError
+from acjax.spectra.weighting import weighting_db
 
 FRACTIONS = (1, 3, 12)
 _OCTAVE = 10**0.3
@@ -85,10 +86,4 @@ def band_weights(frequencies: ArrayLike, bands: Sequence[Band], bin_width: float
 
 def a_weighting_db(frequencies: ArrayLike) -> np.ndarray:
     """The A-weighting in dB at frequencies in Hz: zero at 1 kHz, −inf at 0 Hz."""
-
-    def response(f: np.ndarray) -> np.ndarray:
-        p1, p2, p3, p4 = (f**2 + pole**2 for pole in (20.598997, 107.65265, 737.86223, 12194.217))
-        return f**4 / (p1 * np.sqrt(p2 * p3) * p4)
-
-    with np.errstate(divide="ignore"):
-        return 20 * np.log10(response(np.asarray(frequencies, float)) / response(np.array(1000.0)))
+    return weighting_db(frequencies, "A")

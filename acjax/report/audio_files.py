@@ -1,0 +1,98 @@
+"""The files of `acjax listen`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from acjax.io.files import PathLike
+from acjax.listening.listen import Listening
+from acjax.measuring.reading import Progress, no_progress
+from acjax.outcome import WATER_REFERENCE_PRESSURE
+from acjax.report import records
+from acjax.report.folder import publishing, write_manifest
+from acjax.report.outputs import RUN_MANIFEST, write_results
+from acjax.report.photo import Photo
+from acjax.report.records import Record
+from acjax.results import REFERENCE_PRESSURE, level_db
+from acjax.spaces.directions import FAR, angles_deg
+
+TABLE = "signals.csv"
+COLUMNS = (
+    "file", "x_m", "y_m", "z_m", "azimuth_deg", "elevation_deg", "level_db", "peak_db", "level_unit"
+)  # fmt: skip
+_MOST_WAV_SAMPLES = 2**30 - 2**14
+
+
+def wav_name(number: int) -> str:
+    """The file of a signal, counted from 1."""
+    return f"source{number}.wav"
+
+
+def save_listening(
+    listening: Listening,
+    folder: PathLike,
+    *,
+    with_analysis: bool = True,
+    photo: Photo | None = None,
+    progress: Progress = no_progress,
+) -> Record:
+    """Writes what `acjax listen` writes, and returns the contents of run.json.
+
+    `with_analysis`, the files of `acjax locate` go with it if the sources were sought.
+    """
+    with publishing(folder, RUN_MANIFEST) as staging:
+        rows = _rows(listening, *_write_signals(listening, staging, progress))
+        records.write_csv(staging / TABLE, COLUMNS, rows)
+        if listening.analysis and with_analysis:
+            record = write_results(listening.analysis, staging, photo)
+        else:
+            record = records.checks_record(listening.checks)
+        signals = {"signals": rows, "signal_notes": list(listening.notes)}
+        return write_manifest(staging, RUN_MANIFEST, record | signals)
+
+
+def _write_signals(
+    listening: Listening, staging: Path, progress: Progress
+) -> tuple[np.ndarray, np.ndarray]:
+    """Streams the signals into their files, and returns their mean squares and their peaks."""
+    import soundfile
+
+    count, done = len(listening.points), 0
+    kind = "WAV" if listening.length < _MOST_WAV_SAMPLES else "RF64"
+    layout = round(listening.sample_rate), 1, "FLOAT", None, kind
+    energy, peak = np.zeros((2, count))
+    try:
+        with ExitStack() as stack:
+            names = [staging / wav_name(index + 1) for index in range(count)]
+            files = [stack.enter_context(soundfile.SoundFile(name, "w", *layout)) for name in names]
+            for chunk in listening.chunks():
+                progress("Listening", done / listening.length)
+                done += len(chunk)
+                energy += np.square(chunk, dtype=float).sum(axis=0)
+                peak = np.maximum(peak, abs(chunk).max(axis=0, initial=0))
+                for file, signal in zip(files, chunk.T, strict=True):
+                    file.write(signal)
+    except (soundfile.LibsndfileError, AssertionError) as error:  # The latter for a short write.
+        raise OSError("the audio could not be written in full") from error
+    return energy / listening.length, peak
+
+
+def _rows(listening: Listening, powers: np.ndarray, peaks: np.ndarray) -> list[Record]:
+    checks = listening.checks
+    unit, reference = "dBFS", 1.0
+    if checks.calibrated and checks.medium == "water":
+        unit, reference = "dB re 1 µPa", WATER_REFERENCE_PRESSURE
+    elif checks.calibrated:
+        unit, reference = "dB SPL", REFERENCE_PRESSURE
+    offsets = listening.points - checks.mics.mean(axis=0)
+    far = np.linalg.norm(offsets, axis=1, keepdims=True) > FAR / 2
+    values = np.c_[
+        np.where(far, np.nan, listening.points).round(5),
+        np.where(checks.measured_angles, angles_deg(offsets), np.nan).round(3),
+        level_db(np.c_[powers, peaks**2], reference).round(3),
+    ]
+    return [
+        dict(zip(COLUMNS, records.plain([wav_name(number), *(row + 0.0), unit]), strict=True))
+        for number, row in enumerate(values, 1)
+    ]
