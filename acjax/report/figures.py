@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Ellipse, Polygon
 from matplotlib.ticker import NullFormatter
@@ -22,6 +21,14 @@ from acjax.report.projection import Projection, array_view
 
 _LABEL: dict[str, Any] = {"textcoords": "offset points", "parse_math": False}
 _PLATE = {"boxstyle": "round,pad=0.15", "facecolor": "black", "alpha": 0.55, "linewidth": 0}
+
+
+@contextlib.contextmanager
+def any_glyphs() -> Iterator[None]:
+    """Draw users' names without a warning for each letter that the font lacks."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
 
 
 def source_map(
@@ -158,25 +165,3 @@ def _spectra(axes: Axes, analysis: Analysis, curves: list[views.Curve]) -> None:
     if curves:
         for text in axes.legend(lines, [curve.name for curve in curves]).get_texts():
             text.set_parse_math(False)
-
-
-@contextlib.contextmanager
-def any_glyphs() -> Iterator[None]:
-    """Draw users' names without a warning for each letter that the font lacks."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        yield
-
-
-def map_page(analysis: Analysis, photo: Photo | None) -> tuple[Figure, AxesImage]:
-    """A figure of the `source_map` of all bands with a colour bar, and the map's image."""
-    # A layout engine would draw everything twice, so the margins are set in inches.
-    spans = np.ptp(analysis.grid.picture[0], axis=1)
-    height = 5.2 * float(np.clip(spans[1] / max(spans[0], 1e-9), 0.35, 1.0))
-    figure = Figure(figsize=(7.2, height + 1.2))
-    bottom, tall = 0.6 / (height + 1.2), height / (height + 1.2)
-    axes = figure.add_axes((0.85 / 7.2, bottom, 5.2 / 7.2, tall))
-    image = source_map(axes, analysis, photo=photo)
-    bar = figure.add_axes((6.2 / 7.2, bottom, 0.2 / 7.2, tall))
-    figure.colorbar(image, bar, label=f"Level at each grid point [{analysis.level_unit}]")
-    return figure, image

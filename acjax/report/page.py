@@ -1,6 +1,6 @@
 """report.html: one file that holds its data, style and scripts, and fetches nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,7 +10,8 @@ import jinja2
 import acjax
 from acjax.outcome import Analysis
 from acjax.report import words
-from acjax.report.payload import payload
+from acjax.report.answer import sentence
+from acjax.report.payload import compared, payload
 from acjax.report.photo import Photo
 from acjax.report.records import Record
 
@@ -29,6 +30,20 @@ def render(analysis: Analysis, photo: Photo | None = None) -> str:
         [_TEMPLATES / "report.js"],
         without_script=[answer["sentence"], data["views"][0]["table"], *answer["doubts"]],
     )
+
+
+def render_comparison(
+    analyses: Mapping[str, Analysis],
+    photo: Photo | None,
+    folders: Mapping[str, str],
+    doubts: Sequence[str],
+) -> str:
+    """The report of several methods on one input, each with a link to its own in its folder."""
+    data = compared(analyses, photo) | {"folders": folders, "doubts": doubts}
+    name = words.input_name(next(iter(analyses.values())).checks.inputs)
+    answers = [f"{label}: {sentence(analysis)}" for label, analysis in analyses.items()]
+    own = [_TEMPLATES / "comparison.js"]
+    return page(f"Methods compared: {name}", data, own, without_script=[*answers, *doubts])
 
 
 def page(

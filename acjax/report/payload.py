@@ -3,6 +3,7 @@
 import base64
 import io
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from acjax.report.command import typed_options
 from acjax.report.photo import Photo
 from acjax.report.projection import Projection, array_view
 from acjax.report.records import Record, places, plain
+from acjax.settings import METHODS
 from acjax.spaces.directions import Directions
 from acjax.spaces.surface import Surface
 
@@ -81,11 +83,45 @@ def payload(analysis: Analysis, photo: Photo | None = None) -> Record:
     )
 
 
+def compared(analyses: Mapping[str, Analysis], photo: Photo | None) -> Record:
+    """The maps, sources and spectra of several methods on one input."""
+    first = next(iter(analyses.values()))
+    shown = [None, *range(len(first.frequencies))] if len(first.frequencies) > 1 else [0]
+    side = min(math.isqrt(_MOST_PIXELS // len(shown) // len(analyses)), _LONGEST_SIDE)
+
+    def method(label: str, analysis: Analysis) -> Record:
+        projection, bands = Projection(analysis, photo), [found.band for found in analysis.sources]
+        powers = [found.power for found in analysis.sources]
+        total = np.bincount(np.array(bands, int), powers, len(analysis.frequencies))
+        curves = [{"name": "All sources together", "levels": analysis.level_db(total).round(3)}]
+        return {
+            "label": label,
+            "picture": picture(analysis, projection, photo),
+            "views": [view(analysis, band, side, projection) for band in shown],
+            "curves": [*map(_curve, views.region_curves(analysis)), *curves],
+        }
+
+    return plain(
+        {
+            "unit": first.level_unit,
+            "frequencies": first.frequencies,
+            "photo": photo and photo_url(photo),
+            "methods": [method(*each) for each in analyses.items()],
+            "legend": words.legend(*map(words.source_listing, analyses.values())),
+            "facts": words.facts(first.checks),
+        }
+    )
+
+
 def picture(
     analysis: Analysis, projection: Projection, photo: Photo | None, url: str | None = None
 ) -> Record:
     """What all maps of an analysis share; `url` is the `photo_url`, if the page needs it."""
     reading = "A source reads as in the table; where two overlap, they add"
+    if (name := analysis.checks.settings.method) in METHODS:
+        from acjax.analysis.methods import method_named
+
+        reading = " ".join(method_named(name).notes).rstrip(".") or reading
     return {
         "extent": projection.extent,
         "bounds": analysis.grid.picture[0],

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from acjax.outcome import Analysis, Detection
+from acjax.settings import METHODS
 from acjax.spaces.peaks import SAME_SOURCE
 
 # A map is left as it is if every source reads within this of its level.
@@ -19,7 +20,8 @@ def reads_peaks(analysis: Analysis) -> bool:
     """Whether the method reads a source's level from the height of its peak."""
     from acjax.analysis.methods import method_named
 
-    return method_named(analysis.checks.settings.method).reading == "peak"
+    name = analysis.checks.settings.method
+    return name == "delay-and-sum" or (name in METHODS and method_named(name).reading == "peak")
 
 
 def readable(

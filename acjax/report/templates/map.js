@@ -20,9 +20,10 @@ function placeLabels(labels, markers, width, height) {
 }
 
 class MapView {
-  // `choose(number or null, place)` is told of a click, and `drawn(corners)` of an outline.
+  // `choose(number or null, place)` is told of a click. A page may set `top`, the level at the top of
+  // the colours, and a `tool` of Plotly's with which outlines are drawn and given to `drawn(corners)`.
   constructor(id, { choose = () => {}, compact = false } = {}) {
-    Object.assign(this, { choose, compact, range: 20, zoom: null, tool: null, cursor: null });
+    Object.assign(this, { choose, compact, range: 20, top: null, zoom: null, tool: null, cursor: null });
     this.figure = new Figure(id, "Source map", (width) => this.describe(width));
     this.figure.handlers.plotly_relayout = (change) => this.changed(change);
     const frame = this.figure.element;
@@ -45,13 +46,14 @@ class MapView {
     this.mapOpacity = slider("map-opacity", 0, 100, 75, redraw);
     this.fov = el("input", { type: "number", name: "fov", min: 1, max: 170, step: "any", autocomplete: "off", oninput: redraw });
     this.photoControls = controls(labelled("Photo", this.photoOpacity), labelled("Map", this.mapOpacity), labelled("Field of view [deg]", this.fov));
+    this.saveButton = button("Save picture", () => this.save(), { "aria-label": "Save picture: Source map" });
     this.controls = controls(
       labelled("Range", slider("range", 3, 60, this.range, ranged), " ", this.rangeText, " dB"),
       el("span", {}, button("+", () => this.zoomBy(0.5), { "aria-label": "Zoom in" }), " ", button("−", () => this.zoomBy(2), { "aria-label": "Zoom out" }), " ", button("All", () => this.zoomBy(null), { "aria-label": "Show all of the map" })),
-      button("Save picture", () => this.save(), { "aria-label": "Save picture: Source map" }),
+      this.saveButton,
     );
     this.caption = caption();
-    this.element = el("div", {}, compact ? [frame, this.readout] : [this.controls, this.photoControls, frame, this.readout, this.caption]);
+    this.element = el("div", {}, compact ? [frame, this.readout, controls(this.saveButton)] : [this.controls, this.photoControls, frame, this.readout, this.caption]);
   }
 
   // `picture` is what all maps of an analysis share, and `view` one map with its sources.
@@ -223,7 +225,8 @@ class MapView {
   }
 
   cells(width) {
-    const { picture: { extent: [x0, x1, y0, y1], photo, colours }, view: { shape: [rows, columns], top, unit } } = this;
+    const { picture: { extent: [x0, x1, y0, y1], photo, colours }, view: { shape: [rows, columns], unit } } = this;
+    const top = this.top ?? this.view.top;
     const [dx, dy] = [(x1 - x0) / columns, (y1 - y0) / rows];
     // Over a photo, the colours fade out at the foot of the range.
     const opacity = (index) => (photo ? (this.mapOpacity.value / 100) * Math.min(index / 3, 1) : 1);
@@ -240,7 +243,7 @@ class MapView {
   // The curve of a space with one axis, in place of `cells`.
   profile(width) {
     const [from, to] = this.picture.extent.slice(2 * this.along);
-    const [levels, { top }] = [this.levels.flat(), this.view];
+    const [levels, top] = [this.levels.flat(), this.top ?? this.view.top];
     const share = this.zoom?.share ?? 1;
     const centre = this.zoom?.centre[0] ?? (from + to) / 2;
     const ranges = [[-0.5, 0.5].map((side) => centre + side * share * (to - from)), [top - this.range, top + 0.12 * this.range]];

@@ -123,8 +123,7 @@ class Results {
 
   saveAllBands() {
     const views = this.data.views.filter(({ band }) => band !== null);
-    const table = new Table("all");
     const rows = views.flatMap(({ band, table }) => table.rows.map(([number, ...rest]) => [number, `${this.data.frequencies[band]}`, ...rest]));
-    Object.assign(table, { titles: views[0].table.titles.toSpliced(1, 0, "Hz"), rows, name: "sources by band" }).save();
+    saveTable("sources by band", { titles: views[0].table.titles.toSpliced(1, 0, "Hz"), rows });
   }
 }

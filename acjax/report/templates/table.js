@@ -7,14 +7,14 @@ class Table {
     this.choose = choose;
     this.table = el("table", { id });
     this.more = caption();
-    this.saveButton = button("Save CSV", () => this.save(), { "aria-label": `Save CSV: ${id}` });
+    this.saveButton = button("Save CSV", () => saveTable(this.name, this), { "aria-label": `Save CSV: ${id}` });
     this.element = el("div", {}, el("div", { class: "scroll", tabindex: 0, role: "region", "aria-label": id }, this.table), this.more);
   }
 
-  // `keys` gives each row a value by which `highlight` finds it, and `signs` a marker before it.
-  show({ titles, rows }, name, keys = [], signs = []) {
+  // `links` may give each row an address. `keys` gives each row a value by which `highlight` finds it, and `signs` a marker before it.
+  show({ titles, rows, links = [] }, name, keys = [], signs = []) {
     if (String(titles) !== String(this.titles)) this.order = null;
-    Object.assign(this, { titles, rows, name, keys, signs });
+    Object.assign(this, { titles, rows, links, name, keys, signs });
     this.draw();
   }
 
@@ -31,7 +31,8 @@ class Table {
     };
     const row = (index) => {
       const [first, ...rest] = rows[index];
-      const head = el("td", { "data-sign": this.signs[index] }, this.choose ? el("button", { type: "button" }, first) : first);
+      const control = this.links[index] ? el("a", { href: this.links[index] }, first) : this.choose && el("button", { type: "button" }, first);
+      const head = el("td", { "data-sign": this.signs[index] }, control ?? first);
       const onclick = () => this.choose?.(index);
       return el("tr", { "data-key": this.keys[index], onclick }, head, rest.map((cell) => el("td", {}, cell)));
     };
@@ -52,13 +53,13 @@ class Table {
     this.chosen = key;
     for (const row of this.table.tBodies[0]?.rows ?? []) row.setAttribute("aria-current", key != null && row.dataset.key === String(key));
   }
+}
 
-  // "0.25 ±0.01" becomes two columns of numbers.
-  save() {
-    const spread = this.titles.map((_, column) => column > 0 && this.rows.some((row) => row[column].includes(" ±")));
-    const split = (row) => row.flatMap((cell, column) => (spread[column] ? [...cell.split(" ±"), ""].slice(0, 2) : [cell]));
-    saveCsv(this.name, [this.titles.flatMap((title, column) => (spread[column] ? [title, `${title} std`] : [title])), ...this.rows.map(split)]);
-  }
+// "0.25 ±0.01" becomes two columns of numbers.
+function saveTable(name, { titles, rows }) {
+  const spread = titles.map((_, column) => column > 0 && rows.some((row) => row[column].includes(" ±")));
+  const split = (row) => row.flatMap((cell, column) => (spread[column] ? [...cell.split(" ±"), ""].slice(0, 2) : [cell]));
+  saveCsv(name, [titles.flatMap((title, column) => (spread[column] ? [title, `${title} std`] : [title])), ...rows.map(split)]);
 }
 
 // A spreadsheet must take no text for a formula, and needs the byte order mark to read UTF-8.
