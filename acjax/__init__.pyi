@@ -26,8 +26,12 @@ from .beamforming.point_spread import point_spread as point_spread
 from .beamforming.shading import aperture_shading as aperture_shading
 from .beamforming.sodix import sodix as sodix
 from .beamforming.sodix import sodix_directivities as sodix_directivities
+from .calibration.calibrate import ArrayCalibration as ArrayCalibration
+from .calibration.calibrate import calibrate as calibrate
 from .errors import InputError as InputError
 from .gridless.refine import refine as refine
+from .listening.listen import Listening as Listening
+from .listening.stream import Listener as Listener
 from .locating.locate import locate as locate
 from .locating.locate import locate_band as locate_band
 from .locating.source_map import source_map as source_map
@@ -49,6 +53,7 @@ from .results import Spectra as Spectra
 from .results import level_db as level_db
 from .runs.analyse import analyse as analyse
 from .runs.compare import compare as compare
+from .runs.listen import listen as listen
 from .runs.stream import Stream as Stream
 from .settings import Settings as Settings
 from .spaces.directions import Directions as Directions

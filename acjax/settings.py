@@ -123,6 +123,8 @@ class Settings:
             middle of the region, at right angles to it.
         regions: File of regions, each of which gets a spectrum.
         a_weighting: Whether levels are A-weighted.
+        c_weighting: Whether they are C-weighted.
+        events: Also find clicks, knocks and rattles, each with its time, place and levels.
         calibration: File with a value per channel, or one value for all.
         calibration_unit: Unit of a calibration that names none.
         response: File with each channel's gain and phase, as from `acjax calibrate`, to undo.
@@ -196,6 +198,8 @@ class Settings:
     axis: Sequence[Sequence[float]] | None = None
     regions: FilePath | None = None
     a_weighting: bool = False
+    c_weighting: bool = False
+    events: bool = False
     calibration: FilePath | float | None = None
     calibration_unit: str | None = None
     response: FilePath | None = None
@@ -371,6 +375,10 @@ class Settings:
                 )
         if self.axis is not None and self.rpm is None and self.tacho is None:
             raise InputError("--axis needs --rpm or --tacho as well.")
+        if self.a_weighting and self.c_weighting:
+            raise InputError("Give --a-weighting or --c-weighting, not both.")
+        if self.events and (self.in_time_domain or self.compares):
+            raise InputError("--events takes a fixed region, and one method that works on the CSM.")
         if self.conjugate and self.no_conjugate:
             raise InputError("Give --conjugate or --no-conjugate, not both.")
         if self.medium == "water" and self.temperature is not None:
@@ -402,6 +410,11 @@ class Settings:
         """Refuse what suits only a stream, for an input that is analysed as a whole."""
         if self.time_constant is not None and self.every is None:
             raise InputError("--time-constant needs --every as well.")
+
+    @property
+    def weighting(self) -> str:
+        """The frequency weighting of the levels: "A", "C", or "Z" for none."""
+        return "A" if self.a_weighting else "C" if self.c_weighting else "Z"
 
     @property
     def averaging_time(self) -> float:

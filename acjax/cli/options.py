@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from acjax.settings import BANDS_PER_OCTAVE, DIAGONALS, MEDIA, METHODS, SOLVERS, STEERINGS
+from acjax.spectra.weighting import TIME_CONSTANTS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -65,6 +66,7 @@ def _mach(text: str) -> tuple[float, float, float] | str:
     return float(x), float(y), float(z)
 
 
+POINT = Parsed("X,Y,Z", "0.2,0,1", _point)
 AREA = Parsed("X0:X1,Y0:Y1", "-0.5:0.5,-0.3:0.3", _area)
 
 
@@ -315,6 +317,10 @@ levels = together(
         help="A recording or CSM of the same set-up without the sources, to take off.",
     ),
     click.option("--a-weighting", is_flag=True, help="Give A-weighted levels."),
+    click.option("--c-weighting", is_flag=True, help="Give C-weighted levels."),
+    click.option(
+        "--events", is_flag=True, help="Also list clicks, knocks and rattles, in events.csv."
+    ),
     click.option(
         "--reference-distance",
         type=float,
@@ -337,8 +343,7 @@ motion = together(
     ),
     click.option(
         "--time-constant",
-        type=float,
-        metavar="SECONDS",
+        type=Parsed("SECONDS|fast|slow", "0.5", lambda text: float(TIME_CONSTANTS.get(text, text))),
         help="Of the exponential average behind each update; half of --every by default.",
     ),
     click.option(
