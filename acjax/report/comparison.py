@@ -1,6 +1,5 @@
 """The files of several methods on one input: a folder for each, and their maps side by side."""
 
-import base64
 import math
 import re
 from collections.abc import Collection, Mapping
@@ -45,6 +44,7 @@ def save_comparison(
         The contents of run.json, with the record of each of the `methods`.
     """
     from acjax.report.figures import any_glyphs
+    from acjax.report.page import render_comparison
 
     root, names = Path(folder), {label: folder_name(label) for label in analyses}
     check_comparison_output(root, {label: each.checks.settings for label, each in analyses.items()})
@@ -60,7 +60,7 @@ def save_comparison(
                 records.write_csv(staging / f"{table}.csv", ("method", *columns), rows)
         with any_glyphs():
             side_by_side(analyses, photo=photo).savefig(staging / "comparison.png", dpi=100)
-        page = _page(analyses, (staging / "comparison.png").read_bytes())
+        page = render_comparison(analyses, photo, names, findings(analyses))
         (staging / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
         return write_manifest(staging, RUN_MANIFEST, {"methods": runs}, names.values())
 
@@ -114,19 +114,3 @@ def findings(analyses: Mapping[str, Analysis]) -> list[str]:
         warning if len(labels) == len(analyses) else f"{', '.join(labels)}: {warning}"
         for warning, labels in have.items()
     ]
-
-
-def _page(analyses: Mapping[str, Analysis], picture: bytes) -> str:
-    import jinja2
-
-    checks, table = next(iter(analyses.values())).checks, listing(analyses)
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("acjax.report"), autoescape=True)
-    return environment.get_template("comparison.html").render(
-        title=words.input_name(checks.inputs),
-        facts=words.facts(checks),
-        warnings=findings(analyses),
-        picture=base64.b64encode(picture).decode(),
-        table=table,
-        legend=words.legend(table),
-        folder_name=folder_name,
-    )
