@@ -46,7 +46,7 @@ def measured(
     averages: int,
     rng: np.random.Generator,
 ) -> CsmFile:
-    """Four lines in each of some third octaves, as so many `averages` in each would estimate them."""
+    """Four lines in each of some third octaves, each estimated from so many `averages`."""
     frequencies, matrices = np.outer(centres, 2 ** (np.linspace(-3, 3, 4) / 24)).ravel(), []
     for frequency in frequencies:
         root = np.linalg.cholesky(true_csm(frequency))

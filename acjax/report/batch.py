@@ -1,5 +1,6 @@
 """Many recordings with the same settings: a folder for each, and a summary."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from acjax.errors import InputError
 from acjax.io.files import PathLike
 from acjax.outcome import Analysis
+from acjax.report.band_figures import Figures
 from acjax.report.folder import check_folder, publishing, read_manifest, write_manifest
 from acjax.report.outputs import RUN_MANIFEST, result_names, write_results
 from acjax.report.photo import Photo
@@ -26,6 +28,7 @@ def save_batch(
     folder: PathLike,
     *,
     photo: Photo | None = None,
+    figures: Figures | None = None,
     progress: Callable[[str, float], None] = lambda step, done: None,
 ) -> Record:
     """Analyses each job, and saves it in a subfolder; one that is refused does not stop the rest.
@@ -39,6 +42,7 @@ def save_batch(
         settings: For all of them.
         folder: Gets the subfolders, summary.csv and run.json.
         photo: A picture to lie under the maps.
+        figures: As for `save`.
         progress: As for `analyse`.
 
     Returns:
@@ -47,10 +51,30 @@ def save_batch(
     Raises:
         InputError: If every job is refused.
     """
+    root, names = Path(folder), folder_names(jobs)
+    check_folder(root, RUN_MANIFEST, ["summary.csv"])
+    summary, runs = analyse_each(
+        jobs, [settings] * len(jobs), root, names, photo, figures, progress
+    )
+    with publishing(root, RUN_MANIFEST) as staging:
+        write_csv(staging / "summary.csv", SUMMARY_COLUMNS, summary)
+        return write_manifest(staging, RUN_MANIFEST, {"summary": summary, "runs": runs}, runs)
+
+
+def analyse_each(
+    jobs: Sequence[Sequence[Path]],
+    settings: Sequence[Settings],
+    root: Path,
+    names: Sequence[str],
+    photo: Photo | None,
+    figures: Figures | None,
+    progress: Callable[[str, float], None],
+) -> tuple[list[Record], dict[str, Record]]:
+    """Fills the subfolders `names` of `root`. Returns each job's row of the summary, and the
+    record in each subfolder, which a job that was refused lacks.
+    """
     from acjax.runs.analyse import analyse
     from acjax.runtime.threads import over_devices
-
-    root, names = Path(folder), _folder_names(jobs)
 
     def attempt(index: int) -> tuple[Request, Analysis | Record | str]:
         """A new analysis, the record of an earlier one, or why the job is refused."""
@@ -58,18 +82,17 @@ def save_batch(
         def report(step: str, done: float) -> None:
             progress(f"{step} {index + 1} of {len(jobs)}", done)
 
-        request = Request(jobs[index], settings, photo)
+        request = Request(jobs[index], settings[index], photo, figures)
         try:
             earlier = request.answered_in(root / names[index])
-            return request, earlier or analyse(jobs[index], settings, progress=report)
+            return request, earlier or analyse(jobs[index], settings[index], progress=report)
         except InputError as error:
             return request, " ".join(str(error).splitlines())
         except MemoryError:
             return request, f"{jobs[index][0]} needs more memory than there is."
 
-    check_folder(root, RUN_MANIFEST, ["summary.csv"])
-    for name in names:
-        check_folder(root / name, RUN_MANIFEST, result_names(settings))
+    for name, own in zip(names, settings, strict=True):
+        check_folder(root / name, RUN_MANIFEST, result_names(own))
     summary, runs, begun = [], {}, False
     with closing(over_devices(attempt, range(len(jobs)))) as outcomes:
         for job, name, (request, outcome) in zip(jobs, names, outcomes, strict=True):
@@ -81,14 +104,12 @@ def save_batch(
                 if not begun:
                     _begin(root, names)
                     begun = True
-                outcome = _save_one(outcome, request, root / name, photo)
+                outcome = _save_one(outcome, request, root / name, photo, figures)
             runs[name] = outcome
             summary.append(row | {"folder": name} | outcome["headline"])
     if not runs:
         raise InputError(f"All {len(jobs)} inputs were refused. The first: {summary[0]['error']}")
-    with publishing(root, RUN_MANIFEST) as staging:
-        write_csv(staging / "summary.csv", SUMMARY_COLUMNS, summary)
-        return write_manifest(staging, RUN_MANIFEST, {"summary": summary, "runs": runs}, runs)
+    return summary, runs
 
 
 def _begin(root: Path, names: Sequence[str]) -> None:
@@ -99,18 +120,31 @@ def _begin(root: Path, names: Sequence[str]) -> None:
         write_manifest(staging, RUN_MANIFEST, record, folders)
 
 
-def _save_one(analysis: Analysis, request: Request, folder: Path, photo: Photo | None) -> Record:
+def _save_one(
+    analysis: Analysis, request: Request, folder: Path, photo: Photo | None, figures: Figures | None
+) -> Record:
     with publishing(folder, RUN_MANIFEST) as staging:
-        record = write_results(analysis, staging, photo) | {"headline": _headline(analysis)}
+        record = write_results(analysis, staging, photo, figures) | {
+            "headline": _headline(analysis)
+        }
         return write_manifest(staging, RUN_MANIFEST, record | request.receipt())
 
 
-def _folder_names(jobs: Sequence[Sequence[Path]]) -> list[str]:
+def folder_names(jobs: Sequence[Sequence[Path]]) -> list[str]:
     """The stem of each file, or the folder of a set of them, made unique whatever the case."""
+    return _unique([job[0].stem if len(job) == 1 else job[0].resolve().parent.name for job in jobs])
+
+
+def file_names(texts: Sequence[str]) -> list[str]:
+    """Users' text as unique names that any file system takes, and that no table or figure has."""
+    unsafe = r"[^\w .+=-]|^[. ]|[. ]$|\.(?=(csv|json|png|svg|pdf)$)"
+    return _unique([re.sub(unsafe, "_", text[:60], flags=re.IGNORECASE) for text in texts])
+
+
+def _unique(stems: Sequence[str]) -> list[str]:
     taken, names = {RUN_MANIFEST, "summary.csv", "", ".", ".."}, []
-    for job in jobs:
-        name = stem = job[0].stem if len(job) == 1 else job[0].resolve().parent.name
-        copies = 1
+    for stem in stems:
+        name, copies = stem, 1
         while name.casefold() in taken:
             copies += 1
             name = f"{stem}-{copies}"

@@ -9,6 +9,7 @@ import numpy as np
 from acjax.io.files import PathLike
 from acjax.outcome import Analysis, Checks
 from acjax.report import records
+from acjax.report.band_figures import Figures, write_figures
 from acjax.report.directivities import DIRECTIVITY_COLUMNS, directivity_rows
 from acjax.report.folder import check_folder, publishing, write_manifest
 from acjax.report.photo import Photo
@@ -33,14 +34,23 @@ def check_output(folder: PathLike, settings: Settings) -> None:
     check_folder(folder, RUN_MANIFEST, result_names(settings))
 
 
-def save(analysis: Analysis, folder: PathLike, *, photo: Photo | None = None) -> Record:
+def save(
+    analysis: Analysis,
+    folder: PathLike,
+    *,
+    photo: Photo | None = None,
+    figures: Figures | None = None,
+) -> Record:
     """Writes what `acjax locate` writes, in place of an earlier run's files.
+
+    With `figures`, there is also a map of each band, and a figure of the spectra.
 
     Returns:
         The contents of run.json.
     """
     with publishing(folder, RUN_MANIFEST) as staging:
-        return write_manifest(staging, RUN_MANIFEST, write_results(analysis, staging, photo))
+        record = write_results(analysis, staging, photo, figures)
+        return write_manifest(staging, RUN_MANIFEST, record)
 
 
 def save_checks(checks: Checks, folder: PathLike) -> Record:
@@ -56,7 +66,9 @@ def save_checks(checks: Checks, folder: PathLike) -> Record:
         return write_manifest(staging, CHECK_MANIFEST, records.checks_record(checks))
 
 
-def write_results(analysis: Analysis, staging: Path, photo: Photo | None) -> Record:
+def write_results(
+    analysis: Analysis, staging: Path, photo: Photo | None, figures: Figures | None = None
+) -> Record:
     """Fills the empty folder `staging`, but for run.json, and returns the record for that."""
     from acjax.runtime.threads import in_threads
 
@@ -66,7 +78,9 @@ def write_results(analysis: Analysis, staging: Path, photo: Photo | None) -> Rec
         partial(_write, analysis, staging, photo),
     )
     checks, results = in_threads(operator.call, parts, 2)
-    return checks | results
+    if figures:
+        write_figures(analysis, staging, figures, photo)
+    return checks | results | {"band_weights": analysis.band_weights.tolist()}
 
 
 def _write(analysis: Analysis, staging: Path, photo: Photo | None) -> Record:

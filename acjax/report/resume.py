@@ -11,6 +11,7 @@ from pathlib import Path
 
 import acjax
 from acjax.io import CsmFile, Recording
+from acjax.report.band_figures import Figures
 from acjax.report.folder import is_whole, read_manifest
 from acjax.report.outputs import RUN_MANIFEST
 from acjax.report.photo import Photo
@@ -21,7 +22,9 @@ from acjax.settings import Settings
 class Request:
     """One recording of a batch and all that its result depends on, taken before it is read."""
 
-    def __init__(self, job: Sequence[Path], settings: Settings, photo: Photo | None) -> None:
+    def __init__(
+        self, job: Sequence[Path], settings: Settings, photo: Photo | None, figures: Figures | None
+    ) -> None:
         given, self._names = settings_record(settings), [*map(str, job), *named_files(settings)]
         # A background that is open already may hold other samples than any file does.
         self._repeatable = not isinstance(settings.background, Recording | CsmFile)
@@ -29,6 +32,7 @@ class Request:
         picture = photo and (hashlib.sha256(photo.pixels.tobytes()).hexdigest(), photo.pixels.shape)
         # The names of the files count too, since a new file can take the place of a preset.
         asked = [given, list(self._stamps), plain(job), picture, photo and plain(photo.extent)]
+        asked.append(figures and repr(figures))
         self._digest = hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 
     def receipt(self) -> Record:
