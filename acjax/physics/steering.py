@@ -131,7 +131,9 @@ def steering_to(
     array, points = single_precision((array, points))
     paths, options = array.paths(points).turned(), (formulation, remove_diagonal)
     factor, level = (None, None) if array.effects else _scaling(paths.gain**2, paths, *options)
-    return Steering(array, paths, factor, level, *options)
+    if factor is not None and formulation != "best fit":
+        formulation = "true level"  # The factor says it all, and so they share compiled code.
+    return Steering(array, paths, factor, level, formulation, remove_diagonal)
 
 
 def check_steering(steering: str) -> str:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _NAMES = ["sources.csv", "regions.csv", "comparison.png", "report.html"]
 _COLUMNS = 4
-_PANEL_INCHES = 3.3
+_MAP_SIDE, _CELL_WIDTH, _CELL_HEIGHT = 2.2, 3.1, 2.8  # inches
 
 
 def folder_name(label: str) -> str:
@@ -75,21 +75,34 @@ def _claim(root: Path, names: Collection[str]) -> None:
 def side_by_side(analyses: Mapping[str, Analysis], *, photo: Photo | None = None) -> "Figure":
     """A figure with the map of each analysis over all bands, each on its own colour scale."""
     from matplotlib.figure import Figure
+    from matplotlib.ticker import MultipleLocator
 
     from acjax.report.figures import source_map
 
     rows = math.ceil(len(analyses) / _COLUMNS)
     columns = math.ceil(len(analyses) / rows)
-    size = _PANEL_INCHES * columns, 0.85 * _PANEL_INCHES * rows + 0.3
-    figure = Figure(figsize=size, layout="compressed")
+    # A layout engine would draw everything several times, so the margins are set in inches.
+    width, height = _CELL_WIDTH * columns + 0.4, _CELL_HEIGHT * rows + 0.7
+    figure = Figure(figsize=(width, height))
     for index, (label, analysis) in enumerate(analyses.items()):
-        axes = figure.add_subplot(rows, columns, index + 1)
-        figure.colorbar(source_map(axes, analysis, photo=photo)).ax.tick_params(labelsize=8)
+        row, column = divmod(index, columns)
+        left, bottom = 0.75 + _CELL_WIDTH * column, 0.5 + _CELL_HEIGHT * (rows - 1 - row)
+        axes, bar = (
+            figure.add_axes((x / width, bottom / height, wide / width, _MAP_SIDE / height))
+            for x, wide in ((left, _MAP_SIDE), (left + _MAP_SIDE + 0.06, 0.1))
+        )
+        figure.colorbar(source_map(axes, analysis, photo=photo), bar, ticks=MultipleLocator(5))
+        bar.tick_params(labelsize=8)
         name, _, options = label.partition(":")
         axes.set_title(f"{name}\n{options.replace(':', ', ')}".strip(), fontsize=9)
         axes.tick_params(labelsize=8)
-        axes.label_outer()
-    figure.suptitle(f"{words.band_name(analysis, None)}, {analysis.level_unit}", fontsize=10)
+        axes.xaxis.label.set_visible(index + columns >= len(analyses))
+        axes.yaxis.label.set_visible(not column)
+    figure.suptitle(
+        f"{words.band_name(analysis, None)}, {analysis.level_unit}",
+        y=1 - 0.05 / height,
+        fontsize=10,
+    )
     return figure
 
 
