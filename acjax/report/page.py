@@ -13,21 +13,22 @@ from acjax.report import words
 from acjax.report.answer import sentence
 from acjax.report.payload import compared, payload
 from acjax.report.photo import Photo
+from acjax.report.playable import players
 from acjax.report.records import Record
 
-_TEMPLATES = Path(__file__).with_name("templates")
+TEMPLATES = Path(__file__).with_name("templates")
 # The views, which every page has.
 SCRIPTS = ("base.js", "table.js", "map.js", "curves.js", "solid.js", "time.js", "results.js")
 
 
-def render(analysis: Analysis, photo: Photo | None = None) -> str:
-    """The report of one analysis."""
-    data = payload(analysis, photo)
+def render(analysis: Analysis, photo: Photo | None = None, sounds: Path | None = None) -> str:
+    """The report of one analysis, with a player for each source whose WAV file is in `sounds`."""
+    data = payload(analysis, photo) | {"audio": players(sounds) if sounds else []}
     answer = data["answer"]
     return page(
         f"Sound sources in {words.input_name(analysis.checks.inputs)}",
         data,
-        [_TEMPLATES / "report.js"],
+        [TEMPLATES / "report.js"],
         without_script=[answer["sentence"], data["views"][0]["table"], *answer["doubts"]],
     )
 
@@ -42,7 +43,7 @@ def render_comparison(
     data = compared(analyses, photo) | {"folders": folders, "doubts": doubts}
     name = words.input_name(next(iter(analyses.values())).checks.inputs)
     answers = [f"{label}: {sentence(analysis)}" for label, analysis in analyses.items()]
-    own = [_TEMPLATES / "comparison.js"]
+    own = [TEMPLATES / "comparison.js"]
     return page(f"Methods compared: {name}", data, own, without_script=[*answers, *doubts])
 
 
@@ -63,7 +64,7 @@ def page(
         without_script: Paragraphs and tables for a reader whose browser runs no script.
         served: Whether it may send requests to the server that it came from.
     """
-    files = [*(_TEMPLATES / name for name in ("views.css", *SCRIPTS)), *own]
+    files = [*(TEMPLATES / name for name in ("views.css", *SCRIPTS)), *own]
     style, script = (
         "\n".join(file.read_text("utf-8") for file in files if file.suffix == suffix)
         for suffix in (".css", ".js")
@@ -86,7 +87,7 @@ def _template() -> jinja2.Template:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment.from_string((_TEMPLATES / "page.html").read_text("utf-8"))
+    return environment.from_string((TEMPLATES / "page.html").read_text("utf-8"))
 
 
 @cache

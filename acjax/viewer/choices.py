@@ -13,7 +13,7 @@ from acjax.report.command import typed_options
 from acjax.report.page import page
 from acjax.report.photo import Photo
 from acjax.report.records import Record, plain
-from acjax.settings import BANDS_PER_OCTAVE, METHODS, Settings, flag
+from acjax.settings import BANDS_PER_OCTAVE, METHOD_OPTIONS, METHODS, TIME_METHODS, Settings, flag
 from acjax.spaces.directions import Directions
 from acjax.spectra.bands import fractional_octave_bands
 
@@ -43,7 +43,15 @@ def chosen_settings(given: Settings, asked: Record, parse: Parse) -> Settings:
         changes["frequency"] = None
     if any(name in changes for name in _PLACES):
         changes |= {"surface": None, "surface_unit": None}
-    return replace(given, **changes)
+    return replace(with_method(given, changes.pop("method", given.method)), **changes)
+
+
+def with_method(settings: Settings, method: str) -> Settings:
+    """With another method, and without the options that were given for the first."""
+    if method == settings.method:
+        return settings
+    unset: dict[str, Any] = dict.fromkeys(METHOD_OPTIONS)
+    return replace(settings, method=method, **unset)
 
 
 def fitting_photo(photo: Photo | None, analysis: Analysis) -> Photo | None:
@@ -74,7 +82,7 @@ def viewer_page(title: str, script: str, settings: Settings, highest: float, dat
         "options": {name: typed.get(flag(name), "") for name in CHOICES}
         | {"band_type": settings.band_type},
         "surface": typed.get("--surface"),
-        "methods": list(dict.fromkeys([*METHODS, settings.method])),
+        "methods": ["auto", *TIME_METHODS] if settings.in_time_domain else list(METHODS),
         "bandTypes": list(BANDS_PER_OCTAVE),
         "centres": {name: np.round(values, 3) for name, values in centres.items()},
     }

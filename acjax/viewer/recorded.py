@@ -7,6 +7,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,13 +21,26 @@ from acjax.report.command import command_line
 from acjax.report.page import render
 from acjax.report.payload import payload
 from acjax.report.photo import Photo
+from acjax.report.playable import MOST_SAMPLES, playable
+from acjax.report.projection import Projection
 from acjax.report.records import Record
 from acjax.runs.analyse import analyse
+from acjax.runs.listen import listen
 from acjax.settings import Settings
 from acjax.viewer import drawn
-from acjax.viewer.choices import Parse, chosen_settings, fitting_photo, number, viewer_page
+from acjax.viewer.choices import (
+    Parse,
+    chosen_settings,
+    fitting_photo,
+    number,
+    viewer_page,
+    with_method,
+)
 from acjax.viewer.server import Action, File
 from acjax.viewer.spectrogram import spectrogram
+
+# Along the longer side of a preview: 2 cm in a metre or so, and 3° in a turn.
+_ROUGH_STEPS = {"m": 56, "deg": 120}
 
 
 class Recorded:
@@ -41,6 +55,8 @@ class Recorded:
         photo_options: Sequence[str],
     ) -> None:
         settings.require_job()
+        if settings.compares:
+            raise InputError("The viewer shows one method at a time; its page has a menu of them.")
         self._inputs, self._settings, self._photo, self._parse = inputs, settings, photo, parse
         self._photo_options = photo_options
         self._data = open_input(inputs, settings)
@@ -54,7 +70,7 @@ class Recorded:
         self._last: tuple[str, Analysis] | None = None
         self.actions: dict[str, Action] = {"analyse": self._analyse, "report": self._report}
         if isinstance(self._data, Recording):
-            self.actions |= {"spectrogram": self._spectrogram}
+            self.actions |= {"spectrogram": self._spectrogram, "listen": self._listen}
 
     def page(self) -> str:
         data = self._data
@@ -66,8 +82,7 @@ class Recorded:
             "duration": duration,
             "regions": [drawn.region_row(region) for region in self._regions],
             "regionsFile": drawn.FILE_NAME,
-            # A trained model is a method of its own.
-            "preview": self._settings.model is None,
+            "preview": self._settings.model is None and not self._settings.in_time_domain,
         }
         title = f"Sound sources in {words.input_name(self._inputs)}"
         return viewer_page(title, "recorded.js", self._settings, highest, about)
@@ -91,9 +106,7 @@ class Recorded:
         with self._busy:
             give_way("Waiting", 0)
             if asked.get("preview"):
-                settings = replace(
-                    settings, method="conventional", regions=None, every=None, time_constant=None
-                )
+                settings = self._rough(settings)
             elif asked.get("regions") is not None:
                 file = Path(self._scratch.name, drawn.FILE_NAME)
                 file.write_text(drawn.regions_table(asked["regions"]), "utf-8", "replace", "")
@@ -104,6 +117,16 @@ class Recorded:
                 raise InputError(str(error).replace(f"{self._scratch.name}{os.sep}", "")) from error
             self._last = key, analysis
             return analysis
+
+    def _rough(self, settings: Settings) -> Settings:
+        """A conventional map on a grid that is the same for all bands, so that it compiles once."""
+        nothing: dict[str, Any] = dict.fromkeys(("regions", "every", "time_constant"))
+        rough = replace(with_method(settings, "conventional"), **nothing, events=False)
+        if settings.spacing or settings.surface:
+            return rough
+        space = open_measurement(self._data, rough, searching=True).centred_space
+        step = space.spans.max() / space.METRES_PER_UNIT / _ROUGH_STEPS[space.UNIT]
+        return rough if space.has_depth else replace(rough, spacing=float(step))
 
     def _analyse(self, asked: Record) -> Record:
         analysis = self._analysis(asked)
@@ -121,6 +144,21 @@ class Recorded:
         analysis = self._analysis(asked)
         html = render(analysis, fitting_photo(self._photo, analysis))
         return File(html.encode("utf-8", "backslashreplace"), "application/octet-stream")
+
+    def _listen(self, asked: Record) -> File:
+        """The start of the time chosen, from a source or from a place on the map."""
+        assert isinstance(self._data, Recording)
+        analysis, rate = self._analysis(asked), self._data.sample_rate
+        sources = {found.source: found.position for found in analysis.overall}
+        if (position := sources.get(int(number(asked, "source") or 0))) is None:
+            at = np.array([number(asked, axis) or 0.0 for axis in ("across", "up")])
+            position = Projection(analysis, fitting_photo(self._photo, analysis)).position(at)
+        settings = replace(analysis.checks.settings, regions=None)
+        first, last = self._data.window(settings.start, settings.stop)
+        if last - first > MOST_SAMPLES:
+            settings = replace(settings, stop=(first + MOST_SAMPLES) / rate)
+        heard = listen(self._data, settings, at=[position], analysis=analysis)
+        return File(playable(heard.read()[:, 0], heard.sample_rate), "audio/wav")
 
     def _spectrogram(self, asked: Record) -> Record:
         assert isinstance(self._data, Recording)

@@ -41,7 +41,11 @@ def pixel(page, x, y, plot="#map"):
 
 def colour_at(page, x, y):
     """The colour on the screen at a place of the map."""
-    left, top = pixel(page, x, y)
+    return colour_of(page, *pixel(page, x, y))
+
+
+def colour_of(page, left, top):
+    """The colour of a pixel of the screen."""
     shot = page.screenshot(clip={"x": left, "y": top, "width": 1, "height": 1})
     return np.array(Image.open(io.BytesIO(shot)).convert("RGB").getpixel((0, 0)), int)
 

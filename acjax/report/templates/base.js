@@ -23,6 +23,7 @@ const section = (id, title, ...children) => el("section", { id }, el("h2", {}, t
 const caption = (text = "") => el("p", { class: "caption" }, text);
 const controls = (...children) => el("div", { class: "controls" }, ...children);
 const slider = (name, min, max, value, oninput) => el("input", { type: "range", name, min, max, value, oninput, autocomplete: "off" });
+const menu = (id, names, onchange) => el("select", { id, autocomplete: "off", onchange }, names.map((name) => new Option(name, name)));
 const terms = (entries, id) => el("dl", { id }, Object.entries(entries).flatMap(([term, text]) => [el("dt", {}, term), el("dd", {}, text)]));
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const colourOf = (index) => PALETTE[index % PALETTE.length];

@@ -1,7 +1,6 @@
 // The page of several methods on one input: their maps side by side, in one band and on one scale.
 const data = JSON.parse(document.getElementById("data").textContent);
 const { methods } = data;
-const menu = (id, names, onchange) => el("select", { id, autocomplete: "off", onchange }, names.map((name) => new Option(name)));
 const band = menu("band", methods[0].views.map(({ name }) => name), () => show());
 const subject = menu("subject", methods[0].curves.map(({ name }) => name), () => curves.draw());
 const range = slider("range", 3, 60, 20, () => show());

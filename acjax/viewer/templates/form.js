@@ -24,7 +24,7 @@ class Form {
   constructor(changed, timed) {
     const { options, methods, bandTypes, surface } = data.form;
     const field = (name, type, value, placeholder) => el("input", { name, type, value, placeholder, step: "any", autocomplete: "off", spellcheck: "false" });
-    const menu = (name, choices, value) => el("select", { name, autocomplete: "off" }, choices.map((choice) => el("option", { selected: choice === value }, choice)));
+    const choice = (name, choices, value) => el("select", { name, autocomplete: "off" }, choices.map((each) => el("option", { selected: each === value }, each)));
     const [low = "", high = ""] = options.bands.split(":");
     const searches = ["area", "plane", "directions", ...(surface ? ["mesh"] : [])];
     const search = surface ? "mesh" : (searches.find((name) => options[name]) ?? "directions");
@@ -41,10 +41,10 @@ class Form {
       controls(
         timed ? labelled("Time [s]", field("start", "number", options.start, "start"), " to ", field("stop", "number", options.stop, "end")) : null,
         labelled("Bands [Hz]", field("low", "number", low, "usable"), " to ", field("high", "number", high, "usable")),
-        labelled("Width", menu("band_type", bandTypes, options.band_type)),
-        labelled("Method", menu("method", methods, options.method)),
+        labelled("Width", choice("band_type", bandTypes, options.band_type)),
+        labelled("Method", choice("method", methods, options.method)),
       ),
-      controls(labelled("Search", menu("search", searches, search)), ...Object.values(this.places).flat()),
+      controls(labelled("Search", choice("search", searches, search)), ...Object.values(this.places).flat()),
     );
     this.fields = this.element.elements;
     this.fields.low.ariaLabel = "Lowest band [Hz]";

@@ -1,8 +1,8 @@
 // The viewer of a recording: a spectrogram to choose from, above the views of the report.
-const PREVIEW_AFTER_MS = 700;
+const QUICK_MS = 700;
 const HALF_BAND = { octave: 1 / 2, third: 1 / 6, twelfth: 1 / 24, narrow: 0 };
 const form = new Form(() => refresh(), data.duration !== null);
-const state = { regions: null, request: null, turn: 0, slow: new Set(["auto", "network", "damas", "nnls"]), image: null };
+const state = { regions: null, request: null, turn: 0, listened: 0, quick: new Set(), image: null };
 
 const spectrogram = new Figure("spectrogram", "Spectrogram", (width) => {
   const { shape: [rows, columns], extent: [t0, t1, f0, f1], levels, foot } = state.image;
@@ -43,27 +43,28 @@ const showTimes = telling(async (start, stop) => {
   spectrogram.draw();
 });
 
-// A method that has been slow is preceded by a conventional map of the same choice.
+// Unless a choice has been quick before, at whatever time, a rough map of it is shown first.
 async function refresh() {
   const turn = ++state.turn;
   const request = { options: form.options, regions: state.regions };
-  const { method } = request.options;
+  const { start, stop, ...timeless } = request.options;
+  const kind = JSON.stringify([timeless, state.regions]);
   if (state.image) spectrogram.draw();
   main.classList.add("stale");
   main.ariaBusy = true;
   tell("Locating…");
   try {
-    if (data.preview && method !== "conventional" && state.slow.has(method)) {
+    if (data.preview && !state.quick.has(kind)) {
       // It may be refused where the method itself is not, as for too large a grid.
       const preview = await ask("analyse", { ...request, preview: true }).catch(() => null);
       if (turn !== state.turn) return;
       if (preview) show(preview, { ...request, preview: true });
-      if (preview) tell(`This is a conventional map, while ${method} is at work…`);
+      if (preview) tell(`This is a quick conventional map, while ${timeless.method} is at work…`);
     }
     const began = performance.now();
     const answer = await ask("analyse", request);
     if (turn !== state.turn) return;
-    state.slow[performance.now() - began > PREVIEW_AFTER_MS ? "add" : "delete"](method);
+    state.quick[performance.now() - began < QUICK_MS ? "add" : "delete"](kind);
     show(answer, request);
     tell(data.duration ? "Drag a box in the spectrogram to choose a time and bands. Click the map to listen." : "");
   } catch (error) {
@@ -78,6 +79,7 @@ function show(answer, request) {
   main.classList.remove("stale");
   output.hidden = false;
   command.textContent = answer.command;
+  saveButtons.forEach((each) => (each.disabled = Boolean(request.preview)));
   drawTools.hidden = Boolean(answer.picture.camera) || answer.picture.only.some((only) => only !== null);
   results.show(answer);
   if (state.image && !request.options.bands) spectrogram.draw();
@@ -132,18 +134,36 @@ const inView = button("Use the view", () => {
 }, { title: "Make a region of what the map shows after zooming" });
 const drawTools = controls("Region", regionName, tools, inView);
 results.map.drawn = addRegion;
-results.map.controls.after(drawTools, regionList);
+results.map.readout.after(drawTools, regionList);
+results.parts.map.firstChild.hidden = true;
 results.parts.sources.before(results.parts.answer);
 results.ranking.table.hidden = true; // the table of sources is right below it
 output.append(section("command-section", "The command that gives this result", command));
 setRegions(data.regions);
 state.regions = null;
 
-const listen = () => {};
+const player = el("audio", { controls: true, "aria-label": "The sound from the place chosen" });
+const playing = el("span");
 
+const listen = telling(async (number, at) => {
+  if (!data.duration) return;
+  const turn = ++state.listened;
+  const what = number ? `source ${number}` : `the place (${at.map((value) => value.toPrecision(3)).join(", ")})`;
+  results.players.replaceChildren(el("label", {}, playing, player));
+  playing.textContent = `Focusing on ${what}…`;
+  const sound = await ask("listen", { ...state.request, source: number, across: at[0], up: at[1] }).finally(() => (playing.textContent = ""));
+  if (turn !== state.listened) return;
+  URL.revokeObjectURL(player.src);
+  player.src = URL.createObjectURL(sound);
+  playing.textContent = `The sound of ${what}`;
+  // A browser may refuse to start by itself; the player's own button still works.
+  player.play().catch(() => {});
+});
+
+const saveButtons = [button("Save report", saveReport, { disabled: true }), button("Save command", saveCommand, { disabled: true })];
 const zoomTime = button("Zoom to this time", () => showTimes(+form.options.start, +form.options.stop || null));
 const wholeTime = button("Whole recording", () => showTimes(null, null));
-form.element.lastChild.append(...(data.duration ? [zoomTime, wholeTime] : []), button("Save report", saveReport), button("Save command", saveCommand));
+form.element.lastChild.append(...(data.duration ? [zoomTime, wholeTime] : []), ...saveButtons);
 main.append(el("div", { id: "spectrogram-section", hidden: !data.duration }, spectrogram.element), form.element, statusLine, output);
 if (data.duration) showTimes(null, null);
 refresh();
