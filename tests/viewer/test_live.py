@@ -115,6 +115,7 @@ def test_without_an_input_a_scene_plays_and_follows_the_form(view):
     assert "64 channels" in page.inner_text("main") and not page.is_visible("video")
     page.fill("[name=area]", "-0.6:-0.15,-0.45:0")
     page.press("[name=area]", "Tab")
+    page.wait_for_function("() => map.picture.limits[1] < 0")
     wait_for_source(page, (-0.3, -0.15), 0.02)
     page.fill("[name=distance]", "far")
     page.press("[name=distance]", "Tab")

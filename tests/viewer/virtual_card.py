@@ -35,6 +35,7 @@ class VirtualCard:
         server = f"unix:{self._socket}"
         (folder / "alsa.conf").write_text(
             f'pcm.{NAME} {{ type pulse server "{server}" device "card.monitor" }}\n'
+            "pcm.default { type null }\n"  # without which PortAudio aborts
         )
         (folder / "client.conf").write_text("autospawn = no\n")
         self.environment = os.environ | {
@@ -43,6 +44,10 @@ class VirtualCard:
             "PULSE_SERVER": server,
             **dict.fromkeys(("PULSE_RUNTIME_PATH", "PULSE_STATE_PATH"), str(folder)),
             "PULSE_COOKIE": str(folder / "cookie"),
+            # PortAudio also looks for a JACK server; it must find none of the machine's.
+            "JACK_DEFAULT_SERVER": f"acjax-test-{os.getpid()}",
+            "JACK_NO_START_SERVER": "1",
+            "DBUS_SYSTEM_BUS_ADDRESS": "disabled:",
             "DBUS_SESSION_BUS_ADDRESS": "disabled:",
         }
 

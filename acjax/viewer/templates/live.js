@@ -1,9 +1,12 @@
 // The live viewer: the map over the camera's picture. It asks for the next update as soon as it has
 // one, so a slow browser skips updates and never falls behind.
-const form = new Form(telling(async () => {
+const change = telling(async () => {
   await ask("change", { options: form.options });
   tell("");
-}), false);
+});
+// One change at a time, so that the last one made is the one that holds.
+let changing = Promise.resolve();
+const form = new Form(() => (changing = changing.then(change)), false);
 const map = new MapView("map");
 const video = el("video", { autoplay: true, playsinline: true });
 const sources = new Table("sources");
