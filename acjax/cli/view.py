@@ -122,4 +122,4 @@ def _parse(name: str, text: str) -> Any:
     try:
         return option.type.convert(text, option, None)
     except click.BadParameter as error:
-        raise InputError(error.format_message()) from error
+        raise InputError(f"{flag(name)}: {error.message}") from error

@@ -28,7 +28,7 @@ def view(browser):
             browser.new_context(viewport={"width": 1280, "height": 1000})
         )
         screen.watch(page := context.new_page(), trouble)
-        page.set_default_timeout(60_000)  # for the first compilation
+        page.set_default_timeout(120_000)  # for the first compilation
         page.goto(address)
         return page, address
 
