@@ -68,13 +68,15 @@ def grid_facts(analysis: Analysis) -> dict[str, str]:
     spacing = space.spacing if isinstance(space, Lattice) else (space.step,)
     steps = " × ".join(f"{step:.3g}" for step in spacing)
     return {
-        "Region": _region(space, analysis.checks.mics.mean(axis=0)),
+        "Region": _region(
+            space, analysis.checks.mics.mean(axis=0), settings.trajectory is not None
+        ),
         "Grid": f"{' × '.join(map(str, space.shape))} points, spacing {steps} {space.UNIT}",
         "Method": "a model from acjax train" if settings.model else settings.method,
     }
 
 
-def _region(space: Space, centroid: np.ndarray) -> str:
+def _region(space: Space, centroid: np.ndarray, travels: bool) -> str:
     def span(values: np.ndarray, form: str = "zg") -> str:
         return " to ".join(format(value, form) for value in np.unique([min(values), max(values)]))
 
@@ -89,7 +91,8 @@ def _region(space: Space, centroid: np.ndarray) -> str:
         return f"plane from {corner} m, u {first:.3g} m along {u}, v {second:.3g} m along {v}"
     if isinstance(space, Grid):
         away = span(abs(space.bounds[2] - centroid[2]), ".3g")
-        return "x {} m, y {} m, z {} m ({} m from the array)".format(*map(span, space.bounds), away)
+        where = "in the moving frame" if travels else f"{away} m from the array"
+        return "x {} m, y {} m, z {} m ({})".format(*map(span, space.bounds), where)
     spans = (span(values.round(3)) for values in space.extremes.T)
     return "mesh within x {} m, y {} m, z {} m".format(*spans)
 
