@@ -1,3 +1,4 @@
+from . import campaign as campaign
 from . import geometry as geometry
 from . import io as io
 from . import metrics as metrics

@@ -6,40 +6,53 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from acjax.cli import options
+from acjax.cli.campaign import campaign_options, figure_style, run_campaign
 from acjax.cli.photo import photo_options, take_photo
 from acjax.cli.runtime import keep_compiled_code
 from acjax.settings import Settings
 
 if TYPE_CHECKING:
+    from acjax.report.band_figures import Figures
     from acjax.report.photo import Photo
 
 
 @click.command("locate")
-@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@click.argument("inputs", metavar="INPUT...", nargs=-1)
 @options.output(required=True)
 @options.analysis
+@campaign_options
 @photo_options
 @options.as_json
 def command(
     inputs: tuple[str, ...],
     output: str,
     as_json: bool,
+    runs: str | None,
+    power_law: str | None,
     **given: Any,
 ) -> int:
     """List the sources in recordings or CSMs, and write maps and a report.
 
     INPUT is a WAV, FLAC, HDF5, NumPy, MATLAB, TDMS, UFF, CSV or raw PCM file, or one mono file
-    per channel. Several recordings each get a subfolder, and a line in summary.csv.
+    per channel. Several recordings each get a subfolder, and a line in summary.csv. With
+    --runs, the table names the inputs.
 
     \b
     acjax locate take.wav --array uma16 -o results
     acjax locate run.wav --array mics.csv --distance 1 \\
         --area -0.5:0.5,-0.5:0.5 --bands 1000:8000 -o results
     """
+    figures = figure_style(given.pop("figures"), given.pop("colour_range"))
     picture = take_photo(given)
+    if runs is not None:
+        return run_campaign(runs, inputs, given, output, power_law, figures, picture, as_json)
+    if not inputs:
+        raise click.UsageError("Missing argument 'INPUT...'.")
+    if power_law is not None:
+        raise click.UsageError("--power-law needs --runs as well.")
     settings = Settings(**given)
     settings.require_job()
-    return run(inputs, settings, output, picture=picture, as_json=as_json)
+    return run(inputs, settings, output, picture=picture, figures=figures, as_json=as_json)
 
 
 def run(
@@ -48,6 +61,7 @@ def run(
     output: str,
     *,
     picture: "Photo | None" = None,
+    figures: "Figures | None" = None,
     as_json: bool = False,
 ) -> int:
     """Does the work, and returns the exit status: 1 if some inputs of several were refused."""
@@ -58,6 +72,8 @@ def run(
 
     jobs = io.group_inputs(inputs)
     if settings.compares:
+        if figures:
+            raise click.UsageError("--figures and --colour-range are for one method at a time.")
         return _compare(jobs, settings, output, picture, as_json)
     if len(jobs) == 1:
         check_output(output, settings)
@@ -68,9 +84,11 @@ def run(
 
             analysis = analyse(jobs[0], settings, progress=progress)
             progress("Writing", 1.0)
-            record = report.save(analysis, output, photo=picture)
+            record = report.save(analysis, output, photo=picture, figures=figures)
         else:
-            record = report.save_batch(jobs, settings, output, photo=picture, progress=progress)
+            record = report.save_batch(
+                jobs, settings, output, photo=picture, figures=figures, progress=progress
+            )
     errors = [row["error"] for row in record.get("summary", ()) if row["error"]]
     if as_json:
         terminal.show_json(record)
