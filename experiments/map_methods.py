@@ -116,9 +116,7 @@ def draw(path: Path) -> None:
 @click.option("--scenes", "count", default=10, show_default=True, help="Scenes of each kind.")
 @write_option
 def main(count: int, write: bool) -> None:
-    rows: dict[str, dict[str, object]] = {
-        name: {"Method": f"`{name}`"} for name in METHODS.split(",")
-    }
+    rows: dict[str, dict[str, object]] = {name: {"Method": name} for name in METHODS.split(",")}
     for seed, (title, kind) in enumerate(KINDS.items()):
         rng = np.random.default_rng(seed)
         spectra, truths = zip(*(random_scene(rng, kind) for _ in range(count)), strict=True)

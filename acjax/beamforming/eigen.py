@@ -15,9 +15,9 @@ from acjax.validation import check_count
 
 # An eigenvalue is a source's if it is within the 20 dB that a map shows...
 _RANGE = 0.01
-# ...and above those of noise. With twice as many averages as microphones, or more, these reach
-# under three times as far above their median as below it (the Marchenko-Pastur law).
-_NOISE_REACH = 4
+# ...and above those of noise. Their roots reach about as far above their median as below it (the
+# Marchenko-Pastur law); this margin covers the rest, for twice as many averages as microphones.
+_NOISE_MARGIN = 1.5
 # A float32 sum that cancels to this share of its terms is still right to about 0.1%.
 _CANCELLATION = 2e-4
 
@@ -30,8 +30,11 @@ class Modes(NamedTuple):
 
     def source_count(self, given: ScalarLike) -> Int[Array, ""]:
         """The number of sources: as `given`, or if that is zero as the eigenvalues show."""
-        excess = self.values - self.values[len(self.values) // 2]
-        least = jnp.maximum(_RANGE * excess[0], -_NOISE_REACH * excess[-1])
+        median = self.values[len(self.values) // 2]
+        excess, below = self.values - median, median - self.values[-1]
+        # The excess of (2 √median − √lowest)² over the median, from one to three times `below`.
+        root = jnp.sqrt(jnp.clip(ratio(self.values[-1], median), 0, 1))
+        least = jnp.maximum(_RANGE * excess[0], _NOISE_MARGIN * below * (3 - root) / (1 + root))
         return jnp.where(given > 0, given, jnp.maximum(jnp.sum(excess > least), 1)).astype("int32")
 
     def powers(self, count: ScalarLike, remove_noise: bool) -> Float[Array, " mode"]:
