@@ -12,16 +12,20 @@ from acjax.outcome import Analysis, Detection
 from acjax.settings import METHODS
 from acjax.spaces.peaks import SAME_SOURCE
 
-# A map is left as it is if every source reads within this of its level.
+# The map of a fit is left as it is if every source reads within this of its level.
 _CLOSE_DB = 0.25
 
 
-def reads_peaks(analysis: Analysis) -> bool:
-    """Whether the method reads a source's level from the height of its peak."""
+def reading(analysis: Analysis) -> str:
+    """How the method reads a source's level: see `Method.reading`."""
     from acjax.analysis.methods import method_named
 
     name = analysis.checks.settings.method
-    return name == "delay-and-sum" or (name in METHODS and method_named(name).reading == "peak")
+    if name in METHODS:
+        return method_named(name).reading
+    from acjax.moving import methods
+
+    return methods.METHODS[name][0].reading
 
 
 def readable(
@@ -41,7 +45,8 @@ def readable(
     pixels = tuple(abs(offset).argmin(axis=1) for offset in offsets)
     powers, searched = np.array([found.power for found in sources]), ~np.isnan(image)
     plain = np.nan_to_num(image).astype(float)
-    if np.allclose(plain[pixels], powers, rtol=10 ** (_CLOSE_DB / 10) - 1, atol=0) and len(powers):
+    close = np.allclose(plain[pixels], powers, rtol=10 ** (_CLOSE_DB / 10) - 1, atol=0)
+    if close and len(powers) and reading(analysis) == "fit":
         return image
     spans = np.ptp(bounds, axis=1)
     pixel = (spans / np.maximum(np.array(image.shape) - 1, 1)).max()

@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float
 from acjax.io.regions import Region
 from acjax.outcome import Analysis, Detection, Moment, best_placed, coarser
 from acjax.report.projection import Projection
-from acjax.report.readable import readable, reads_peaks
+from acjax.report.readable import readable, reading
 from acjax.spaces.image import image_of
 
 COLOUR_MAP = "viridis"
@@ -77,7 +77,7 @@ def map_levels(
 
     bands = range(len(analysis.maps)) if band is None else [band]
     weights = analysis.band_weights if band is None else np.ones(1)
-    if reads_peaks(analysis):
+    if reading(analysis) == "peak":
         power = image(band_map(analysis, band))
     else:
         power = sum(
@@ -93,7 +93,7 @@ def frame_levels(
     """The same for one moment of the timeline, which must have a frame."""
     assert moment.frame is not None
     power = coarser(moment.frame, most)
-    if not reads_peaks(analysis):
+    if reading(analysis) != "peak":
         power = readable(power, summed(moment.sources), analysis, -1)
     return image_levels(analysis, projection.drawn(power))
 

@@ -4,12 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib import colormaps
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from acjax import plot
 from acjax.errors import InputError
-from acjax.report import read_photo
+from acjax.report import read_photo, views
+from acjax.report.labels import label_places
+from acjax.report.raster import map_picture
 from acjax.spaces.grid import Grid
 from tests.analysis import scene
 
@@ -80,3 +83,24 @@ def test_a_file_that_is_no_picture_is_refused(tmp_path, picture):
     (tmp_path / "cut.jpg").write_bytes(picture.read_bytes()[:900])
     with pytest.raises(InputError, match=r"cut\.jpg cannot be read as a picture"):
         read_photo(tmp_path / "cut.jpg", scene.AREA)
+
+
+def test_map_png_has_the_source_in_its_quadrant_on_the_colours_of_the_figures(analysis):
+    pixels = np.asarray(map_picture(analysis, None), int)
+    ground = np.argwhere(abs(pixels[:, :-125] - views.COLOURS[0]).max(axis=2) == 0)
+    first, size = ground.min(axis=0), np.ptp(ground, axis=0)
+    peak = np.argwhere(abs(pixels[:, :-125] - views.COLOURS[-1]).max(axis=2) < 12).mean(axis=0)
+    down, across = 1.025 * ((peak - first) / size - 0.5)
+    np.testing.assert_allclose((across, -down), (0.2, 0.1), atol=0.02)
+    theirs = colormaps[views.COLOUR_MAP](np.linspace(0, 1, len(views.COLOURS)))[:, :3]
+    np.testing.assert_allclose(views.COLOURS, 255 * theirs, atol=1)
+
+
+def test_labels_of_a_crowd_cover_neither_each_other_nor_a_marker():
+    anchors = np.random.default_rng(0).normal(100, 15, (12, 2))
+    centres = np.array(
+        [c for c in label_places(anchors, [(20, 14)] * 12, (200, 200), 8) if c is not None]
+    )
+    apart = (abs(centres - centres[:, None]) >= (20, 14)).any(axis=2)
+    assert len(centres) >= 9 and (apart | np.eye(len(centres), dtype=bool)).all()
+    assert (abs(centres - anchors[:, None]) > (10, 7)).any(axis=2).all()

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from acjax import plot
 from acjax.errors import InputError
 from acjax.report import read_photo, save, save_batch, words
+from acjax.report.photo import from_camera
 from acjax.report.projection import Projection, array_view
 from tests.analysis import scene
 
@@ -113,3 +114,30 @@ def test_a_side_array_is_drawn_from_the_side_and_a_sphere_unrolled():
     places, titles, _ = array_view(0.1 * np.vstack([np.eye(3), -np.eye(3)]))
     np.testing.assert_allclose(places[:3], [(0, 0), (90, 0), (0, 90)], atol=1e-9)
     assert titles == ["azimuth [deg]", "elevation [deg]"]
+
+
+@pytest.mark.parametrize("method", ["clean-sc", "damas", "auto"])
+def test_a_source_between_grid_points_reads_its_level_on_the_map(method):
+    csm = scene.exact_csm((0.212, 0.112, 0.5)) + scene.exact_csm((-0.26, -0.19, 0.5), power=2e-4)
+    found = scene.run(scene.stored(csm, [4000.0]), frequency=4000, method=method)
+    image = plot.source_map(Figure().add_subplot(), found, 0)
+    levels, (x0, x1, y0, y1) = image.get_array(), image.get_extent()
+    assert len(found.sources) == 2
+    for source in found.sources:
+        x, y, _ = source.position
+        row, column = (
+            np.array([(y - y0) / (y1 - y0), (x - x0) / (x1 - x0)]) * levels.shape
+        ).astype(int)
+        assert levels[row, column] == pytest.approx(found.level_db(source.power), abs=0.3)
+
+
+def test_a_camera_sees_a_direction_where_a_pinhole_puts_it():
+    photo = from_camera(np.zeros((3, 4, 3), np.uint8), 90)
+    image = plot.source_map(Figure().add_subplot(), analysed("directions"), photo=photo)
+    levels, (x0, x1, y0, y1) = image.get_array(), image.get_extent()
+    row, column = np.add(np.unravel_index(levels.argmax(), levels.shape), 0.5) / levels.shape
+    # Looking along +z with +y upwards, +x is on the left.
+    seen = x0 + column * (x1 - x0), y0 + row * (y1 - y0)
+    np.testing.assert_allclose(seen, (-0.2 / 0.5, 0.1 / 0.5), atol=0.05)
+    at = Projection(analysed("directions"), photo).position(np.array([-0.4, 0.2]))
+    np.testing.assert_allclose(at / at[2], SOURCE / 0.5, atol=1e-6)
