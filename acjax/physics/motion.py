@@ -16,6 +16,7 @@ from scipy.interpolate import CubicSpline
 
 from acjax.errors import InputError
 from acjax.physics.model import numbers, unit_vectors
+from acjax.physics.rays import NEAREST
 
 # The amplification grows without bound towards Mach 1. Here it is 40 dB.
 MAX_MACH = 0.9
@@ -108,7 +109,10 @@ class Motion:
         for _ in range(_NEWTON_STEPS):
             position, velocity = (each[:, 0] for each in self.pose(sent).carry(point))
             distance, stretch = moving_rays(position, velocity / speed_of_sound, np.ravel(listener))
-            sent -= (sent + distance / speed_of_sound - heard) / stretch
+            late = sent + distance / speed_of_sound - heard
+            sent -= late / stretch
+            if abs(late).max() < 1e-7:
+                break
         return sent
 
 
@@ -127,7 +131,8 @@ def moving_rays(position: Any, mach: Any, mic: Sequence[Any] | Any) -> tuple[Any
     Each argument holds x, y and z along its first axis, as NumPy or JAX arrays that broadcast.
     """
     x, y, z = (mic[axis] - position[axis] for axis in range(3))
-    distance = (x * x + y * y + z * z + 1e-12) ** 0.5
+    square = x * x + y * y + z * z + NEAREST**2
+    distance = square.__array_namespace__().sqrt(square)
     return distance, 1 - (x * mach[0] + y * mach[1] + z * mach[2]) / distance
 
 

@@ -19,15 +19,15 @@ from scipy import fft
 from acjax.physics.motion import moving_gain, moving_rays
 from acjax.runtime.padding import in_chunks
 from acjax.runtime.threads import core_count, in_threads, serial_jit
-from acjax.timedomain.frame import Frame
-from acjax.timedomain.output import Output
-from acjax.timedomain.point import Follower
+from acjax.timedomain.frame import Frame, scattered
+from acjax.timedomain.output import Focus, Output
 from acjax.timedomain.resampling import FINE, at, finer, turned
 from acjax.timedomain.segments import Segment, window
-from acjax.timedomain.steady import steady_scan
+from acjax.timedomain.steady import steady_focus
 
 # Points and times in one call of the kernel, whose arrays then stay in the cache.
-TILE_POINTS, _TILE_TIMES = 32, 128
+TILE_POINTS, _TILE_TIMES = 32, 64
+_ROUGH = 4
 _finer = serial_jit(finer)
 
 
@@ -53,58 +53,64 @@ def _tile(
     return jax.lax.scan(add_mic, (zero.astype(table.dtype), zero), (table, mics))[0]
 
 
-def moving_scan(segment: Segment, frame: Frame, points: Float[np.ndarray, "point 3"]) -> Output:
-    """The output of one segment at these points, for any motion and any array."""
-    knots = frame.sent(segment.knots)
-    length = knots[3] - knots[0]
-    tiles = math.ceil(length * segment.map_rate / _TILE_TIMES)
-    count, rate = tiles * _TILE_TIMES, tiles * _TILE_TIMES / length
-    times = knots[0] + np.arange(count) / rate
-    taper, weights, pose = window(times, knots), segment.weights(count, rate), frame.pose(times)
-    rows = [np.dstack([pose.rotation, pose.shift]), np.dstack([pose.spin, pose.velocity])]
-    poses = np.split(np.hstack(rows).transpose(1, 2, 0).astype(np.float32), tiles, axis=2)
-    indices = np.split(((times - segment.start) * segment.rate * FINE).astype(np.float32), tiles)
-    per_metre = np.array([segment.rate * FINE, segment.carrier], "f") / frame.speed_of_sound
-    table, mics = _finer(segment.envelope), frame.centred_mics
-    own, evenness = _own_power(segment, frame, times)
+class MovingFocus:
+    """Maps one segment, or what is left of it, for any motion and any array.
 
-    def of_chunk(chunk: np.ndarray) -> np.ndarray:
-        parts = [
-            _tile(table, mics, chunk, *at, per_metre) for at in zip(poses, indices, strict=True)
-        ]
-        sums, gains = (np.hstack(each) for each in zip(*parts, strict=True))
-        energy = abs(fft.fft(sums * taper)) ** 2 @ weights
-        seconds = taper**2 / rate
-        return np.array([energy, gains @ (own * seconds), gains**2 @ seconds, gains @ seconds])
-
-    chunks = in_chunks(points.astype(np.float32), TILE_POINTS)
-    done = in_threads(of_chunk, chunks, min(core_count(), len(chunks)))
-    energy, own_energy, unit, exposure = np.hstack(list(done))[:, : len(points)].astype(float)
-    return Output(energy - own_energy, unit * evenness, own_energy, exposure, own @ taper**2 / rate)
-
-
-def _own_power(segment: Segment, frame: Frame, times: np.ndarray) -> tuple[np.ndarray, float]:
-    """A microphone's power in the band by emission time, and the cross terms' share of G².
-
-    The first is a 1/M part of a source's peak, so that of the region's middle serves every point.
+    A `rough` focus takes at most a quarter of the samples. It cannot tell the band from the frequencies
+    just beside it, and has more noise, but it shows where the peaks are.
     """
-    follower = Follower(segment, frame)
-    focused, gains = follower.focus(segment.envelope, frame.middle)
-    in_band = fft.ifft(
-        fft.fft(focused) * np.sqrt(follower.weights * len(focused.T) * follower.rate)
-    )
-    shares = gains**2 / (gains**2).sum(axis=0)
-    power = np.interp(times, follower.times, (shares * abs(in_band) ** 2).sum(axis=0))
-    return power, 1 - float((shares**2).sum(axis=0).mean())
+
+    def __init__(self, segment: Segment, frame: Frame, *, rough: bool = False) -> None:
+        knots, self._mics = frame.sent(segment.knots), frame.centred_mics
+        length = knots[3] - knots[0]
+        tiles = math.ceil(length * segment.map_rate / _TILE_TIMES)
+        tiles = max(tiles // _ROUGH, 1) if rough else tiles
+        count, rate = tiles * _TILE_TIMES, tiles * _TILE_TIMES / length
+        times = scattered(*knots[[0, 3]], count) if rough else knots[0] + np.arange(count) / rate
+        pose, self._taper, self._heard = frame.pose(times), window(times, knots), frame.heard(times)
+        self._seconds = self._taper**2 / rate
+        self._weights = np.full(count, 1 / (count * rate)) if rough else segment.weights(count, rate)
+        rows = [np.dstack([pose.rotation, pose.shift]), np.dstack([pose.spin, pose.velocity])]
+        poses = np.split(np.hstack(rows).transpose(1, 2, 0).astype(np.float32), tiles, axis=2)
+        indices = np.split(((times - segment.start) * segment.rate * FINE).astype("f"), tiles)
+        self._tiles = jax.device_put(list(zip(poses, indices, strict=True)))
+        self._per_metre = np.float32([segment.rate * FINE, segment.carrier]) / frame.speed_of_sound
+        distance, stretch = (each[0] for each in frame.rays(frame.middle, times[::16]))
+        shares = moving_gain(distance, stretch) ** 2
+        self._cross_share = 1 - ((shares**2).sum(axis=1) / shares.sum(axis=1) ** 2).mean()
+        # The microphones' own power is a 1/M part of a peak, so one Doppler shift serves for all.
+        size, mean_stretch = segment.envelope.shape[1], np.average(stretch, weights=shares)
+        sent = segment.frequencies(size, segment.rate) * mean_stretch
+        self._passed = 1.0 if rough else segment.band.weights(sent, segment.rate / size) ** 0.5
+
+    def __call__(self, segment: Segment, points: Float[np.ndarray, "point 3"]) -> Output:
+        """The output at these points."""
+        in_band = fft.ifft(fft.fft(segment.envelope) * np.float32(self._passed))
+        own = np.interp(self._heard, segment.times, (abs(in_band) ** 2).mean(axis=0)) * self._seconds
+        table, mics, per_metre = jax.device_put((_finer(segment.envelope), self._mics, self._per_metre))
+
+        def of_chunk(chunk: np.ndarray) -> np.ndarray:
+            def of_tile(tile: tuple[Array, Array]) -> tuple[Array, Array]:
+                return jax.block_until_ready(_tile(table, mics, chunk, *tile, per_metre))
+
+            parts = in_threads(of_tile, self._tiles, core_count() // len(chunks))
+            sums, gains = (np.hstack(each) for each in zip(*parts, strict=True))
+            energy = abs(fft.fft(sums * self._taper)) ** 2 @ self._weights
+            return np.array([energy, gains @ own, gains**2 @ self._seconds, gains @ self._seconds])
+
+        chunks = in_chunks(points.astype(np.float32), TILE_POINTS)
+        done = in_threads(of_chunk, chunks, min(core_count(), len(chunks)))
+        energy, own_energy, unit, exposure = np.hstack(list(done))[:, : len(points)].astype(float)
+        return Output(energy - own_energy, unit * self._cross_share, own_energy, exposure, own.sum())
 
 
-def scan(segment: Segment, frame: Frame, points: Float[np.ndarray, "point 3"]) -> Output:
-    """The output of one segment at these points, by the quickest way that the frame allows."""
-    return steady_scan(segment, frame, points) or moving_scan(segment, frame, points)
+def focus_for(segment: Segment, frame: Frame, *, rough: bool = False) -> Focus:
+    """The quickest way that the frame allows to map this segment."""
+    return steady_focus(segment, frame) or MovingFocus(segment, frame, rough=rough)
 
 
 def delay_and_sum(
     segments: Iterable[Segment], frame: Frame, points: Float[np.ndarray, "point 3"]
 ) -> Output:
     """The output of all segments at these points of the frame."""
-    return reduce(Output.plus, (scan(segment, frame, points) for segment in segments))
+    return reduce(Output.plus, (focus_for(each, frame)(each, points) for each in segments))

@@ -1,10 +1,13 @@
 """What a beamformer has gathered at some points. Every field adds up over time."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from scipy.special import gammainccinv
+
+from acjax.timedomain.segments import Segment
 
 # Under this share of the strongest source, 35 dB, the errors of interpolation are of equal size.
 DYNAMIC_RANGE = 10**-3.5
@@ -43,6 +46,10 @@ class Output(NamedTuple):
     def fit(self) -> Float[np.ndarray, " point"]:
         """How well a source at each point fits. Unlike `power`, it is highest where one lies."""
         return np.maximum(self.cross, 0) / np.sqrt(self.unit)
+
+
+Focus = Callable[[Segment, Float[np.ndarray, "point 3"]], Output]
+"""Gives the output of a segment at some points of a frame."""
 
 
 def noise_excess(averages: float) -> float:

@@ -5,13 +5,15 @@ microphones, the field can be interpolated onto a virtual array that turns with 
 and Sarradj, Noise Control Engineering Journal 63, 2015).
 """
 
+from functools import partial
+
 import numpy as np
 from jaxtyping import Float, Int
 from scipy import fft
 
 from acjax.physics.motion import Motion, moving_gain, moving_rays
 from acjax.timedomain.frame import Frame
-from acjax.timedomain.output import Output
+from acjax.timedomain.output import Focus, Output
 from acjax.timedomain.segments import Segment, window
 
 # Bins share a steering vector while no pair of microphones is more than 1/20 turn off, which
@@ -43,14 +45,15 @@ def ring_order(frame: Frame, frequency: float) -> Int[np.ndarray, " mic"] | None
     return order if slope.max() < _STEEPEST else None
 
 
-def steady_scan(
-    segment: Segment, frame: Frame, points: Float[np.ndarray, "point 3"]
-) -> Output | None:
-    """The output of one segment at these points; None if their delays do change."""
+def steady_focus(segment: Segment, frame: Frame) -> Focus | None:
+    """The focus for a segment of this frame; None if the frame's delays do change."""
+    order = ring_order(frame, segment.band.high)
+    return partial(_scan, frame, order) if frame.motion.at_rest or order is not None else None
+
+
+def _scan(frame: Frame, order: np.ndarray | None, segment: Segment, points: np.ndarray) -> Output:
     envelope, mics, spin = np.asarray(segment.envelope), frame.mics, 0.0
-    if not frame.motion.at_rest:
-        if (order := ring_order(frame, segment.band.high)) is None:
-            return None
+    if order is not None:
         angle, spins = frame.motion.turn(segment.times)
         modes = fft.fftfreq(len(mics), 1 / len(mics))
         shift = np.exp(1j * np.outer(modes, angle)).astype(envelope.dtype)

@@ -8,11 +8,11 @@ import pytest
 from acjax import geometry, io
 from acjax.simulate import Motion, Source
 from acjax.spaces.grid import Grid
-from acjax.timedomain.delay_and_sum import delay_and_sum, moving_scan
+from acjax.timedomain.delay_and_sum import MovingFocus, delay_and_sum
 from acjax.timedomain.emitted import emitted
 from acjax.timedomain.frame import Frame
 from acjax.timedomain.segments import Channels, Passband, Segments
-from acjax.timedomain.steady import steady_scan
+from acjax.timedomain.steady import steady_focus
 from tests.moving.scenes import MICS, RATE, noise, recording
 
 TONE = np.sqrt(2) * np.cos(2 * np.pi * 2000 * np.arange(RATE) / RATE)
@@ -57,7 +57,7 @@ def test_the_steady_shortcuts_give_the_general_map(motion):
     frame = Frame(motion, points, mics, 343)
     (segment,) = segments(recording(sources, 0.3, mics), frame, (1780, 2240), (0.02, 0.28))
 
-    quick, general = (scan(segment, frame, points).power for scan in (steady_scan, moving_scan))
+    quick, general = (focus(segment, frame)(segment, points).power for focus in (steady_focus, MovingFocus))
 
     # Their windows differ by the time that sound takes to cross the region.
     np.testing.assert_allclose(quick, general, atol=0.02 * general.max())
@@ -69,7 +69,7 @@ def test_a_ring_that_is_too_sparse_or_off_the_axis_is_not_turned():
         frame = Frame(Motion.rotor(1500, hub), points, np.asarray(geometry.ring(count), float), 343)
         silence = io.from_samples(np.zeros((2000, count)), RATE)
         (segment,) = segments(silence, frame, (1780, 2240), (0.02, 0.1))
-        assert steady_scan(segment, frame, points) is None
+        assert steady_focus(segment, frame) is None
 
 
 def test_ten_times_the_length_takes_no_more_memory():
