@@ -104,7 +104,9 @@ def rows(clock: Callable[[], float]) -> Iterator[dict[str, object]]:
             "Acoular [s]": f"{seconds[0]:.2f}",
             "acjax [s]": f"{seconds[1]:.3f}",
             "Speed-up": timing.ratio(*seconds),
-            "Acoular's levels less acjax's [dB]": ", ".join(f"{gap:z.1f}" for gap in np.subtract(*levels)),
+            "Acoular's levels less acjax's [dB]": ", ".join(
+                f"{gap:z.1f}" for gap in np.subtract(*levels)
+            ),
         }
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,7 +11,20 @@ from acjax.cli.runtime import keep_compiled_code
 from acjax.errors import InputError
 from acjax.settings import Settings
 
+if TYPE_CHECKING:
+    from acjax.measuring.scene_sounds import Sounds
+    from acjax.spaces.space import Space
+
 MANIFEST = "simulation.json"
+# The options that only a recording can have.
+_OF_SOUNDS = ("trajectory", "rpm", "kind", "along", "length", "signal")
+
+
+def _numbers(text: str, *counts: int) -> tuple[float, ...]:
+    values = tuple(map(float, text.split(",")))
+    if len(values) not in counts or not all(abs(value) <= 1e6 for value in values):
+        raise ValueError
+    return values
 
 
 @click.command("simulate")
@@ -31,9 +44,40 @@ MANIFEST = "simulation.json"
 @click.option(
     "--sources",
     type=study_options.COUNTS,
-    default="3",
-    show_default=True,
-    help="Number of sources in a scene, or its range.",
+    help="Number of sources in a scene, or its range; 3 by default, or one for each --signal.",
+)
+@click.option(
+    "--source",
+    "placed",
+    type=options.Parsed("X,Y,Z[,DB]", "0.2,0,1,74", lambda text: _numbers(text, 3, 4)),
+    multiple=True,
+    help="A source's place and level, in place of random ones. It may be repeated.",
+)
+@click.option(
+    "--signal",
+    metavar="FILE",
+    multiple=True,
+    help="A recording for the next source to play, in place of white noise. It may be repeated.",
+)
+@click.option("--kind", type=click.Choice(["monopole", "dipole", "line"]), help="Of every source.")
+@click.option(
+    "--along",
+    type=options.Parsed("DX,DY,DZ", "0,1,0", lambda text: _numbers(text, 3)),
+    help="The direction of each dipole or line; by default a random one.",
+)
+@click.option(
+    "--length", type=study_options.Number(1e-3, 1e3), help="Of a line in m; 0.5 by default."
+)
+@click.option(
+    "--trajectory", metavar="TABLE", help="The sources follow it, as for locate; levels are at 1 m."
+)
+@click.option("--rpm", type=float, metavar="R", help="The sources turn, as for locate.")
+@click.option(
+    "--axis",
+    type=options.Parsed(
+        "X,Y,Z[:DX,DY,DZ]", "0,0.2,1", lambda text: tuple(_numbers(p, 3) for p in text.split(":"))
+    ),
+    help="As for locate.",
 )
 @click.option(
     "--level",
@@ -62,7 +106,9 @@ MANIFEST = "simulation.json"
     "--snapshots", type=click.IntRange(1, 10**9), help="Averages in a CSM; 200 by default."
 )
 @click.option(
-    "--duration", type=study_options.Number(1e-3), help="Of a recording in s; 1 by default."
+    "--duration",
+    type=study_options.Number(1e-3),
+    help="Of a recording in s; by default 1, or that of the longest --signal.",
 )
 @click.option("--sample-rate", type=click.IntRange(1000, 10**7), help="In Hz; 48,000 by default.")
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True)
@@ -76,7 +122,8 @@ def command(output: str, **given: Any) -> None:
     acjax simulate --array vogel64 --distance 1 --area -0.5:0.5,-0.5:0.5 -o scenes
     """
     place = {field.name for field in dataclasses.fields(Settings)} & set(given)
-    asked = Settings(**{name: given[name] for name in place})
+    asked = Settings(**{name: given[name] for name in place - {"trajectory"}})
+    _check_sounds(given)
     is_csm = bool(given["frequencies"])
     if is_csm and (given["duration"] or given["sample_rate"]):
         raise InputError("--duration and --sample-rate are for recordings; --frequency gives CSMs.")
@@ -94,10 +141,17 @@ def command(output: str, **given: Any) -> None:
     measurement = open_measurement(None, asked, searching=True)
     array, space = measurement.array, measurement.space
     assert space is not None
-    if THROUGH_THE_ARRAY in measurement.notes:
+    if THROUGH_THE_ARRAY in measurement.notes and not given["trajectory"]:
         raise InputError(f"{THROUGH_THE_ARRAY} For sources among the microphones, give --plane.")
-    chosen = {k: v for k, v in given.items() if k not in (*place, "scenes") and v is not None}
-    writer = SceneWriter(array, space, **chosen)
+    others = (*place, *_OF_SOUNDS, "scenes")
+    chosen = {k: v for k, v in given.items() if k not in others and v is not None}
+    rate = chosen.setdefault("sample_rate", SceneWriter.sample_rate)
+    sounds = _sounds(given, asked, space, rate) if any(map(given.get, _OF_SOUNDS)) else None
+    if sounds and sounds.signals:
+        chosen.setdefault("duration", max(map(len, sounds.signals)) / rate)
+    count = len(given["placed"] or given["signal"]) or 3
+    given["sources"] = chosen.setdefault("sources", (count, count))
+    writer = SceneWriter(array, space, sounds=sounds, **chosen)
     digits, truth = len(str(given["scenes"])), []
     names = [f"scene{n + 1:0{digits}}{writer.suffix}" for n in range(given["scenes"])]
     check_folder(output, MANIFEST, [*names, "array.csv", "truth.csv"])
@@ -112,3 +166,40 @@ def command(output: str, **given: Any) -> None:
     terminal.say(f"Wrote {len(names):,} scene(s); the sources are in {Path(output, 'truth.csv')}")
     if not is_csm:
         terminal.say("The samples are in Pa: give acjax locate --calibration 1.")
+
+
+def _check_sounds(given: dict[str, Any]) -> None:
+    for first, second in (
+        *(("frequencies", name) for name in _OF_SOUNDS),
+        ("trajectory", "rpm"),
+        ("placed", "sources"),
+    ):
+        if given[first] and given[second]:
+            name = {"frequencies": "frequency", "placed": "source"}.get(first, first)
+            raise InputError(f"Give --{name} or --{second}, not both.")
+    for name, kinds in (("along", ("dipole", "line")), ("length", ("line",))):
+        if given[name] and given["kind"] not in kinds:
+            raise InputError(f"--{name} is for --kind {' or '.join(kinds)}.")
+    if len(given["placed"]) > 100 or any(not -50 <= (*row, 0)[3] <= 200 for row in given["placed"]):
+        raise InputError("Give --source at most 100 times, with levels from -50 to 200 dB.")
+    most = len(given["placed"]) or (given["sources"] or (0, 100))[1]
+    if len(given["signal"]) > most:
+        raise InputError(f"There are {len(given['signal'])} signals for {most} source(s).")
+
+
+def _sounds(given: dict[str, Any], asked: Settings, space: "Space", rate: int) -> "Sounds":
+    from acjax.io.trajectory import read_trajectory
+    from acjax.measuring.scene_sounds import Sounds, read_signal
+    from acjax.moving.course import rotor_of
+    from acjax.physics.motion import Motion
+    from acjax.spaces.grid import Grid
+
+    motion = Motion.along(read_trajectory(given["trajectory"])) if given["trajectory"] else None
+    in_metres = asked.names_region and asked.directions is None
+    if (motion or asked.rpm) and not (in_metres or given["placed"]):
+        raise InputError("Sources that move need a region in metres, or each its --source.")
+    if asked.rpm:
+        # Without a region, the axis is z.
+        motion = rotor_of(asked, space if in_metres else Grid((-1, 1), (-1, 1), 0, (2, 2)))
+    shape = {name: given[name] for name in ("kind", "along", "length") if given[name]}
+    return Sounds(motion, signals=[read_signal(path, rate) for path in given["signal"]], **shape)

@@ -11,15 +11,15 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from acjax import io, simulate
 from acjax.errors import InputError
+from acjax.measuring.scene_sounds import Sounds
 from acjax.physics.propagation import Propagation
 from acjax.results import REFERENCE_PRESSURE, Spectra, level_db
+from acjax.simulate.emitters import MAX_VALUES
 from acjax.simulate.signals import record_with
 from acjax.spaces.directions import Directions, angles_deg
 from acjax.spaces.lattice import Lattice
 from acjax.spaces.space import Space
 
-# In one file, over all channels.
-MAX_VALUES = 2**28
 # Sources are drawn again where none can be, as behind a wall, up to this many times.
 _DRAWS = 1000
 # Sources on a mesh are drawn from its points, with this many steps along its longest span.
@@ -28,7 +28,11 @@ _SURFACE_STEPS = 100
 
 @dataclass(frozen=True, eq=False)
 class SceneWriter:
-    """The options of `acjax simulate`, for sources in a `space` in the user's frame."""
+    """The options of `acjax simulate`, for sources in a `space` in the user's frame.
+
+    `placed` are sources as (x, y, z) or (x, y, z, level), in place of random ones. Without `sounds`,
+    all are monopoles at rest that play white noise.
+    """
 
     array: Propagation
     space: Space
@@ -42,6 +46,8 @@ class SceneWriter:
     snapshots: int = 200
     duration: float = 1.0
     sample_rate: int = 48_000
+    placed: tuple[tuple[float, ...], ...] = ()
+    sounds: Sounds | None = None
 
     def __post_init__(self) -> None:
         self.array.check_use(self.space.extremes, self.frequencies or self.sample_rate / 2)
@@ -90,6 +96,9 @@ class SceneWriter:
 
     def _sources(self, count_key: PRNGKeyArray, key: PRNGKeyArray) -> tuple[np.ndarray, np.ndarray]:
         """Their positions and powers."""
+        if self.placed:
+            rows = np.array([(*row, self.level)[:4] for row in self.placed])
+            return rows[:, :3], REFERENCE_PRESSURE**2 * 10 ** (rows[:, 3] / 10)
         drawn, power = self._draw(count_key, key)
         positions = self._placed(drawn)
         for attempt in range(_DRAWS):
@@ -120,13 +129,27 @@ class SceneWriter:
         hertz = jnp.asarray(np.unique(self.frequencies))
         return jax.vmap(csm)(jax.random.split(key, len(hertz)), hertz)
 
-    def write(self, path: Path, number: int) -> list[dict[str, float | None]]:
+    def write(self, path: Path, number: int) -> list[dict[str, object]]:
         """Write one scene, and return the place and level of its sources, strongest first."""
         key, array = jax.random.fold_in(jax.random.key(self.seed), number), self.array
         count_key, scene_key, sound_key = jax.random.split(key, 3)
         positions, power = self._sources(count_key, scene_key)
         offsets = positions - array.centroid
-        heard = np.asarray(self._heard(sound_key, array, offsets, power))
+        more: list[dict[str, object]] = [{}] * len(power)
+        if self.sounds is None:
+            heard = np.asarray(self._heard(sound_key, array, offsets, power))
+        else:
+            rng, count = np.random.default_rng([self.seed, number]), np.count_nonzero(power)
+            heard, more = self.sounds.record(
+                rng,
+                array,
+                positions[:count],
+                power[:count],
+                (self.sample_rate, self.duration),
+                coherent=self.coherent,
+                far=isinstance(self.space, Directions) and not self.placed,
+            )
+            heard += heard.std() * 10 ** (-self.snr / 20) * rng.standard_normal(heard.shape, "f")
         if self.frequencies:
             spectra = Spectra(heard, np.unique(self.frequencies), self.snapshots)
             mics = array.mics + array.centroid
@@ -136,8 +159,11 @@ class SceneWriter:
         order = np.argsort(-power, kind="stable")[: np.count_nonzero(power)]
         names = ("x_m", "y_m", "z_m", "level_db", "azimuth_deg", "elevation_deg")
         table = np.column_stack([positions, level_db(power), angles_deg(offsets)])[order].round(6)
-        if isinstance(self.space, Directions):
+        if isinstance(self.space, Directions) and not self.placed:
             rows = [[None] * 3 + row[3:] for row in table.tolist()]
         else:
             rows = table[:, :4].tolist()
-        return [dict(zip(names, row, strict=False)) for row in rows]
+        return [
+            dict(zip(names, row, strict=False)) | more[i]
+            for row, i in zip(rows, order, strict=True)
+        ]

@@ -93,8 +93,10 @@ class Fit:
         }
         self._parts = [Separation(segment, list(self._spaces)) for segment in segments]
         self._energy = sum(segment.energy for segment in segments)
+        self._averages = sum(segment.averages for segment in segments)
         self._floors = dict.fromkeys(self._spaces, 0.0)
         self._sources = [replace(source) for source in known]
+        self._powers: dict[Emitter, float] = {}
         self._known = set(self._sources)
 
     def search(self, count: int | None = None) -> list[Emitter]:
@@ -106,11 +108,15 @@ class Fit:
             self.rest = next(iter(maps.values()))
             if before:
                 self._floors = {f: _OVER_THE_MAP * np.median(m.power) for f, m in maps.items()}
-            self._sources += self._peaks(maps)[: most - len(before)]
-            self._settle(count, before)
+            self._sources += self._peaks(maps, len(before) < (count or 0))[: most - len(before)]
+            if self._sources != before or self._under_floor():
+                self._settle(count, before)
             if len(self._sources) <= len(before):
                 break
         return self._sources
+
+    def _under_floor(self) -> bool:
+        return any(self._powers[each] < self._floors[each.frame] for each in self._sources)
 
     def _settle(self, count: int | None, settled: list[Emitter] | None = None) -> None:
         """Move and test the sources in turn, unless the test leaves those that had `settled`."""
@@ -128,7 +134,7 @@ class Fit:
         """The sources over these segments, a segment at a time; or over those that were searched."""
         if not self._sources:
             return []
-        margins, evidence = self._margins(fitted := self._evidence(self._sweeps())), fitted
+        margins, evidence = self._margins(fitted := self._evidence(self._sweeps() // 2)), fitted
         if segments is not None:
             evidence = _summed(map(self._separated, segments))
         return [
@@ -148,14 +154,20 @@ class Fit:
         rests = [part.rest for part in self._parts]
         return {f: delay_and_sum(rests, f, space.points) for f, space in self._spaces.items()}
 
-    def _peaks(self, maps: dict[Frame, Output]) -> list[Emitter]:
+    def _peaks(self, maps: dict[Frame, Output], forced: bool) -> list[Emitter]:
         """The highest of one frame. Where two frames fit alike, as at a hub, the first has it."""
         highest = max(output.fit.max() for output in maps.values())
         frame = next(f for f, output in maps.items() if output.fit.max() >= 0.95 * highest)
-        peaks = sources_from_map(maps[frame].fit, self._spaces[frame], merge=False)
-        return [
-            Emitter(at, frame) for at in peaks.position[peaks.power > _TRIED_TOGETHER * highest]
+        output, space, explained = maps[frame], self._spaces[frame], self.explained
+        peaks = sources_from_map(output.fit, space, merge=False)
+        cells = space.nearest_cell(peaks.position)
+        # What falls short of the test by far is not worth a fit.
+        speckle = _SPECKLE * min(_WORST_ARRAY * explained / max(1 - explained, 1e-9), 1)
+        least = max(noise_excess(self._averages) * 0.7, speckle * 0.3) * (not forced)
+        tried = (peaks.power > _TRIED_TOGETHER * highest) & (output.cross > least * output.own)[
+            cells
         ]
+        return [Emitter(position, frame) for position in peaks.position[tried]]
 
     def _apart(self) -> Float[np.ndarray, "source source"]:
         """In beam widths; infinite from a source to itself, and to one of another frame."""
@@ -173,7 +185,9 @@ class Fit:
     def _evidence(self, sweeps: int = 1) -> list[Evidence]:
         for part in self._parts * sweeps:
             part.sweep(self._sources)
-        return _summed(part.evidence(self._sources) for part in self._parts if self._sources)
+        evidence = _summed(part.evidence(self._sources) for part in self._parts if self._sources)
+        self._powers = {s: e.power for s, e in zip(self._sources, evidence, strict=True)}
+        return evidence
 
     def _free_axes(self, source: Emitter) -> Float[np.ndarray, "axis 3"]:
         space = self._spaces[source.frame]
@@ -210,7 +224,7 @@ class Fit:
         """Drop the sources that fail, the worst first, and say whether any did."""
         before = len(self._sources)
         while len(self._sources) > (count or 0):
-            margins = self._margins(self._evidence(self._sweeps() // 2))
+            margins = self._margins(self._evidence(self._sweeps() // 2 if leniency > 1 else 1))
             if margins.min() * leniency >= 1:
                 break
             # Those far under the mark go together: none of them can owe that to another.

@@ -45,8 +45,6 @@ MAX_BANDS, MAX_MOMENTS = 128, 300
 _FRAME_SIDE = 250
 # The default method searches so many segments, and more where the region is long.
 _SEARCHED, _MOST_SEARCHED = 3, 16
-# Sources that give less of the band's energy than this have the wrong motion, or lie elsewhere.
-_UNEXPLAINED = 0.2
 # An aperture of so many wavelengths has a beam some 10° wide.
 _PASS_BY_WAVELENGTHS = 7
 
@@ -230,8 +228,8 @@ class MovingJob:
                 reach = (self._nearest if fixed else space).overhang(place)[0, space.spans > 0]
                 marks = {
                     "edge": reach.max() > -min(space.step, resolution.beam_width[index] / 4) / 2,
-                    "ambiguous": resolution.aliased[index] and self.motion.at_rest,
-                    "unexplained": band.explained < _UNEXPLAINED,
+                    "ambiguous": resolution.aliased[index],
+                    "unexplained": band.doubtful,
                     "unresolved": resolution.unresolved[index],
                 }
                 flags = (*found.flags, *(flag for flag, marked in marks.items() if marked))
@@ -246,9 +244,7 @@ class MovingJob:
 
     def _described(self, checks: Checks, bands: list[Located]) -> Checks:
         notes, models = list(checks.notes), []
-        if poor := [
-            f for f, b in zip(checks.frequencies, bands, strict=True) if b.explained < _UNEXPLAINED
-        ]:
+        if poor := [f for f, b in zip(checks.frequencies, bands, strict=True) if b.doubtful]:
             notes.append(
                 f"At {', '.join(f'{f:g}' for f in poor[:4])} Hz{' and more' * (len(poor) > 4)}, the "
                 "sources explain little of the sound. Unless it is mostly noise, check the motion, "

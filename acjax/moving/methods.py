@@ -28,6 +28,10 @@ _OVER_SIDE_LOBES = 2.0
 _WEAK_CLEANED = 0.01
 # A source that passes its test by less than this factor is flagged as weak.
 _SAFE_MARGIN = 1.5
+# Sources that give less of the band's energy than this may have the wrong motion or region.
+_UNEXPLAINED = 0.2
+# A wavefront is a monopole's while its mean-square error is no more than that of 1 dB and 7°.
+_BENT = 0.03
 
 
 class Task(NamedTuple):
@@ -68,6 +72,7 @@ class Located(NamedTuple):
         sources: Strongest first, and not yet numbered.
         explained: The share of the band's energy at the microphones that they give.
         floor: The least power that a source could have been listed with.
+        doubtful: Whether the sources explain so little that the motion may be wrong.
         fitted: All sources of a fit, listed or not.
     """
 
@@ -75,6 +80,7 @@ class Located(NamedTuple):
     sources: list[Detection]
     explained: float
     floor: float
+    doubtful: bool = False
     fitted: tuple[Emitter, ...] = ()
 
 
@@ -112,7 +118,8 @@ def _read_off(task: Task, output: Output, peaks: Sources, floor: float, weak: fl
     ]
     heard = peaks.power @ output.exposure[task.space.nearest_cell(peaks.position)]
     total = output.heard * len(task.segments.frame.mics)
-    return Located(output.power, sources, min(heard / total, 1) if sources else np.nan, floor)
+    explained = min(heard / total, 1) if sources else np.nan
+    return Located(output.power, sources, explained, floor, explained < _UNEXPLAINED)
 
 
 def _by_fit(task: Task) -> Located:
@@ -123,25 +130,29 @@ def _by_fit(task: Task) -> Located:
     held = [max((segments.read(cuts[i]) for i in part), key=lambda s: s.energy) for part in parts]
     if not any(segment.energy for segment in held):
         return Located(np.zeros(space.size), [], np.nan, 0.0)
-    fit = Fit(held, [Search(frame, space), *filter(None, [task.fixed])], task.beam, task.known)
+    searches = [Search(frame, space), *filter(None, [task.fixed])]
+    fit = Fit(held, searches, task.beam, task.known)
     fitted = tuple(fit.search(task.count))
     found = fit.measure(segments if len(cuts) > len(held) else None)
     found = sorted(found, key=lambda each: -each.evidence.power)
-    sources = [
-        _detection(each, task)
+    spaces, heard = dict(searches), sum(each.evidence.heard for each in found)
+    found = [
+        each
         for each in found
         if each.evidence.power
-        and (
-            each.source.frame is not frame
-            or space.contains(each.source.position[None], task.beam / 4)
-        )
+        and spaces[each.source.frame].contains(each.source.position[None], task.beam / 4)
     ][: task.count]
+    sources = [_detection(each, task) for each in found]
+    carried = [each.evidence for each in found if each.source.frame is frame]
+    # Much noise leaves as much unexplained as a wrong motion does, but it bends no wavefront.
+    share = fit.explained * sum(each.heard for each in carried) / (heard or 1)
+    doubtful = bool(carried) and share < _UNEXPLAINED and carried[0].bent > _BENT
     moving = [each for each in sources if "fixed" not in each.flags]
     places = np.reshape([each.position for each in moving], (-1, 3))
     powers = np.array([each.power for each in moving])
     power_map = cell_powers(Sources(places, powers, powers > 0), space).ravel()
     floor = max(_noise_floor(task, fit.rest), DYNAMIC_RANGE * powers.max(initial=0))
-    return Located(power_map, sources, fit.explained if found else np.nan, floor, fitted)
+    return Located(power_map, sources, fit.explained if found else np.nan, floor, doubtful, fitted)
 
 
 def _detection(found: Found, task: Task) -> Detection:

@@ -84,6 +84,11 @@ class Evidence(NamedTuple):
         """The mean square, over the microphones, of the relative error of its gain and phase."""
         return float((abs(self.mismatch / self.energy) ** 2).sum())
 
+    @property
+    def bent(self) -> float:
+        """The `model_error`, less what noise adds to it by chance."""
+        return self.model_error - len(self.mismatch) * self.noise / (self.energy * self.averages)
+
 
 class Separation:
     """One segment, split into the sound of each source and a rest."""

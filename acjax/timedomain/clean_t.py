@@ -31,9 +31,9 @@ def clean_t(segments: Iterable[Segment], frame: Frame, space: Space) -> Output:
 
 
 def _cleaned(segment: Segment, frame: Frame, space: Space) -> Output:
-    points, follower, band = space.points, Follower(segment, frame), segment.band
+    points, follower = space.points, Follower(segment, frame)
     exact, search = focus_for(segment, frame), focus_for(segment, frame, rough=True)
-    chance = noise_excess((band.high - band.low) * (segment.knots[2] - segment.knots[0]))
+    chance = noise_excess(segment.averages)
     whole = dirty = search(segment, points)
     heard, clean, floor, steps = 0.0, np.zeros(len(points)), 0.0, 0
 

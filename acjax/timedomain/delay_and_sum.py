@@ -69,7 +69,9 @@ class MovingFocus:
         times = scattered(*knots[[0, 3]], count) if rough else knots[0] + np.arange(count) / rate
         pose, self._taper, self._heard = frame.pose(times), window(times, knots), frame.heard(times)
         self._seconds = self._taper**2 / rate
-        self._weights = np.full(count, 1 / (count * rate)) if rough else segment.weights(count, rate)
+        self._weights = (
+            np.full(count, 1 / (count * rate)) if rough else segment.weights(count, rate)
+        )
         rows = [np.dstack([pose.rotation, pose.shift]), np.dstack([pose.spin, pose.velocity])]
         poses = np.split(np.hstack(rows).transpose(1, 2, 0).astype(np.float32), tiles, axis=2)
         indices = np.split(((times - segment.start) * segment.rate * FINE).astype("f"), tiles)
@@ -86,8 +88,12 @@ class MovingFocus:
     def __call__(self, segment: Segment, points: Float[np.ndarray, "point 3"]) -> Output:
         """The output at these points."""
         in_band = fft.ifft(fft.fft(segment.envelope) * np.float32(self._passed))
-        own = np.interp(self._heard, segment.times, (abs(in_band) ** 2).mean(axis=0)) * self._seconds
-        table, mics, per_metre = jax.device_put((_finer(segment.envelope), self._mics, self._per_metre))
+        own = (
+            np.interp(self._heard, segment.times, (abs(in_band) ** 2).mean(axis=0)) * self._seconds
+        )
+        table, mics, per_metre = jax.device_put(
+            (_finer(segment.envelope), self._mics, self._per_metre)
+        )
 
         def of_chunk(chunk: np.ndarray) -> np.ndarray:
             def of_tile(tile: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -101,7 +107,9 @@ class MovingFocus:
         chunks = in_chunks(points.astype(np.float32), TILE_POINTS)
         done = in_threads(of_chunk, chunks, min(core_count(), len(chunks)))
         energy, own_energy, unit, exposure = np.hstack(list(done))[:, : len(points)].astype(float)
-        return Output(energy - own_energy, unit * self._cross_share, own_energy, exposure, own.sum())
+        return Output(
+            energy - own_energy, unit * self._cross_share, own_energy, exposure, own.sum()
+        )
 
 
 def focus_for(segment: Segment, frame: Frame, *, rough: bool = False) -> Focus:

@@ -116,6 +116,11 @@ class Segment(NamedTuple):
         power = (abs(self.envelope) ** 2).sum(axis=0, dtype=float)
         return float(power @ window(self.times, self.knots) ** 2) / self.rate
 
+    @property
+    def averages(self) -> float:
+        """How many independent samples it holds of a noise that fills the band."""
+        return (self.band.high - self.band.low) * (self.knots[2] - self.knots[0])
+
     def frequencies(self, count: int, rate: float) -> Float[np.ndarray, " freq"]:
         """Of each bin in the FFT of a signal on this carrier: its alias nearest to the band."""
         middle = (self.band.low + self.band.high) / 2

@@ -57,7 +57,9 @@ def test_the_steady_shortcuts_give_the_general_map(motion):
     frame = Frame(motion, points, mics, 343)
     (segment,) = segments(recording(sources, 0.3, mics), frame, (1780, 2240), (0.02, 0.28))
 
-    quick, general = (focus(segment, frame)(segment, points).power for focus in (steady_focus, MovingFocus))
+    quick, general = (
+        focus(segment, frame)(segment, points).power for focus in (steady_focus, MovingFocus)
+    )
 
     # Their windows differ by the time that sound takes to cross the region.
     np.testing.assert_allclose(quick, general, atol=0.02 * general.max())
