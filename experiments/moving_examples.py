@@ -61,6 +61,6 @@ if __name__ == "__main__":
             "pass-by/scene1.wav",
             CAR,
             replace(CAR, distance=0, trajectory="car.csv"),
-            2.3,
+            2.0,
         )
         draw("fan.png", "fan.wav", FAN, replace(FAN, rpm=1500), 3.3)

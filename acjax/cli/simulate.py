@@ -121,7 +121,7 @@ def command(output: str, **given: Any) -> None:
     \b
     acjax simulate --array vogel64 --distance 1 --area -0.5:0.5,-0.5:0.5 -o scenes
     """
-    place = {field.name for field in dataclasses.fields(Settings)} & set(given)
+    place = {field.name for field in dataclasses.fields(Settings)} & set(given) - {"sample_rate"}
     asked = Settings(**{name: given[name] for name in place - {"trajectory"}})
     _check_sounds(given)
     is_csm = bool(given["frequencies"])

@@ -35,7 +35,7 @@ from acjax.physics.motion import Motion
 from acjax.settings import Settings
 from acjax.spaces.image import image_of
 from acjax.spaces.lattice import Lattice
-from acjax.spectra.bands import a_weighting_db
+from acjax.spectra.weighting import weighting_db
 from acjax.timedomain.frame import Frame
 from acjax.timedomain.segments import Channels, Passband, Segments, doppler_range
 from acjax.timedomain.steady import ring_order
@@ -151,7 +151,10 @@ class MovingJob:
                 f"The Doppler shift takes the {plan.centres[-1]:g} Hz band up to "
                 f"{edges[-1][1] * shift:.0f} Hz, past Nyquist, {nyquist:g} Hz. Ask for lower bands."
             )
-        weighting = (lambda f: 10 ** (a_weighting_db(f) / 10)) if settings.a_weighting else None
+
+        def weighting(frequencies: np.ndarray) -> np.ndarray:
+            return 10 ** (weighting_db(frequencies, settings.weighting) / 10)
+
         return plan, [Passband(low, high, weighting) for low, high in edges], notes
 
     def _intervals(self) -> list[Span]:
@@ -196,7 +199,7 @@ class MovingJob:
         distance = np.linalg.norm(at_rest.middle - frame.centroid) + 1e-9
         searched = min(_SEARCHED + 2 * int(self.space.spans.max() / distance), _MOST_SEARCHED)
         channels, bands = self._channels(checks.used), list[Located]()
-        lobes, count = 10 ** (checks.resolution.side_lobe_db / 10), self.settings.count
+        lobes = 10 ** (checks.resolution.side_lobe_db / 10)
         # From the highest band, which places the sources best.
         for band, beam, lobe in list(zip(self._bands, self._beams, lobes, strict=True))[::-1]:
             progress("Locating", len(bands) / len(lobes))
@@ -204,7 +207,7 @@ class MovingJob:
                 Segments(channels, frame, band, span),
                 bands[-1].fitted if bands else (),
             )
-            task = Task(segments, self.space, fixed, beam, lobe, searched, count, known)
+            task = Task(segments, self.space, fixed, beam, lobe, searched, self.settings, known)
             bands.append(self._method[1](task))
         return bands[::-1]
 

@@ -14,9 +14,10 @@ from acjax.moving.fit import Fit, Found, Search
 from acjax.moving.separation import Emitter
 from acjax.outcome import Detection
 from acjax.results import Sources
+from acjax.settings import Settings
 from acjax.spaces.peaks import SAME_SOURCE, cell_powers, joined, overshadowed, sources_from_map
 from acjax.spaces.space import Space
-from acjax.timedomain.clean_t import clean_t
+from acjax.timedomain.clean_t import LOOP_GAIN, MAX_STEPS, clean_t
 from acjax.timedomain.delay_and_sum import delay_and_sum
 from acjax.timedomain.output import DYNAMIC_RANGE, Output, noise_excess
 from acjax.timedomain.segments import Segments
@@ -30,6 +31,8 @@ _WEAK_CLEANED = 0.01
 _SAFE_MARGIN = 1.5
 # Sources that give less of the band's energy than this may have the wrong motion or region.
 _UNEXPLAINED = 0.2
+# The peaks of a streak, which a wrong motion leaves on a map, can explain this many times as much.
+_SMEARED = 2
 # A wavefront is a monopole's while its mean-square error is no more than that of 1 dB and 7°.
 _BENT = 0.03
 
@@ -44,7 +47,7 @@ class Task(NamedTuple):
         beam: The beam's width in m.
         side_lobe: The highest, as a share of the main lobe.
         searched: How many segments the default method holds in memory.
-        count: Of the sources, if it is known.
+        settings: They give the count of sources if it is known, and CLEAN-T's options.
         known: The sources that the fit found in the next higher band.
     """
 
@@ -54,7 +57,7 @@ class Task(NamedTuple):
     beam: float
     side_lobe: float
     searched: int
-    count: int | None
+    settings: Settings
     known: tuple[Emitter, ...]
 
     @property
@@ -94,7 +97,8 @@ def _by_delay_and_sum(task: Task) -> Located:
 
 
 def _by_clean_t(task: Task) -> Located:
-    output = clean_t(task.segments, task.segments.frame, task.space)
+    gain, steps = task.settings.gain or LOOP_GAIN, task.settings.iterations or MAX_STEPS
+    output = clean_t(task.segments, task.segments.frame, task.space, gain, steps)
     peaks = sources_from_map(output.power, task.space, merge=True)
     if peaks.power.size:
         peaks = joined(peaks, cdist(peaks.position, peaks.position) < SAME_SOURCE * task.beam)
@@ -111,7 +115,9 @@ def _read_off(task: Task, output: Output, peaks: Sources, floor: float, weak: fl
     apart = cdist(peaks.position, peaks.position) / task.beam
     hidden = overshadowed(apart, peaks.power[:, None] / peaks.power).any(axis=1)
     listed = np.flatnonzero(~hidden & (peaks.power > floor))
-    peaks = peaks.select(listed[np.argsort(-peaks.power[listed])][: task.count or MOST_PEAKS])
+    peaks = peaks.select(
+        listed[np.argsort(-peaks.power[listed])][: task.settings.count or MOST_PEAKS]
+    )
     sources = [
         Detection(0, 0, position, float(power), None, None, ("weak",) * bool(power < weak))
         for position, power in zip(peaks.position, peaks.power, strict=True)
@@ -119,7 +125,8 @@ def _read_off(task: Task, output: Output, peaks: Sources, floor: float, weak: fl
     heard = peaks.power @ output.exposure[task.space.nearest_cell(peaks.position)]
     total = output.heard * len(task.segments.frame.mics)
     explained = min(heard / total, 1) if sources else np.nan
-    return Located(output.power, sources, explained, floor, explained < _UNEXPLAINED)
+    least = _UNEXPLAINED * (1 if task.segments.frame.motion.at_rest else _SMEARED)
+    return Located(output.power, sources, explained, floor, explained < least)
 
 
 def _by_fit(task: Task) -> Located:
@@ -132,7 +139,7 @@ def _by_fit(task: Task) -> Located:
         return Located(np.zeros(space.size), [], np.nan, 0.0)
     searches = [Search(frame, space), *filter(None, [task.fixed])]
     fit = Fit(held, searches, task.beam, task.known)
-    fitted = tuple(fit.search(task.count))
+    fitted = tuple(fit.search(task.settings.count))
     found = fit.measure(segments if len(cuts) > len(held) else None)
     found = sorted(found, key=lambda each: -each.evidence.power)
     spaces, heard = dict(searches), sum(each.evidence.heard for each in found)
@@ -141,7 +148,7 @@ def _by_fit(task: Task) -> Located:
         for each in found
         if each.evidence.power
         and spaces[each.source.frame].contains(each.source.position[None], task.beam / 4)
-    ][: task.count]
+    ][: task.settings.count]
     sources = [_detection(each, task) for each in found]
     carried = [each.evidence for each in found if each.source.frame is frame]
     # Much noise leaves as much unexplained as a wrong motion does, but it bends no wavefront.

@@ -16,8 +16,9 @@ def open_samples(source: Input, settings: Settings) -> Measurement:
     cause = given[0] if given else f"--method {settings.method}"
     if settings.method not in METHODS:
         raise InputError(f"With {cause}, --method is one of {', '.join(METHODS)}.")
+    taken = ("gain", "iterations") if settings.method == "clean-t" else ()
     for name in (*METHOD_OPTIONS, "background", "time_constant"):
-        if getattr(settings, name) is not None:
+        if name not in taken and getattr(settings, name) is not None:
             raise InputError(f"{flag(name)} cannot be used with {cause}. Leave it out.")
     if settings.area is None and settings.plane is None and settings.surface is None:
         raise InputError(f"{cause} needs a region: --distance and --area, --plane or --surface.")

@@ -25,12 +25,20 @@ MAX_STEPS = 100
 _WITHIN_ONE_MAP = 0.03, 0.3
 
 
-def clean_t(segments: Iterable[Segment], frame: Frame, space: Space) -> Output:
-    """The cleaned output of all segments at the points of a space."""
-    return reduce(Output.plus, (_cleaned(segment, frame, space) for segment in segments))
+def clean_t(
+    segments: Iterable[Segment],
+    frame: Frame,
+    space: Space,
+    gain: float = LOOP_GAIN,
+    steps: int = MAX_STEPS,
+) -> Output:
+    """The cleaned output at the points of a space, in at most so many steps for each segment."""
+    return reduce(
+        Output.plus, (_cleaned(segment, frame, space, gain, steps) for segment in segments)
+    )
 
 
-def _cleaned(segment: Segment, frame: Frame, space: Space) -> Output:
+def _cleaned(segment: Segment, frame: Frame, space: Space, gain: float, most: int) -> Output:
     points, follower = space.points, Follower(segment, frame)
     exact, search = focus_for(segment, frame), focus_for(segment, frame, rough=True)
     chance = noise_excess(segment.averages)
@@ -40,7 +48,7 @@ def _cleaned(segment: Segment, frame: Frame, space: Space) -> Output:
     def heights(output: Output) -> np.ndarray:
         return np.where(output.cross > chance * output.own, output.fit, 0)
 
-    while steps < MAX_STEPS and dirty.fit.max() > floor:
+    while steps < most and dirty.fit.max() > floor:
         fit, before = dirty.fit.reshape(space.shape), steps
         # Each cell takes the height of the peak that it is, or lies next to.
         peaks = fit * (fit >= space.highest_around(fit))
@@ -50,12 +58,12 @@ def _cleaned(segment: Segment, frame: Frame, space: Space) -> Output:
         heard, floor = heard or left.heard, max(floor, DYNAMIC_RANGE * left.fit.max())
         share = np.clip(np.delete(peaks, cells).max(initial=0) / fit.max(), *_WITHIN_ONE_MAP)
         least = max(share * left.fit.max(), floor)
-        while heights(left).max() > least and steps < MAX_STEPS:
+        while heights(left).max() > least and steps < most:
             peak, steps = heights(left).argmax(), steps + 1
             cell = cells[peak]
-            clean[cell] += (1 - (1 - LOOP_GAIN) ** 2) * left.power[peak] * whole.unit[cell]
+            clean[cell] += (1 - (1 - gain) ** 2) * left.power[peak] * whole.unit[cell]
             sound = follower.extract(segment.envelope, points[cell]).heard
-            segment = segment._replace(envelope=segment.envelope - LOOP_GAIN * sound)
+            segment = segment._replace(envelope=segment.envelope - gain * sound)
             left = exact(segment, points[cells])
         if steps == before:
             if search is exact:

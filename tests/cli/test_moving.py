@@ -144,7 +144,7 @@ def test_acoulars_airfoil_in_the_time_domain(acjax, table, data):
     acjax(f"{common} --method delay-and-sum -o summed")
     acjax(f"{common} --method clean-t -o cleaned")
 
-    ours = np.load("summed/maps.npz")["power"].ravel()
+    ours = np.load("summed/maps.npz")["maps"].ravel()
     # Its map keeps the microphones' own powers, and it loses 0.2 dB by interpolating linearly.
     top = theirs > theirs.max() / 2
     np.testing.assert_allclose(10 * np.log10(ours[top] / theirs[top]), 0, atol=0.7)
