@@ -23,6 +23,7 @@ from acjax.timedomain.segments import Channels, Passband, Segments
 from benchmarks import timing
 
 acoular.config.global_caching = "none"
+_PAGE = timing.PAGE.with_name("moving-sources.md")
 RATE, CENTRE, SECONDS, DISTANCE, SPEED = 12_800, 4000, 0.6, 6.0, 60 / 3.6
 GRID = Grid((-2, 2), (-2, 2), DISTANCE, (21, 21))
 PLACES = np.array([[1.0, 1, DISTANCE], [1, -1, DISTANCE], [-1, -1, DISTANCE]])
@@ -115,7 +116,7 @@ def rows(clock: Callable[[], float]) -> Iterator[dict[str, object]]:
 @timing.write_option
 def main(cpu_time: bool, write: bool) -> None:
     clock = time.process_time if cpu_time else time.perf_counter
-    timing.show("time-domain", rows(clock), timing.machine("jax", "acoular"), write)
+    timing.show("time-domain", rows(clock), timing.machine("jax", "acoular"), write, page=_PAGE)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The pictures of docs/moving-sources.md, from its own examples: python -m experiments.moving_examples."""
+"""The pictures of docs/moving-sources.md: python -m experiments.moving_examples."""
 
 import contextlib
 import re

@@ -30,8 +30,8 @@ _SURFACE_STEPS = 100
 class SceneWriter:
     """The options of `acjax simulate`, for sources in a `space` in the user's frame.
 
-    `placed` are sources as (x, y, z) or (x, y, z, level), in place of random ones. Without `sounds`,
-    all are monopoles at rest that play white noise.
+    `placed` are sources as (x, y, z) or (x, y, z, level), in place of random ones. Without
+    `sounds`, all are monopoles at rest that play white noise.
     """
 
     array: Propagation

@@ -96,7 +96,7 @@ class Sounds:
 
 
 def _at_one_metre(parts: list[Source], position: np.ndarray, array: Propagation) -> float:
-    """The power at 1 m that gives the microphones as much as a monopole of 1 Pa² at the centroid."""
+    """The power at 1 m that gives the microphones what a monopole of 1 Pa² at the centroid does."""
     mics = array.mics + array.centroid
     heard = []
     for part in parts:

@@ -1,8 +1,8 @@
 """The default method for a moving region: point sources, free of the grid, and how many.
 
 The highest peaks of delay-and-sum on what is still unexplained become sources. Gauss–Newton steps
-move all of them to where their least-squares signals leave the least. A source stays only if neither
-the noise nor the errors of the array could have made it. This repeats until no new one stays.
+move all of them to where their least-squares signals leave the least. A source stays only if
+neither noise nor the errors of the array could have made it. This repeats until no new one stays.
 """
 
 import math
@@ -131,7 +131,7 @@ class Fit:
         return 1 - sum(part.rest.energy for part in self._parts) / self._energy
 
     def measure(self, segments: Iterable[Segment] | None) -> list[Found]:
-        """The sources over these segments, a segment at a time; or over those that were searched."""
+        """The sources over these segments, a segment at a time; or over those searched."""
         if not self._sources:
             return []
         margins, evidence = self._margins(fitted := self._evidence(self._sweeps() // 2)), fitted
@@ -176,7 +176,7 @@ class Fit:
         return np.where(others, cdist(places, places) / self._beam, np.inf)
 
     def _sweeps(self) -> int:
-        """Each leaves as much of the crosstalk as the beam pattern is high at the nearest source."""
+        """Each leaves as much of the crosstalk as the beam pattern has at the nearest source."""
         nearest = max(self._apart().min(), SAME_SOURCE)
         return (
             max(math.ceil(-math.log(_CROSSTALK) / (MAIN_LOBE * nearest) ** 2), _FEWEST_SWEEPS) - 1

@@ -249,9 +249,9 @@ class MovingJob:
         notes, models = list(checks.notes), []
         if poor := [f for f, b in zip(checks.frequencies, bands, strict=True) if b.doubtful]:
             notes.append(
-                f"At {', '.join(f'{f:g}' for f in poor[:4])} Hz{' and more' * (len(poor) > 4)}, the "
-                "sources explain little of the sound. Unless it is mostly noise, check the motion, "
-                "its direction and its timing, and the region."
+                f"At {', '.join(f'{f:g}' for f in poor[:4])} Hz{' and more' * (len(poor) > 4)}, "
+                "the sources explain little of the sound. Unless it is mostly noise, check the "
+                "motion, its direction and its timing, and the region."
             )
         if not self.motion.at_rest:
             models.append(

@@ -104,7 +104,7 @@ class Separation:
         return self._segment._replace(envelope=self._rest)
 
     def sweep(self, sources: list[Emitter]) -> list[Extracted]:
-        """Estimate each source's signal anew. One that is no longer listed goes back to the rest."""
+        """Estimate each source's signal anew. One no longer listed goes back to the rest."""
         for gone in [each for each in self._heard if each not in sources]:
             self._rest = self._rest + self._heard.pop(gone)
         parts = []

@@ -56,8 +56,8 @@ def _tile(
 class MovingFocus:
     """Maps one segment, or what is left of it, for any motion and any array.
 
-    A `rough` focus takes at most a quarter of the samples. It cannot tell the band from the frequencies
-    just beside it, and has more noise, but it shows where the peaks are.
+    A `rough` focus takes at most a quarter of the samples. It cannot tell the band from the
+    frequencies just beside it, and has more noise, but it shows where the peaks are.
     """
 
     def __init__(self, segment: Segment, frame: Frame, *, rough: bool = False) -> None:

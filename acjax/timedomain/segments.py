@@ -112,7 +112,7 @@ class Segment(NamedTuple):
 
     @property
     def energy(self) -> float:
-        """Of all microphones within the window, in Pa² s. The Doppler shift has widened the band."""
+        """Of all microphones within the window, in Pa² s. Doppler shifts have widened the band."""
         power = (abs(self.envelope) ** 2).sum(axis=0, dtype=float)
         return float(power @ window(self.times, self.knots) ** 2) / self.rate
 

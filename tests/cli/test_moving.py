@@ -67,7 +67,10 @@ def test_three_sources_at_100_km_h_are_found_with_or_without_their_trajectory(ac
 def test_acoulars_moving_focus_examples(acjax, table):
     places = np.array([[1, 1, 0], [1, -1, 0], [-1, -1, 0], [-1, 1, 0]])
     sent = by_acoular(places, 0.564 * 10 ** (-0.5 * np.arange(4)), 60 / 3.6, 10, 0.6)
-    common = "locate take.wav --array vogel64 --calibration 1 --trajectory path.csv --distance 0 --area -2:2,-2:2 --spacing 0.2"
+    common = (
+        "locate take.wav --array vogel64 --calibration 1 --trajectory path.csv --distance 0 "
+        "--area -2:2,-2:2 --spacing 0.2"
+    )
 
     def truth(centre):
         return np.c_[places, [band_level(each, centre) for each in sent]]
@@ -121,9 +124,9 @@ def test_acoulars_rotating_point_source(acjax, table):
 def test_acoulars_airfoil_in_the_time_domain(acjax, table, data):
     folder, valid = data / "acoular-airfoil", np.delete(np.arange(56), [1, 7])
     common = (
-        f"locate {folder}/example_data.h5 --array {folder}/array_56.xml --exclude 2,8 --stop 0.3125 "
+        f"locate {folder}/example_data.h5 --array {folder}/array_56.xml --exclude 2,8 "
         f"--calibration {folder}/example_calib.xml --speed-of-sound 346.04 --distance -0.68 "
-        "--area -0.6:0,-0.3:0.3 --spacing 0.05 --bands 4000:4000 --band-type octave"
+        "--area -0.6:0,-0.3:0.3 --spacing 0.05 --bands 4000:4000 --band-type octave --stop 0.3125"
     )
     samples = io.read_input(folder / "example_data.h5").read(0, 16000)
     samples = (samples * io.read_calibration(folder / "example_calib.xml"))[:, valid]
@@ -170,7 +173,8 @@ def test_a_simulated_dipole_plays_the_users_signal_at_its_level(acjax, table):
     io.write_wav("tone.wav", np.sin(2 * np.pi * 1500 * np.arange(2205) / 22050)[:, None], 22050)
 
     acjax(
-        "simulate --array uma16 --source 0,0,2,74 --signal tone.wav --kind dipole --along 1,0,1 --snr 200 --sample-rate 16000 -o made"
+        "simulate --array uma16 --source 0,0,2,74 --signal tone.wav --kind dipole --along 1,0,1 "
+        "--snr 200 --sample-rate 16000 -o made"
     )
 
     heard = io.read_input("made/scene1.wav").read()

@@ -161,7 +161,8 @@ def test_a_tacho_that_leaves_the_angle_in_doubt_is_refused(channel, message):
     "text",
     [
         "0,-2.5,0,6\n0.25,2.5,0.5,6\n",
-        "Run 7\nZeit [ms];z;y [mm];x;vx [m/s]\n250;6;500;2,5;20\n0;6;0;-2,5;20\n0;6;0;-2,5;20\nEnd\n",
+        "Run 7\nZeit [ms];z;y [mm];x;vx [m/s]\n"
+        "250;6;500;2,5;20\n0;6;0;-2,5;20\n0;6;0;-2,5;20\nEnd\n",
         "# t x y z\n0 -2.5 0 6\n\n0.25 2.5 0.5 6",
         "time,x,y,z\ns,cm,cm,m\n0,-250,0,6\n0.25,250,50,6\n",
     ],
