@@ -435,7 +435,8 @@ def method_entry(text: str) -> dict[str, Any]:
     name, *options = text.split(":")
     if name not in (names := (*METHODS, *TIME_METHODS)):
         raise InputError(f"--method is one of {', '.join(names)}, not {name!r}.")
-    types, entry = METHOD_OPTIONS | {"count": int}, {"method": name}
+    types = METHOD_OPTIONS | {"count": int}
+    entry: dict[str, Any] = {"method": name}
     for key, _, value in (option.partition("=") for option in options):
         try:
             entry[key] = types[key](value)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Complex, Float, Int, ScalarLike
+from jaxtyping import Array, Complex, Float, Int
 
 from acjax.errors import InputError
 from acjax.physics.steering import Vectors
@@ -28,7 +28,7 @@ class Modes(NamedTuple):
     values: Float[Array, " mode"]
     vectors: Complex[Array, "mode mic"]
 
-    def source_count(self, given: ScalarLike) -> Int[Array, ""]:
+    def source_count(self, given: Array | int) -> Int[Array, ""]:
         """The number of sources: as `given`, or if that is zero as the eigenvalues show."""
         median = self.values[len(self.values) // 2]
         excess, below = self.values - median, median - self.values[-1]
@@ -37,7 +37,7 @@ class Modes(NamedTuple):
         least = jnp.maximum(_RANGE * excess[0], _NOISE_MARGIN * below * (3 - root) / (1 + root))
         return jnp.where(given > 0, given, jnp.maximum(jnp.sum(excess > least), 1)).astype("int32")
 
-    def powers(self, count: ScalarLike, remove_noise: bool) -> Float[Array, " mode"]:
+    def powers(self, count: Array, remove_noise: bool) -> Float[Array, " mode"]:
         """The eigenvalues, on request less the median of those after the first `count`."""
         size = len(self.values)
         noise = jnp.where(count < size, self.values[(count + size) // 2], 0) if remove_noise else 0
@@ -84,6 +84,6 @@ def summed(terms: Float[Array, "row point"]) -> Float[Array, " point"]:
     return matmul(jnp.ones(len(terms), terms.dtype), terms)
 
 
-def ratio(above: Array, below: Array) -> Array:
+def ratio(above: Array | float, below: Array) -> Array:
     """above / below, and zero at a point that has no weights."""
     return above / jnp.where(below > 0, below, jnp.inf)

@@ -9,6 +9,7 @@ from acjax.cli import options
 from acjax.cli.campaign import campaign_options, figure_style, run_campaign
 from acjax.cli.photo import photo_options, take_photo
 from acjax.cli.runtime import keep_compiled_code
+from acjax.errors import InputError
 from acjax.settings import Settings
 
 if TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from typing import Any
 
 from acjax.analysis.job import Job
 from acjax.analysis.methods import method_named
@@ -41,7 +42,8 @@ def variants(settings: Settings) -> dict[str, Settings]:
         for values in itertools.product(*lists.values()):
             chosen = dict(zip(lists, values, strict=True))
             label = ":".join([text, *map("=".join, chosen.items())])
-            found[label] = replace(settings, **dict.fromkeys(shared) | taken | entry | chosen)
+            changes: dict[str, Any] = dict.fromkeys(shared) | taken | entry | chosen
+            found[label] = replace(settings, **changes)
     if unused:
         raise InputError(f"None of the methods takes {flag(min(unused))}. Leave it out.")
     if len(found) > MAX_COMPARED:

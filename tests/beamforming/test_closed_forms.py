@@ -97,6 +97,13 @@ def test_capon_is_the_inverse_of_the_steered_inverse(loading):
     assert_db(acjax.capon(csm, *REST, loading=loading), expected, 0.02)
 
 
+def test_a_grid_that_is_steered_in_parts_gives_the_same_map():
+    points = np.resize(POINTS, (700, 3))
+    found = acjax.capon(incoherent(THREE) + 0.01 * EYE, FREQUENCIES, MICS, points)
+    expected = np.asarray(acjax.capon(incoherent(THREE) + 0.01 * EYE, *REST))
+    assert_db(found, np.tile(expected, 5)[:, :700], 0.02)
+
+
 @pytest.mark.parametrize("count", [None, 3])
 def test_music_has_its_peaks_at_the_sources(count):
     maps = np.asarray(acjax.music(incoherent(THREE) + EYE, *REST, count=count))
