@@ -138,10 +138,12 @@ class Lattice(Space):
         return np.ravel_multi_index(tuple(index.T), self.shape, modes)
 
     def highest_around(self, values: np.ndarray) -> np.ndarray:
-        from scipy import ndimage
-
-        modes = ["wrap" if wraps else "nearest" for wraps in self.periodic]
-        return ndimage.maximum_filter(values, 3, mode=modes)
+        # This is scipy.ndimage's maximum filter, which takes longer to import than to run.
+        for axis, wraps in enumerate(self.periodic):
+            index, mode = np.arange(values.shape[axis]), "wrap" if wraps else "clip"
+            before, after = (np.take(values, index + step, axis, mode=mode) for step in (-1, 1))  # type: ignore[call-overload]
+            values = np.maximum(np.maximum(before, after), values)
+        return values
 
     def _changed(self, **fields: Any) -> Self:
         changed = copy.copy(self)
