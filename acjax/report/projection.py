@@ -48,7 +48,7 @@ class Projection:
         self.extent = x0, x1, y0, y1
         self.only_values = [None if low < high else low for low, high in bounds.tolist()]
         self.titles = [
-            axis_title(label) if measured else f"{label.split('_')[0]} unknown"
+            axis_title(label) if measured or space.UNIT == "m" else f"{label.split('_')[0]} unknown"
             for label, measured in zip(space.LABELS, analysis.checks.measured_angles, strict=False)
         ]
         self._offset = space.probes[0] - analysis.checks.mics.mean(axis=0)
