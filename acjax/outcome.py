@@ -125,6 +125,15 @@ class Checks:
         """The medium that was given, or else the one that has this speed of sound."""
         return self.settings.medium or ("water" if is_water(self.speed_of_sound) else "air")
 
+    @property
+    def pressure_reference(self) -> tuple[str, float]:
+        """The name of the unit of a pressure's level, and the amplitude that is 0 dB."""
+        if not self.calibrated:
+            return "dBFS", 1.0
+        if self.medium == "water":
+            return "dB re 1 µPa", WATER_REFERENCE_PRESSURE
+        return "dB SPL", REFERENCE_PRESSURE
+
 
 class Detection(NamedTuple):
     """One source in one band.
@@ -202,6 +211,36 @@ class LevelScale(NamedTuple):
     bandwidths: Float[np.ndarray, " band"] | None = None
 
 
+class Event(NamedTuple):
+    """A click, knock or rattle. Levels are what it alone gives at the centroid of the array.
+
+    Attributes:
+        time: At which it reaches the array, in s from the start of the recording.
+        duration: In s, until it has fallen by 20 dB.
+        hits: The number of its onsets, which is over one for a rattle.
+        position: As for a `Detection`.
+        peak_db: The level of its highest pressure, in the unit of `Checks.pressure_reference`.
+        exposure_db: The level of its squared pressure's integral, re 1 s.
+        peak_c_db: The peak level, C-weighted.
+        exposure_a_db: The exposure level, A-weighted.
+        fast_max_a_db: The highest A-weighted level with the time weighting fast.
+        slow_max_a_db: The same with slow.
+        flags: Keys of `FLAGS`.
+    """
+
+    time: float
+    duration: float
+    hits: int
+    position: Float[np.ndarray, "3"]
+    peak_db: float
+    exposure_db: float
+    peak_c_db: float
+    exposure_a_db: float
+    fast_max_a_db: float
+    slow_max_a_db: float
+    flags: tuple[str, ...]
+
+
 class Moment(NamedTuple):
     """One update in the course of a recording.
 
@@ -252,6 +291,7 @@ class Analysis:
         timeline: With the setting `every`: the sources over time.
         bounds: The `upper_bound` of a source in each band in which it is too faint to be listed.
         scale: What the powers of the maps, sources and regions are.
+        events: With the setting `events`: the clicks, knocks and rattles, in order of time.
     """
 
     checks: Checks
@@ -264,6 +304,7 @@ class Analysis:
     timeline: Timeline | None = None
     bounds: tuple[Detection, ...] = ()
     scale: LevelScale = field(default_factory=LevelScale)
+    events: tuple[Event, ...] = ()
 
     @property
     def frequencies(self) -> Float[np.ndarray, " band"]:
@@ -300,6 +341,7 @@ class Analysis:
         words = {
             self._reference[0]: True,
             "(A)": self.checks.settings.a_weighting,
+            "(C)": self.checks.settings.c_weighting,
             f"at {distance or 0:g} m": distance,
             "in still air": still_air and not impedance,
             "per Hz": bandwidths is not None,
@@ -313,13 +355,9 @@ class Analysis:
     @property
     def _reference(self) -> tuple[str, float]:
         """The name of the levels' unit, and the amplitude that is 0 dB."""
-        if not self.checks.calibrated:
-            return "dBFS", 1.0
-        if self.scale.impedance:
+        if self.checks.calibrated and self.scale.impedance:
             return "dB re 1 pW", REFERENCE_SOUND_POWER**0.5
-        if self.checks.medium == "water":
-            return "dB re 1 µPa", WATER_REFERENCE_PRESSURE
-        return "dB SPL", REFERENCE_PRESSURE
+        return self.checks.pressure_reference
 
     def direction_deg(self, found: Detection) -> Float[np.ndarray, "2"]:
         """Azimuth and elevation from the centroid of the array; NaN for what it cannot measure."""

@@ -106,7 +106,7 @@ class Job:
             snapshots=snapshots,
             spectrum=spectrum,
             crossing_time=array.crossing_time,
-            a_weighting=self.settings.a_weighting,
+            weighting=self.settings.weighting,
             background=background,
         )
         maps, sources, verdicts, levels = (

@@ -10,8 +10,8 @@ from jaxtyping import Complex, Float, Int
 from acjax.measuring.background import BackgroundSpectra
 from acjax.measuring.plan import BINS_PER_BAND, CROSSINGS_PER_BLOCK, Plan
 from acjax.physics.response import cross_spectra
-from acjax.spectra.bands import a_weighting_db
 from acjax.spectra.leakage import is_tone_flank, leakage
+from acjax.spectra.weighting import weighting_db
 
 # Squared correlation between Hann bins one and two apart, for noise.
 _NEIGHBOUR_CORRELATION = np.array([1 / 36, 4 / 9, 1, 4 / 9, 1 / 36])
@@ -63,7 +63,7 @@ def band_spectra(
     snapshots: float | None,
     spectrum: Float[np.ndarray, " bin"] | None,
     crossing_time: float,
-    a_weighting: bool,
+    weighting: str,
     background: BackgroundSpectra | None = None,
 ) -> Iterator[BandSpectra]:
     """The bands of `plan` in turn. `spectrum` is the power in every bin of a recording.
@@ -73,7 +73,7 @@ def band_spectra(
     wide as those of the shortest block that suits the array.
     """
     power = np.einsum("fii->f", csm).real.astype(float) / csm.shape[-1]
-    gain = 10 ** (a_weighting_db(plan.frequencies) / 10) if a_weighting else 1.0
+    gain = 10 ** (weighting_db(plan.frequencies, weighting) / 10)
     width, quiet_snapshots = plan.bin_width, background.snapshots if background else None
     # A Hann bin has a variance of width² / 3; averaging n of them adds (n² − 1) width² / 12.
     allowed = 1 / (CROSSINGS_PER_BLOCK * crossing_time * width) if width else 0.0

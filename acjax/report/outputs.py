@@ -11,6 +11,7 @@ from acjax.outcome import Analysis, Checks
 from acjax.report import records
 from acjax.report.band_figures import Figures, write_figures
 from acjax.report.directivities import DIRECTIVITY_COLUMNS, directivity_rows
+from acjax.report.event_table import EVENT_COLUMNS, EVENTS_NAME, event_rows
 from acjax.report.folder import check_folder, publishing, write_manifest
 from acjax.report.photo import Photo
 from acjax.report.records import Record
@@ -25,6 +26,7 @@ def result_names(settings: Settings) -> list[str]:
     """The files that `save` writes beside run.json."""
     optional = ["regions.csv"] * bool(settings.regions) + TIMELINE_NAMES * bool(settings.every)
     optional += ["directivities.csv"] * (settings.method == "sodix")
+    optional += [EVENTS_NAME] * settings.events
     tables = ["sources.csv", "overall.csv", "spectra.csv"]
     return [*tables, "map.png", "maps.npz", "report.html", *optional]
 
@@ -98,6 +100,9 @@ def _write(analysis: Analysis, staging: Path, photo: Photo | None) -> Record:
     if analysis.checks.settings.method == "sodix":
         rows = directivity_rows(analysis)
         records.write_csv(staging / "directivities.csv", DIRECTIVITY_COLUMNS, rows)
+    if analysis.checks.settings.events:
+        results["events"] = event_rows(analysis)
+        records.write_csv(staging / EVENTS_NAME, EVENT_COLUMNS, results["events"])
     np.savez(
         staging / "maps.npz",
         format_version=records.FORMAT_VERSION,
