@@ -32,11 +32,11 @@ _ROLES = ("file", "run", "reference")
 # The unit that a header may state for a setting; its cells are never converted.
 _UNITS = {
     "m": ("distance", "area", "plane", "spacing", "shear_layer", "reference_distance"),
-    "hz": ("frequency", "bands", "sample_rate", "shading"),
+    "Hz": ("frequency", "bands", "sample_rate", "shading"),
     "s": ("start", "stop", "every", "time_constant"),
     "m/s": ("speed_of_sound",),
-    "c": ("temperature",),
-    "pa": ("pressure",),
+    "°C": ("temperature",),
+    "Pa": ("pressure",),
     "%": ("humidity",),
     "1/min": ("rpm",),
 }
@@ -77,14 +77,17 @@ def read_runs(
         parsers: For each setting, what turns its text into a value, or raises an InputError.
         inputs: If there are any, only these are run, and the table may name them by stem alone.
     """
-    table = read_table(path, min_columns=1, is_header=_names_files)
-    header = next(filter(_names_files, table.rows), None) or _first_header(table)
+    table = read_table(path, min_columns=1, is_header=_is_header, of_text=True)
+    if (header := next(filter(_is_header, table.rows), None)) is None:
+        raise table.error(
+            table.rows[0], None, "no column is headed file, as in: file, mach, speed."
+        )
     columns = _columns(table, header, parsers)
     rows = [row for row in table.rows if row.number > header.number and not row.comment]
     if not 1 <= len(rows) <= MAX_RUNS:
         raise InputError(f"{path} lists {len(rows):,} runs; from 1 to {MAX_RUNS:,} are allowed.")
     keys = [column.key for column in columns]
-    naming = keys.index("file") if "file" in keys else keys.index("run") if "run" in keys else 0
+    naming = keys.index("file") if "file" in keys else keys.index("run")
     jobs, runs = group_inputs(inputs), []
     for row in rows:
         if len(row.cells) > len(columns):
@@ -102,21 +105,19 @@ def read_runs(
 
 def _key(title: str) -> tuple[str, str]:
     """A header as a setting is spelled, and the unit in brackets after it."""
-    name, _, unit = re.split(r"( in |[\[(])|$", title.lower(), maxsplit=1)
-    name = re.sub(r"\W+", "_", name).strip("_")
-    return _SYNONYMS.get(name, name), re.sub(r"deg|[\])°º ]", "", unit).removeprefix("-")
+    name, unit = re.split(r" in |[\[(]|$", title, maxsplit=1)
+    name = re.sub(r"\W+", "_", name.lower()).strip("_")
+    return _SYNONYMS.get(name, name), unit.strip("])- ")
 
 
-def _names_files(row: Row) -> bool:
-    return any(_key(cell)[0] == "file" for cell in row.cells)
+def _bare(unit: str) -> str:
+    return re.sub(r"deg|[°º\ufffd ]", "", unit.lower())
 
 
-def _first_header(table: Table) -> Row:
-    """For a table with no column headed file, whose runs are then named by their files."""
-    header = next((row for row in table.rows if not row.comment), table.rows[0])
-    if not any(_key(cell)[0] == "run" for cell in header.cells):
-        raise table.error(header, None, "no column is headed file. Begin as in: file, mach, speed.")
-    return header
+def _is_header(row: Row) -> bool:
+    """With no column headed file, the runs are named by their files; but "Run" alone is a title."""
+    keys = [_key(cell)[0] for cell in row.cells]
+    return "file" in keys or ("run" in keys and len(keys) > 1)
 
 
 def _columns(table: Table, header: Row, parsers: Mapping[str, Parser]) -> list[Column]:
@@ -126,13 +127,13 @@ def _columns(table: Table, header: Row, parsers: Mapping[str, Parser]) -> list[C
         if label := re.fullmatch(r"label[\s:_]+(.+)", title, re.IGNORECASE):
             title, key = label[1], ""
         elif key in parsers:
-            if unit and key not in _UNITS.get(unit, ()):
-                own = next((f"in {u}" for u, names in _UNITS.items() if key in names), "unitless")
+            own = next((each for each, names in _UNITS.items() if key in names), "")
+            if unit and _bare(unit) != _bare(own):
                 raise table.error(
                     header,
                     index,
-                    f"this column sets {flag(key)}, which is {own}, not in {shorten(unit)}. "
-                    + _AS_LABEL.format(shorten(title)),
+                    f"this column sets {flag(key)}, which is {own and 'in '}{own or 'unitless'}, "
+                    f"not in {shorten(unit)}. " + _AS_LABEL.format(shorten(title)),
                 )
         elif key not in _ROLES:
             # A slip of the pen must not turn a setting into a label that changes nothing.
@@ -153,7 +154,15 @@ def _columns(table: Table, header: Row, parsers: Mapping[str, Parser]) -> list[C
 def _close_settings(key: str, parsers: Mapping[str, Parser]) -> list[str]:
     """Settings that a header may be meant for: backgrund, or distance_mm."""
     stem, _, unit = key.rpartition("_")
-    with_unit = stem in parsers and unit in (*_UNITS, "mm", "cm", "k", "degc", "khz", "ms")
+    with_unit = stem in parsers and unit in (
+        *map(_bare, _UNITS),
+        "mm",
+        "cm",
+        "k",
+        "degc",
+        "khz",
+        "ms",
+    )
     return [stem] if with_unit else difflib.get_close_matches(key, parsers, 1, cutoff=0.88)
 
 

@@ -141,7 +141,11 @@ def parse_number(text: str) -> float | None:
 
 
 def read_table(
-    path: PathLike, *, min_columns: int = 2, is_header: Callable[[Row], bool] = bool
+    path: PathLike,
+    *,
+    min_columns: int = 2,
+    is_header: Callable[[Row], bool] = bool,
+    of_text: bool = False,
 ) -> Table:
     """Reads an .xlsx workbook, or UTF-8 text with tabs, semicolons, commas or spaces between cells.
 
@@ -151,6 +155,7 @@ def read_table(
             number.
         is_header: Whether a row names the wanted columns. It picks the sheet where several
             hold numbers.
+        of_text: Whether the cells are mostly text, so that the header must show the delimiter.
     """
     suffix = Path(path).suffix.lower()
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
@@ -158,7 +163,9 @@ def read_table(
     if suffix in (".xlsx", ".xlsm"):
         table = _read_workbook(existing_file(path, MAX_WORKBOOK_BYTES), is_header)
     else:
-        table = _read_text(existing_file(path, MAX_TEXT_BYTES), min_columns)
+        table = _read_text(
+            existing_file(path, MAX_TEXT_BYTES), min_columns, is_header if of_text else None
+        )
     if not table.rows:
         raise InputError(f"{path} holds no table. Check that it is the right file.")
     return table
@@ -195,14 +202,15 @@ def split_row(number: int, line: str, delimiter: str) -> Row:
     return _row(number, records[0][1] if records else [])
 
 
-def _read_text(path: Path, min_columns: int) -> Table:
+def _read_text(path: Path, min_columns: int, is_header: Callable[[Row], bool] | None) -> Table:
     with reading(path, "a table"):
         text = "".join(text_lines(path))
         lines = text.rstrip().rstrip("\x1a").split("\n")
         _check_size(path, len(lines), 0, sum(map(text.count, ",;\t")))
         comments = _comments(lines)
         data = [line for i, line in enumerate(lines) if i not in comments]
-        delimiter = find_delimiter(data[:200], min_columns)
+        shown = _header_delimiter(data[:200], is_header) if is_header else None
+        delimiter = shown or find_delimiter(data[:200], min_columns)
         lines = [line.lstrip(" #%") if i in comments else line for i, line in enumerate(lines)]
         rows = [
             _row(index + 1, cells, index in comments)
@@ -210,6 +218,15 @@ def _read_text(path: Path, min_columns: int) -> Table:
         ]
     _check_size(path, 0, max((len(row.cells) for row in rows), default=0), 0)
     return Table(path, tuple(row for row in rows if row.cells), delimiter)
+
+
+def _header_delimiter(lines: list[str], is_header: Callable[[Row], bool]) -> str | None:
+    """The mark that splits the first header into the most cells."""
+    for line in lines:
+        rows = {mark: split_row(0, line, mark) for mark in "\t;,|" if mark in line}
+        if fitting := [mark for mark, row in rows.items() if is_header(row)]:
+            return max(fitting, key=lambda mark: len(rows[mark].cells))
+    return None
 
 
 def _comments(lines: list[str]) -> set[int]:
