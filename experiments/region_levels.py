@@ -136,7 +136,7 @@ def b1_errors(centres: list[float], seed: int, folder: Path) -> np.ndarray:
 def main() -> None:
     """Print both tables."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--scenes", type=int, default=40, help="of each kind")
+    parser.add_argument("--scenes", type=int, default=25, help="of each kind")
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--methods", default="conventional,clean-sc")
     given = parser.parse_args()

@@ -82,8 +82,10 @@ def read_runs(
         raise table.error(
             table.rows[0], None, "no column is headed file, as in: file, mach, speed."
         )
-    columns = _columns(table, header, parsers)
     rows = [row for row in table.rows if row.number > header.number and not row.comment]
+    if rows and not rows[0].cell(0) and not re.search(r"\d\d|\.", "".join(rows[0].cells)):
+        header, rows = _with_units(header, rows[0]), rows[1:]
+    columns = _columns(table, header, parsers)
     if not 1 <= len(rows) <= MAX_RUNS:
         raise InputError(f"{path} lists {len(rows):,} runs; from 1 to {MAX_RUNS:,} are allowed.")
     keys = [column.key for column in columns]
@@ -118,6 +120,12 @@ def _is_header(row: Row) -> bool:
     """With no column headed file, the runs are named by their files; but "Run" alone is a title."""
     keys = [_key(cell)[0] for cell in row.cells]
     return "file" in keys or ("run" in keys and len(keys) > 1)
+
+
+def _with_units(header: Row, units: Row) -> Row:
+    """The header, with the units from the row under it."""
+    pairs = ((title, units.cell(i).strip("[]()- ")) for i, title in enumerate(header.cells))
+    return header._replace(cells=tuple(f"{t} [{unit}]" if unit else t for t, unit in pairs))
 
 
 def _columns(table: Table, header: Row, parsers: Mapping[str, Parser]) -> list[Column]:
