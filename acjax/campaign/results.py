@@ -10,6 +10,7 @@ from acjax.io.files import PathLike, shorten
 from acjax.io.inputs import group_inputs
 from acjax.report.band_figures import Figures
 from acjax.report.batch import SUMMARY_COLUMNS, analyse_each, file_names, folder_names
+from acjax.report.campaign_page import render_campaign
 from acjax.report.folder import check_folder, publishing, write_manifest
 from acjax.report.outputs import RUN_MANIFEST
 from acjax.report.photo import Photo
@@ -54,7 +55,7 @@ def save_campaign(
     labels = [plain({new: run.labels.get(old) for old, new in titles.items()}) for run in runs]
     if power_law is not None:
         power_law = titles[check_label(power_law, runs)]
-    check_folder(root, RUN_MANIFEST, [*_TABLES, "power-law.csv"])
+    check_folder(root, RUN_MANIFEST, [*_TABLES, "power-law.csv", "report.html"])
     folders = file_names(names)
     settings = [run.settings for run in runs]
     summary, records = analyse_each(jobs, settings, root, folders, photo, figures, progress)
@@ -82,6 +83,8 @@ def save_campaign(
                 write_csv(staging / name, ("run", *titles.values(), *_TABLES[name]), rows)
         record = _draw(done, pairs, power_law, staging, figures or Figures())
         record = {"summary": summary, "runs": records} | record
+        page = render_campaign(record, list(titles.values()), root, staging)
+        (staging / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
         return write_manifest(staging, RUN_MANIFEST, record, records)
 
 

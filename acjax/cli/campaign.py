@@ -131,3 +131,4 @@ def _show(campaign: Campaign, record: Record, output: Path) -> None:
         terminal.say(note)
     tables = [name for name in record["files"] if name.endswith(".csv")]
     terminal.say(f"The tables of all runs are in {output}: {', '.join(tables)}")
+    terminal.say(f"The report is {output / 'report.html'}")

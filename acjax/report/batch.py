@@ -137,7 +137,7 @@ def folder_names(jobs: Sequence[Sequence[Path]]) -> list[str]:
 
 def file_names(texts: Sequence[str]) -> list[str]:
     """Users' text as unique names that any file system takes, and that no table or figure has."""
-    unsafe = r"[^\w .+=-]|^[. ]|[. ]$|\.(?=(csv|json|png|svg|pdf)$)"
+    unsafe = r"[^\w .+=-]|^[. ]|[. ]$|\.(?=(csv|html|json|png|svg|pdf)$)"
     return _unique([re.sub(unsafe, "_", text[:60], flags=re.IGNORECASE) for text in texts])
 
 

@@ -117,6 +117,6 @@ def _write(analysis: Analysis, staging: Path, photo: Photo | None) -> Record:
         tracks, animation = (staging / name for name in TIMELINE_NAMES)
         records.write_csv(tracks, records.TRACK_COLUMNS, records.track_rows(analysis, timeline))
         write_animation(animation, analysis, timeline, photo)
-    page = render(analysis, photo)
+    page = render(analysis, photo, sounds=staging)
     (staging / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
     return results
