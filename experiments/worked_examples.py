@@ -16,13 +16,14 @@ DOCS = Path(__file__).parents[1] / "docs"
 # The picture that each page's example leaves in the working folder.
 PICTURES = {
     "calibration": "calibrated/calibration.png",
+    "listening": "voices.png",
+    "events": "events.png",
 }
 
 
-def run_page(name: str) -> list[tuple[str, str]]:
+def run_page(name: str, namespace: dict[str, object]) -> list[tuple[str, str]]:
     """Runs the page's code here. Returns each output that it shows, beside what was printed."""
     page, printed, shown = (DOCS / f"{name}.md").read_text("utf-8"), "", []
-    namespace: dict[str, object] = {}
     for language, block in re.findall(r"```(\w*)\n(.*?)```", page, re.DOTALL):
         if language == "python":
             exec(block, namespace)
@@ -43,7 +44,7 @@ def run_page(name: str) -> list[tuple[str, str]]:
 def main(pages: tuple[str, ...]) -> None:
     for name in pages or PICTURES:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            for _, printed in run_page(name):
+            for _, printed in run_page(name, {}):
                 click.echo(printed)
             with Image.open(PICTURES[name]) as picture:
                 picture.convert("RGB").quantize(128).save(DOCS / "images" / f"{name}.png")

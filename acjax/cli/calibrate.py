@@ -28,7 +28,7 @@ _OPTIONS = {
 @options.output(required=True)
 @click.option(
     "--front",
-    type=options.Parsed("X,Y,Z", "0,0,-1", options._point),
+    type=options.POINT,
     help="A point on the side of a flat array where the loudspeaker stood; by default towards +z.",
 )
 @options.measurement
@@ -103,6 +103,6 @@ def _show(found: "ArrayCalibration") -> None:
         [input_name(paths), *(f"{value:z.2f}" for value in place), f"{1e3 * misfit:.2f}"]
         for paths, place, misfit in zip(found.inputs, found.speakers, found.misfit, strict=True)
     ]
-    terminal.show_listing(Listing(("Loudspeaker", "x (m)", "y (m)", "z (m)", "Misfit (mm)"), rows))
+    terminal.show_listing(Listing(("Loudspeaker", "x [m]", "y [m]", "z [m]", "Misfit [mm]"), rows))
     for line in ("", *found.notes, ""):
         terminal.say(line)

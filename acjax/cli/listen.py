@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from acjax.cli import options
+from acjax.cli.photo import photo_options, take_photo
 from acjax.cli.runtime import keep_compiled_code
 from acjax.errors import InputError
 from acjax.settings import Settings
@@ -21,7 +22,7 @@ def _angles(text: str) -> tuple[float, float]:
 @options.output(required=True)
 @click.option(
     "--at",
-    type=options.Parsed("X,Y,Z", "0.2,0,1", options._point),
+    type=options.POINT,
     multiple=True,
     help="Listen to this point, in m, and not to the sources found. Repeat it for more.",
 )
@@ -32,6 +33,7 @@ def _angles(text: str) -> tuple[float, float]:
     help="The same for a direction, in degrees.",
 )
 @options.analysis
+@photo_options
 @options.as_json
 def command(
     inputs: tuple[str, ...],
@@ -50,6 +52,7 @@ def command(
     acjax listen meeting.wav --array mics.csv -o voices
     acjax listen run.wav --array mics.csv --at 0.2,0,1 -o bearing
     """
+    photo = take_photo(given)
     settings = Settings(**given)
     settings.require_job()
     from acjax import io
@@ -71,7 +74,7 @@ def command(
 
         heard = listen(jobs[0], settings, at=at, towards=towards, progress=progress)
         record = audio_files.save_listening(
-            heard, output, with_analysis=not chosen, progress=progress
+            heard, output, with_analysis=not chosen, photo=photo, progress=progress
         )
     if as_json:
         terminal.show_json(record)

@@ -9,6 +9,7 @@ import click
 
 from acjax.outcome import Analysis, Checks
 from acjax.report import words
+from acjax.report.event_table import event_rows
 from acjax.report.records import Record
 from acjax.report.words import Listing
 
@@ -62,12 +63,12 @@ def show_listing(listing: Listing) -> None:
 
 def placed_listing(rows: list[Record], first: dict[str, str], levels: dict[str, str]) -> Listing:
     """Rows of a file: the columns `first`, the place, then the `levels`, each by title and key."""
-    place = {f"{axis} (m)": (f"{axis}_m", "z.3f") for axis in "xyz"}
+    place = {f"{axis} [m]": (f"{axis}_m", "z.3f") for axis in "xyz"}
     if any(row["x_m"] is None for row in rows):
         place = {
-            f"{name.title()} (°)": (f"{name}_deg", "z.1f") for name in ("azimuth", "elevation")
+            f"{name.title()} [°]": (f"{name}_deg", "z.1f") for name in ("azimuth", "elevation")
         }
-    columns = {title: (key, "") for title, key in first.items()} | place
+    columns = {title: (key, ".4f" * (key == "time_s")) for title, key in first.items()} | place
     columns |= {title: (key, "z.1f") for title, key in levels.items()} | {
         "Unit": ("level_unit", "")
     }
@@ -95,4 +96,11 @@ def show_analysis(analysis: Analysis) -> None:
     for listing in (sources, regions):
         if listing.rows:
             show_listing(listing)
+    if events := event_rows(analysis):
+        first = {"Event": "event", "Time [s]": "time_s", "Hits": "hits"}
+        levels = {"Peak": "peak_db", "Exposure": "exposure_db"}
+        show_listing(placed_listing(events, first, levels))
+    elif analysis.checks.settings.events:
+        say()
+        say("No event was found.")
     show_findings(analysis.checks, sources, regions)

@@ -10,7 +10,7 @@ from acjax.listening.blocks import Samples, block_size, block_spectra, correctio
 from acjax.listening.matrices import TINY, Columns, covariance, mean_diagonal, power
 from acjax.listening.pauses import learned_in_pauses
 from acjax.listening.steady import steady_weights
-from acjax.listening.strangers import with_strangers
+from acjax.listening.scene import modelled_points
 from acjax.measuring.measurement import Measurement
 from acjax.physics.propagation import Propagation
 from acjax.runtime.threads import serial_blas
@@ -20,7 +20,6 @@ from acjax.runtime.threads import serial_blas
 _BLOCK_SECONDS, _CROSSINGS = 0.04, 12
 # The sample is so many blocks, and as many more as fit into so many complex numbers.
 _FEWEST_BLOCKS, _MOST_BLOCKS, _MOST_VALUES = 64, 1024, 2**24
-_VALUES_AT_ONCE = 2**19
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,17 +72,14 @@ class Beams:
 
     def _learned(self, points: np.ndarray, stretches: list[Samples]) -> Columns:
         spectra = block_spectra(stretches, self.size, self._corrections)
-        bins, blocks, count = spectra.shape
-        csm = np.empty((bins, count, count), np.complex64)
-        for part in range(0, bins, step := max(_VALUES_AT_ONCE // spectra[0].size, 1)):
-            csm[part : part + step] = covariance(spectra[part : part + step])
+        csm = covariance(spectra)
         # Bins that are 60 dB under the loudest hold its leakage, and nothing to learn from.
         scale = mean_diagonal(csm)
         scale = 1 / np.maximum(scale, 1e-6 * scale[2:].max() + TINY)
         csm *= scale
         spectra *= np.sqrt(scale)
-        points = with_strangers(points, csm, self._frequencies, self.array)
+        points = modelled_points(points, csm, self._frequencies, self.array)
         fields = fields_of(self.array, points, self._frequencies)
         wavenumbers = 2 * np.pi * self._frequencies / self.array.speed_of_sound
-        weights = steady_weights(csm, fields, self.array.mics, wavenumbers, blocks)
+        weights = steady_weights(csm, fields, self.array.mics, wavenumbers, spectra.shape[1])
         return learned_in_pauses(weights, spectra, csm, fields)

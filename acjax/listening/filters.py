@@ -1,21 +1,21 @@
 """From weights in each bin to one signal for each source, by filtering and summing the channels."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Complex, Float
 from scipy import fft
 
 from acjax.listening.blocks import Samples
 from acjax.listening.matrices import Columns
 
 
-def responses(weights: Columns, length: int) -> Columns:
+def responses(weights: Columns, length: int) -> Complex[np.ndarray, "freq source mic"]:
     """Spectra, over `length` samples, of filters with these weights and half a block's delay."""
     size = 2 * (len(weights) - 1)
     taps = np.roll(fft.irfft(weights.conj(), axis=0), size // 2, axis=0)
     # The outer quarters fade, so that the response is smooth between the bins.
     edge = np.minimum(np.arange(size), size - np.arange(size)) / (size / 4)
     taper = np.float32(np.sin(np.pi / 2 * np.minimum(edge, 1)) ** 2)
-    return fft.rfft(taps * taper[:, None, None], length, axis=0)
+    return fft.rfft(taps.swapaxes(1, 2) * taper[:, None, None], length, axis=0)
 
 
 class FilterAndSum:
@@ -37,7 +37,7 @@ class FilterAndSum:
 
     def push(self, samples: Samples) -> Float[np.ndarray, "sample source"]:
         """As much of the output as these samples complete."""
-        done = [np.empty((0, self._responses.shape[2]), np.float32)]
+        done = [np.empty((0, self._responses.shape[1]), np.float32)]
         self._owed += len(samples)
         while len(samples):
             part, samples = np.split(samples, [len(self._buffer) - self._filled])
@@ -56,10 +56,10 @@ class FilterAndSum:
         return rest[:owed]
 
     def _hop(self) -> np.ndarray:
-        spectra = fft.rfft(self._buffer, axis=0)[:, None]
+        spectra = fft.rfft(self._buffer, axis=0)[..., None]
 
-        def through(filters: Columns) -> np.ndarray:
-            return fft.irfft((spectra @ filters)[:, 0], axis=0)[self._size :]
+        def through(filters: np.ndarray) -> np.ndarray:
+            return fft.irfft((filters @ spectra)[..., 0], axis=0)[self._size :]
 
         output = through(self._responses)
         if self._fading is not self._responses:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
 
 from acjax.errors import InputError
@@ -13,12 +13,23 @@ from acjax.physics.response import SteeringVectors
 from acjax.spaces.directions import FAR
 
 MAX_POINTS = 16
+# The beam patterns between two places that are taken for one source. Half is the edge of the main
+# lobe. Two that were fitted side by side in a band must be more alike than that.
+_SAME, _SAME_SIDE_BY_SIDE = 0.5, 0.8
+_DOUBTS = {"edge", "weak", "ambiguous"}
 
 
 class Focus(NamedTuple):
-    """Points that the array tells apart, and the index among them of each wanted signal."""
+    """Where to listen.
+
+    Attributes:
+        points: Places that the array tells apart.
+        sure: False for one that may be a ghost. Suppressing a ghost would cut into its source.
+        wanted: The index among them of each signal.
+    """
 
     points: Float[np.ndarray, "point 3"]
+    sure: Bool[np.ndarray, " point"]
     wanted: Int[np.ndarray, " signal"]
 
 
@@ -52,28 +63,28 @@ def focus_on(
     A source that cannot be told from an earlier point shares that point. Otherwise one source that
     got two numbers in different bands would be cancelled in each of its two signals.
     """
-    points, wanted = list(given), list(range(len(given)))
+    points, sure, wanted = list(given), [True] * len(given), list(range(len(given)))
     bands: list[set[int]] = [set() for _ in points]
-    for found in sorted(analysis.overall, key=lambda each: each.source) if analysis else ():
+    for number in sorted({found.source for found in analysis.sources}) if analysis else ():
         assert analysis is not None
-        rows = [row for row in analysis.sources if row.source == found.source]
+        rows = [row for row in analysis.sources if row.source == number]
         own, position = {row.band for row in rows}, _best_position(rows, analysis)
-        likeness = np.zeros(len(points))
-        for index, (point, theirs) in enumerate(zip(points, bands, strict=True)):
-            if not own & theirs:
-                frequency = analysis.frequencies[min(max(own), max(theirs or own))]
-                pair = SteeringVectors(array, np.array([point, position]) - array.centroid)
-                likeness[index] = pair.likeness(pair, frequency)[0, 1]
-        # Half is the edge of the main lobe.
-        if likeness.max(initial=0) > 0.5:
-            index = int(likeness.argmax())
-            bands[index] = bands[index] | own
-        elif len(points) < MAX_POINTS:
-            index, points, bands = len(points), [*points, position], [*bands, own]
+        margins = []
+        for point, theirs in zip(points, bands, strict=True):
+            frequency = analysis.frequencies[min(max(own), max(theirs or own))]
+            pair = SteeringVectors(array, np.array([point, position]) - array.centroid)
+            least = _SAME_SIDE_BY_SIDE if own & theirs else _SAME
+            margins.append(pair.likeness(pair, frequency)[0, 1] - least)
+        if max(margins, default=0) > 0:
+            index = int(np.argmax(margins))
+        elif (index := len(points)) < MAX_POINTS:
+            points.append(position)
+            bands.append(own)
+            sure.append(not index or any(_DOUBTS.isdisjoint(row.flags) for row in rows))
         else:
             break
         wanted += [] if len(given) else [index]
-    return Focus(np.reshape(points, (-1, 3)), np.array(wanted, int))
+    return Focus(np.reshape(points, (-1, 3)), np.array(sure, bool), np.array(wanted, int))
 
 
 def _best_position(rows: list[Detection], analysis: Analysis) -> np.ndarray:

@@ -70,7 +70,7 @@ def fixed_listening(
     checks = analysis.checks if analysis else _checked(recording, stretches, settings)
     beams = replace(beams, used=np.isin(measurement.columns + 1, checks.channels[checks.used]))
     checks = replace(checks, duration=(stop - start) / recording.sample_rate)
-    points, wanted = focus_on(given, analysis, beams.array)
+    points, sure, wanted = focus_on(given, analysis, beams.array)
     notes = [
         f"Source {number} cannot be told from source {first}, so both have the same signal."
         for number, index in enumerate(wanted.tolist(), 1)
@@ -80,7 +80,9 @@ def fixed_listening(
         notes.append(f"Only the {MAX_POINTS} loudest places get a signal. Give --at for another.")
     if len(wanted):
         stretches = [cleaned(each, beams.columns) for each in stretches]
-        weights = beams.weights(points, stretches)[..., wanted]
+        weights = beams.weights(points[sure], stretches)[..., np.cumsum(sure)[wanted] - 1]
+        if (doubtful := ~sure[wanted]).any():
+            weights[..., doubtful] = beams.weights(points, stretches)[..., wanted[doubtful]]
 
     def chunks() -> Iterator[Audio]:
         if not len(wanted):

@@ -33,8 +33,15 @@ def loaded(matrices: Matrices, share: float) -> Matrices:
 
 def covariance(spectra: Spectra, weights: np.ndarray | None = None) -> Matrices:
     """The mean over blocks of p pᴴ, each times its weight."""
-    weighted = spectra if weights is None else spectra * weights[..., None]
-    return weighted.swapaxes(-1, -2) @ spectra.conj() / np.float32(spectra.shape[-2])
+    weighted = spectra if weights is None else spectra * np.sqrt(weights)[..., None]
+    # A real matrix times its own transpose is several times faster than the complex product.
+    parts = np.ascontiguousarray(weighted, np.complex64).view(np.float32)
+    gram = parts.swapaxes(1, 2) @ parts
+    csm = np.empty((len(gram), *2 * spectra.shape[2:]), np.complex64)
+    csm.real = gram[:, ::2, ::2] + gram[:, 1::2, 1::2]
+    csm.imag = gram[:, 1::2, ::2] - gram[:, ::2, 1::2]
+    csm *= np.float32(1 / spectra.shape[1])
+    return csm
 
 
 def blocked(matrices: Matrices, basis: Columns) -> Matrices:

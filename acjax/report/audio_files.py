@@ -1,5 +1,6 @@
 """The files of `acjax listen`."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -8,13 +9,12 @@ import numpy as np
 from acjax.io.files import PathLike
 from acjax.listening.listen import Listening
 from acjax.measuring.reading import Progress, no_progress
-from acjax.outcome import WATER_REFERENCE_PRESSURE
 from acjax.report import records
 from acjax.report.folder import publishing, write_manifest
 from acjax.report.outputs import RUN_MANIFEST, write_results
 from acjax.report.photo import Photo
 from acjax.report.records import Record
-from acjax.results import REFERENCE_PRESSURE, level_db
+from acjax.results import level_db
 from acjax.spaces.directions import FAR, angles_deg
 
 TABLE = "signals.csv"
@@ -41,15 +41,16 @@ def save_listening(
 
     `with_analysis`, the files of `acjax locate` go with it if the sources were sought.
     """
-    with publishing(folder, RUN_MANIFEST) as staging:
+    with publishing(folder, RUN_MANIFEST) as staging, ThreadPoolExecutor(1) as pool:
+        # The recording is hashed, and the report drawn, while the signals are filtered.
+        if listening.analysis and with_analysis:
+            results = pool.submit(write_results, listening.analysis, staging, photo)
+        else:
+            results = pool.submit(records.checks_record, listening.checks)
         rows = _rows(listening, *_write_signals(listening, staging, progress))
         records.write_csv(staging / TABLE, COLUMNS, rows)
-        if listening.analysis and with_analysis:
-            record = write_results(listening.analysis, staging, photo)
-        else:
-            record = records.checks_record(listening.checks)
         signals = {"signals": rows, "signal_notes": list(listening.notes)}
-        return write_manifest(staging, RUN_MANIFEST, record | signals)
+        return write_manifest(staging, RUN_MANIFEST, results.result() | signals)
 
 
 def _write_signals(
@@ -80,11 +81,7 @@ def _write_signals(
 
 def _rows(listening: Listening, powers: np.ndarray, peaks: np.ndarray) -> list[Record]:
     checks = listening.checks
-    unit, reference = "dBFS", 1.0
-    if checks.calibrated and checks.medium == "water":
-        unit, reference = "dB re 1 µPa", WATER_REFERENCE_PRESSURE
-    elif checks.calibrated:
-        unit, reference = "dB SPL", REFERENCE_PRESSURE
+    unit, reference = checks.pressure_reference
     offsets = listening.points - checks.mics.mean(axis=0)
     far = np.linalg.norm(offsets, axis=1, keepdims=True) > FAR / 2
     values = np.c_[

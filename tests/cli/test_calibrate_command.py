@@ -11,7 +11,7 @@ from tests.cli.test_docs import shows
 
 
 def test_the_worked_example_prints_what_it_shows_and_mends_the_level(table):
-    ((shown, printed),) = run_page("calibration")
+    ((shown, printed),) = run_page("calibration", {})
     assert [line for line in shown.splitlines() if not shows(printed, line)] == []
     record = json.loads(Path("calibrated/calibration.json").read_text("utf-8"))
     (found,) = table("results/sources.csv")
