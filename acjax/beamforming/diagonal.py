@@ -30,9 +30,9 @@ def reconstruct_diagonal(
 ) -> Complex[Array | np.ndarray, "*batch mic mic"]:
     """`csm` with the diagonal of least sum that keeps it positive semi-definite.
 
-    The given diagonal is ignored, so it may be missing. A few sources get theirs back exactly. Of
-    noise, the share of about 2 √(microphones / averages) stays, as its cross-spectra need that
-    much.
+    The given diagonal is ignored, so it may be missing. A few sources get theirs back exactly. With
+    M microphones and K averages, a share of about (1 − √(M / K))² of the noise is taken off; the
+    cross-spectra that averaging leaves need the rest.
     """
     if np.ndim(csm) < 2:
         raise InputError(f"csm must have shape (..., mic, mic), not {np.shape(csm)}.")
