@@ -31,6 +31,7 @@ from .calibration.calibrate import ArrayCalibration as ArrayCalibration
 from .calibration.calibrate import calibrate as calibrate
 from .errors import InputError as InputError
 from .gridless.refine import refine as refine
+from .listening.events import find_events as find_events
 from .listening.listen import Listening as Listening
 from .listening.stream import Listener as Listener
 from .locating.locate import locate as locate
@@ -40,6 +41,7 @@ from .measuring.inspection import check as check
 from .outcome import Analysis as Analysis
 from .outcome import Checks as Checks
 from .outcome import Detection as Detection
+from .outcome import Event as Event
 from .physics.absorption import Absorption as Absorption
 from .physics.directional import Directional as Directional
 from .physics.flow import UniformFlow as UniformFlow

@@ -9,8 +9,8 @@ from jaxtyping import Bool, Complex, Float
 from acjax.listening.blocks import Samples, block_size, block_spectra, corrections, fields_of
 from acjax.listening.matrices import TINY, Columns, covariance, mean_diagonal, power
 from acjax.listening.pauses import learned_in_pauses
-from acjax.listening.steady import steady_weights
 from acjax.listening.scene import modelled_points
+from acjax.listening.steady import steady_weights
 from acjax.measuring.measurement import Measurement
 from acjax.physics.propagation import Propagation
 from acjax.runtime.threads import serial_blas
