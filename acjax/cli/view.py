@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Across the picture of a typical webcam; the page has a field for it.
 FIELD_OF_VIEW = 65.0
-_WHOLE_RECORDINGS_ONLY = ("every", "start", "stop", "trajectory", "rpm", "tacho")
+_WHOLE_RECORDINGS_ONLY = ("every", "start", "stop", "trajectory", "rpm", "tacho", "events")
 
 
 @click.command("view")
@@ -85,7 +85,7 @@ def _recorded(inputs: tuple[str, ...], given: dict[str, Any]) -> "Session":
 
 def _live(device: str | None, given: dict[str, Any]) -> "Session":
     for name in _WHOLE_RECORDINGS_ONLY:
-        if given[name] is not None:
+        if given[name] is not None and given[name] is not False:
             raise InputError(f"{flag(name)} is for recordings, not for live sound.")
     # Without a photo, the field of view is that of the browser's camera.
     degrees = FIELD_OF_VIEW if given["photo_fov"] is None else given["photo_fov"]

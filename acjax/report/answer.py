@@ -11,7 +11,20 @@ MOST_RANKED = 5
 
 
 def sentence(analysis: Analysis) -> str:
-    """How many sources there are, and where and how loud the first is."""
+    """How many sources there are, and where and how loud the first is; then the same of events."""
+    return _sources(analysis) + (_events(analysis) if analysis.checks.settings.events else "")
+
+
+def _events(analysis: Analysis) -> str:
+    if not (count := len(analysis.events)):
+        return " No event was found."
+    loudest = max(analysis.events, key=lambda event: event.peak_db)
+    level = f"{loudest.peak_db:.1f} {analysis.checks.pressure_reference[0]}"
+    which = "The one event" if count == 1 else f"The loudest of {count} events"
+    return f" {which} peaks at {level}, at {loudest.time:.3f} s."
+
+
+def _sources(analysis: Analysis) -> str:
     ranked, bands = views.markers(analysis, None), words.band_name(analysis, None)
     bands = f"from {bands}" if len(analysis.frequencies) > 1 else f"at {bands}"
     if not ranked:

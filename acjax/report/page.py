@@ -18,7 +18,16 @@ from acjax.report.records import Record
 
 TEMPLATES = Path(__file__).with_name("templates")
 # The views, which every page has.
-SCRIPTS = ("base.js", "table.js", "map.js", "curves.js", "solid.js", "time.js", "results.js")
+SCRIPTS = (
+    "base.js",
+    "table.js",
+    "map.js",
+    "curves.js",
+    "solid.js",
+    "time.js",
+    "events.js",
+    "results.js",
+)
 
 
 def render(analysis: Analysis, photo: Photo | None = None, sounds: Path | None = None) -> str:

@@ -12,6 +12,7 @@ from jaxtyping import Float
 from acjax.outcome import Analysis, Detection, Timeline
 from acjax.report import answer, views, words
 from acjax.report.command import typed_options
+from acjax.report.event_table import event_rows
 from acjax.report.photo import Photo
 from acjax.report.projection import Projection, array_view
 from acjax.report.records import Record, places, plain
@@ -78,6 +79,7 @@ def payload(analysis: Analysis, photo: Photo | None = None) -> Record:
             },
             "facts": words.facts(checks) | words.grid_facts(analysis),
             "settings": {option: " ".join(texts) for option, texts in settings.items()},
+            "events": _events(analysis, projection) if checks.settings.events else None,
             "audio": [],
         }
     )
@@ -130,6 +132,7 @@ def picture(
         "only": projection.only_values,
         "ticks": [ticks and list(ticks.items()) for ticks in projection.ticks],
         "camera": projection.camera and projection.camera.axes,
+        "viewpoint": f"{projection.viewpoint}; {projection.subject}",
         "caption": f"{projection.viewpoint}; {projection.subject}. {reading}",
         "colours": views.COLOURS,
         "marker": views.MARKER,
@@ -248,6 +251,40 @@ def _solid(analysis: Analysis, shown: list[int | None]) -> Record | None:
         "levels": [packed(analysis.level_db(power)[None]) for power in powers],
         "triangles": triangles.reshape(-1, 3).round(4) if len(triangles) <= _MOST_TRIANGLES else [],
         "mics": analysis.checks.mics.round(4),
+    }
+
+
+def _events(analysis: Analysis, projection: Projection) -> Record:
+    records, unit = event_rows(analysis), analysis.checks.pressure_reference[0]
+    place = {f"{axis}_m": (f"{axis} [m]", "z.3f") for axis in "xyz"}
+    if isinstance(analysis.grid, Directions):
+        place = {f"{x}_deg": (f"{x.title()} [deg]", "z.1f") for x in ("azimuth", "elevation")}
+    columns = {
+        "event": ("Event", ""),
+        "time_s": ("Time [s]", ".4f"),
+        "hits": ("Hits", ""),
+        **place,
+        "peak_db": ("Peak", "z.1f"),
+        "exposure_db": ("Exposure", "z.1f"),
+        "flags": ("Flags", ""),
+    }
+    rows = [
+        ["–" if row[key] is None else format(row[key], form) for key, (_, form) in columns.items()]
+        for row in records
+    ]
+    listing = words.Listing([title for title, _ in columns.values()], rows)
+    markers = [
+        _marker(
+            analysis, Detection(number, 0, each.position, 0, None, None, each.flags), projection
+        )
+        | {"time": each.time, "peak": each.peak_db}
+        for number, each in enumerate(analysis.events, 1)
+    ]
+    return {
+        "unit": unit,
+        "table": table(listing),
+        "legend": words.legend(listing),
+        "markers": markers,
     }
 
 

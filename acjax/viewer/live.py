@@ -16,10 +16,10 @@ from acjax.report import payload, words
 from acjax.report.photo import Photo, from_camera
 from acjax.report.projection import Projection
 from acjax.report.records import Record, plain
-from acjax.runs.stream import Stream
 from acjax.settings import Settings
 from acjax.viewer.choices import Parse, chosen_settings, fitting_photo, number, viewer_page
 from acjax.viewer.feed import Feed
+from acjax.viewer.paced import PacedStream
 from acjax.viewer.server import Action, File
 
 # A little under a tenth of a second, so that a late update still leaves ten in each second.
@@ -70,7 +70,7 @@ class Live:
         from_camera(np.zeros((1, 1, 3), np.uint8), field_of_view)  # to refuse a wrong one now
         self._sound, self._given, self._parse, self._photo = sound, settings, parse, photo
         self._camera = {"fov": field_of_view, "wanted": camera and photo is None}
-        self._settings, self._stream = settings, Stream(settings, sound.sample_rate, sound.channels)
+        self._settings, self._stream = settings, self._stream_for(settings)
         self._feed, self._stop = Feed(sound.sample_rate, sound.channels), threading.Event()
         self._update, self._updated = _Update(0, "Getting ready.", 0.0), threading.Condition()
         self._asked = self._skipped = 0.0
@@ -85,6 +85,10 @@ class Live:
         ]
         for thread in self._threads:
             thread.start()
+
+    def _stream_for(self, settings: Settings) -> PacedStream:
+        sound = self._sound
+        return PacedStream(sound.name, settings, sound.sample_rate, sound.channels)
 
     def page(self) -> str:
         sound, photo = self._sound, self._photo
@@ -127,7 +131,7 @@ class Live:
 
     def _change(self, asked: Record) -> Record:
         settings = chosen_settings(self._given, asked, self._parse)
-        self._stream = Stream(settings, self._sound.sample_rate, self._sound.channels)
+        self._stream = self._stream_for(settings)
         self._settings, self._skipped = settings, 0.0
         return {}
 

@@ -26,6 +26,7 @@ const slider = (name, min, max, value, oninput) => el("input", { type: "range", 
 const menu = (id, names, onchange) => el("select", { id, autocomplete: "off", onchange }, names.map((name) => new Option(name, name)));
 const terms = (entries, id) => el("dl", { id }, Object.entries(entries).flatMap(([term, text]) => [el("dt", {}, term), el("dd", {}, text)]));
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const signsOf = (sources) => sources.map(({ confident }) => (confident ? "◇" : "×"));
 const colourOf = (index) => PALETTE[index % PALETTE.length];
 
 // Plotly reads a few HTML tags, and TeX between dollar signs, in its text.

@@ -35,7 +35,7 @@ const trend = curveFigure("trend", "Level by label", () => {
   const values = points.map(({ x }) => x[0]);
   const ends = [Math.min(...values), Math.max(...values)];
   const laws = data.laws.filter((law) => law.region === subject.value && law.label === against.value && ends[0] > 0).map((law) => ({
-    name: `${law.condition || "Fit"}: exponent ${law.exponent.toFixed(1)}`, key: -1, colour: "#888888", bare: true, x: ends, y: ends.map((value) => law.level_at_1_db + 10 * law.exponent * Math.log10(value)),
+    name: `${law.condition || "Fit"}: exponent ${law.exponent.toFixed(1)}`, key: -1, colour: "#888888", mode: "lines", x: ends, y: ends.map((value) => law.level_at_1_db + 10 * law.exponent * Math.log10(value)),
   }));
   return {
     name: `${subject.value}, the sum of the bands`, curves: [...laws, ...points], chosen,

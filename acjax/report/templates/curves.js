@@ -1,14 +1,14 @@
 // Curves over frequency or time, and the array.
 
 // A figure of curves, whose key lies under it. `describe` gives what it shows at the moment:
-// { name, curves: [{ name, key, colour, x, y, doubtful, spread, floor, bare }], xaxis, yaxis, cursor, chosen }.
+// { name, curves: [{ name, key, colour, x, y, doubtful, spread, floor, mode }], xaxis, yaxis, cursor, chosen }.
 function curveFigure(id, label, describe, choose = null) {
   const figure = new Figure(id, label, (width) => {
     const { name, curves, xaxis, yaxis, cursor = null, chosen = null, hover } = describe(width);
     const faded = curves.some(({ key }) => key === chosen);
-    const traces = curves.flatMap(({ name, key, colour, x, y, doubtful, spread, floor, bare }) => [
+    const traces = curves.flatMap(({ name, key, colour, x, y, doubtful, spread, floor, mode = "lines+markers" }) => [
       {
-        type: "scatter", mode: bare ? "lines" : "lines+markers", name: plain(name.length > 40 ? `${name.slice(0, 39)}…` : name), meta: key, x, y, opacity: faded && key !== chosen ? 0.25 : 1,
+        type: "scatter", mode, name: plain(name.length > 40 ? `${name.slice(0, 39)}…` : name), meta: key, x, y, opacity: faded && key !== chosen ? 0.25 : 1,
         line: { color: colour, width: key === chosen ? 3 : 1.6 },
         marker: { size: x.length > 40 ? 4 : 7, color: y.map((_, i) => (doubtful?.[i] ? "white" : colour)), line: { color: colour, width: 1.4 } },
         ...(spread && { error_y: { array: spread, thickness: 1, width: 2, color: colour } }),

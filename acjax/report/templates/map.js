@@ -64,11 +64,12 @@ class MapView {
     Object.assign(this, { picture, view, chosen });
     this.photoControls.hidden = !picture.photo;
     this.fov.parentElement.hidden = !picture.photo?.fov;
+    const noun = view.marks ?? "source";
     const has = (test) => view.sources.some(test);
     this.caption.textContent = [
       `${picture.caption}.`,
-      has((source) => source.confident) && "A diamond marks a source on which no flag casts doubt.",
-      has((source) => !source.confident) && "A cross marks a doubtful source; its flags say why.",
+      has((source) => source.confident) && `A diamond marks each ${noun} on which no flag casts doubt.`,
+      has((source) => !source.confident) && `A cross marks a doubtful ${noun}; its flags say why.`,
       has((source) => source.ends) && "A line shows the length of a line source.",
       has((source) => source.radii) && "An ellipse is the 95% range of a position.",
       picture.regions.length && "Dashed outlines are regions.",
@@ -117,7 +118,7 @@ class MapView {
   }
 
   marked(source) {
-    return this.along === null ? source.at : [source.at[this.along], source.level];
+    return this.along === null ? source.at : [source.at[this.along], source.level ?? this.view.top];
   }
 
   sourceAt(pixel) {
@@ -137,7 +138,7 @@ class MapView {
     }
     const where = parts.map(([title, value]) => title.replace(/ \[(.*)\]/, (_, unit) => ` = ${value.toFixed(unit === "m" ? 3 : 1)} ${unit}`));
     const what = isNaN(level) ? "not searched" : level < this.view.top - 150 ? "nothing found here" : `${level.toFixed(1)} ${this.view.unit}`;
-    this.readout.textContent = `${where.join(", ")}: ${what}${source ? ` (source ${source.number})` : ""}`;
+    this.readout.textContent = `${where.join(", ")}: ${what}${source ? ` (${this.view.marks ?? "source"} ${source.number})` : ""}`;
   }
 
   pick(pixel) {

@@ -28,6 +28,7 @@ class Results {
     this.regionNote = caption();
     this.solid = solidFigure(() => ({ data: this.data, view: this.view, index: this.index, range: this.map.range }));
     this.time = new TimeView();
+    this.events = new EventView();
     this.array = arrayFigure(() => this.data);
     this.arrayNote = caption();
     this.facts = el("div");
@@ -48,7 +49,7 @@ class Results {
     const { answer, map, sources, spectra: sourceSpectra, bands, array, facts, ...more } = this.parts;
     this.solid.element.hidden = true;
     more.solid.querySelector("details").addEventListener("toggle", (event) => (this.solid.element.hidden = !event.target.open));
-    this.columns = el("div", { class: "columns" }, map, el("div", { class: "stack" }, sources, sourceSpectra), ...this.time.sections, ...Object.values(more), bands, array, facts);
+    this.columns = el("div", { class: "columns" }, map, el("div", { class: "stack" }, sources, sourceSpectra), ...this.events.sections, ...this.time.sections, ...Object.values(more), bands, array, facts);
     root.append(answer, this.columns);
   }
 
@@ -87,6 +88,7 @@ class Results {
     this.parts.regionSpectra.hidden = !regionCurves.length || data.frequencies.length < 2;
     this.parts.solid.hidden = !data.solid;
     this.select(index ?? (same ? this.index : 0), chosen);
+    this.events.show(data);
     this.time.show(data);
     // The array lies far down the page, so it need not hold up the map.
     setTimeout(() => this.array.draw(), 50);
@@ -94,7 +96,7 @@ class Results {
 
   showSources(table, view, most = Infinity) {
     const sources = view.sources.slice(0, most);
-    table.show({ titles: view.table.titles, rows: view.table.rows.slice(0, most) }, `sources ${view.name}`, sources.map(({ number }) => number), sources.map(({ confident }) => (confident ? "◇" : "×")));
+    table.show({ titles: view.table.titles, rows: view.table.rows.slice(0, most) }, `sources ${view.name}`, sources.map(({ number }) => number), signsOf(sources));
     table.element.hidden = !sources.length;
   }
 

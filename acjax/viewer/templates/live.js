@@ -57,7 +57,7 @@ async function show(frame, received) {
   if (picture.photo && !video.srcObject) picture.photo.url = data.photo;
   video.hidden = !video.srcObject;
   await map.show(picture, view);
-  sources.show(view.table, `sources ${view.name}`, [], view.sources.map(({ confident }) => (confident ? "◇" : "×")));
+  sources.show(view.table, `sources ${view.name}`, [], signsOf(view.sources));
   legend.replaceChildren(terms(frame.legend, "legend"));
   write(notes, [...(view.sources.length ? [] : ["No source stands out."]), ...frame.notes].join(" "));
   const now = performance.now();
@@ -65,7 +65,7 @@ async function show(frame, received) {
   while (recent[0].now < now - 3000) recent.shift();
   const delay = recent.reduce((sum, each) => sum + each.delay, 0) / recent.length;
   if (recent.length > 1) write(pace, `${((1000 * (recent.length - 1)) / (now - recent[0].now)).toFixed(0)} updates a second, each drawn ${delay.toFixed(0)} ms after its last sample arrived.`);
-  dispatchEvent(new CustomEvent("acjax-frame", { detail: frame }));
+  dispatchEvent(new CustomEvent("acjax-frame", { detail: { arrival: received - 1000 * frame.age } }));
 }
 
 async function follow() {
