@@ -15,9 +15,7 @@ from benchmarks.viewer import viewer
 
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "viewer.png"
 CREDIT = "An airfoil in an open jet. Data: Acoular Development Team, BSD-3-Clause."
-_REGIONS = (
-    "trailing edge,rectangle,-0.3,-0.2,-0.2,0.2\nleading edge,rectangle,-0.53,-0.2,-0.42,0.2\n"
-)
+_REGIONS = "trailing edge,rectangle,-0.3,-0.2,-0.2,0.2"  # that of Acoular's example
 _OPTIONS = "--exclude 2,8 --speed-of-sound 346.04 --distance 0.68 --area -0.65:0.05,-0.24:0.24"
 
 
@@ -33,7 +31,7 @@ def main(folder: Path) -> None:
         }
         arguments = [*_OPTIONS.split(), *(word for option in files.items() for word in option)]
         arguments += ["--bands", "3150:8000", "--start", "0.05", "--stop", "0.45"]
-        screen = {"width": 1200, "height": 940}
+        screen = {"width": 1320, "height": 890}
         with viewer(folder / "example_data.h5", *arguments, viewport=screen) as (page, _):
             page.wait_for_selector("main[aria-busy=false]:not(.stale)")
             page.locator("h1").evaluate(
@@ -41,7 +39,7 @@ def main(folder: Path) -> None:
             )
             page.wait_for_timeout(1000)
             shot = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
-    shot.quantize(128, Image.Quantize.FASTOCTREE).save(PICTURE, optimize=True)
+    shot.quantize(112, Image.Quantize.FASTOCTREE).save(PICTURE, optimize=True)
     click.echo(f"{PICTURE}: {PICTURE.stat().st_size / 1000:.0f} kB")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from acjax.outcome import Event
 from acjax.report import read_photo
 from acjax.report.page import render
 from tests.analysis import scene
@@ -224,6 +225,18 @@ def test_tracks_lead_to_the_map_of_their_moment(show):
     rows = screen.rows(screen.saved(page, "Save CSV: tracks")[1])
     times, xs = ([float(row[title]) for row in rows] for title in ("Time [s]", "x [m]"))
     np.testing.assert_allclose(np.polyfit(times, xs, 1), (0.6, -0.3), atol=0.04)
+
+
+def test_events_are_marked_listed_and_linked(show, analysis):
+    clicks = [(0.25, scene.SOURCE, 90.0), (0.75, (-0.3, 0.3, 0.5), 96.0)]
+    events = tuple(Event(t, 0.01, 1, np.array(at), *[peak] * 6, ()) for t, at, peak in clicks)
+    checks = replace(analysis.checks, settings=replace(analysis.checks.settings, events=True))
+    page = show(replace(analysis, checks=checks, events=events))
+    assert "loudest of 2 events peaks at 96.0 dB SPL, at 0.750 s" in page.inner_text("#sentence")
+    page.mouse.click(*screen.pixel(page, -0.3, 0.3, "#event-map"))
+    assert "(event 2)" in page.inner_text("#event-map-section .readout")
+    assert page.locator("#events tr[aria-current=true] td").all_inner_texts()[:2] == ["2", "0.7500"]
+    assert page.locator("#peaks .point").count() == 2
 
 
 def test_a_silent_recording_gives_a_page_that_says_so(show):
