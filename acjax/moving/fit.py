@@ -42,6 +42,8 @@ _LONGEST_STEP, _SETTLED = 0.25, 0.004
 _MOST_STEPS, _FEWEST_SWEEPS = 12, 3
 # Sweeps go on until this share of a source's amplitude is left in the signal of its neighbour.
 _CROSSTALK = 0.02
+# Seen aslant, sources on a vehicle seem this much closer together: cos² of 40°.
+_ASLANT = 0.6
 
 
 class Search(NamedTuple):
@@ -177,7 +179,8 @@ class Fit:
 
     def _sweeps(self) -> int:
         """Each leaves as much of the crosstalk as the beam pattern has at the nearest source."""
-        nearest = max(self._apart().min(), SAME_SOURCE)
+        travels = any(frame.motion.path is not None for frame in self._spaces)
+        nearest = max(self._apart().min() * (_ASLANT if travels else 1), SAME_SOURCE)
         return (
             max(math.ceil(-math.log(_CROSSTALK) / (MAIN_LOBE * nearest) ** 2), _FEWEST_SWEEPS) - 1
         )

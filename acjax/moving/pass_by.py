@@ -20,9 +20,14 @@ from acjax.timedomain.segments import Channels, Passband, Segments
 _SPEEDS = np.geomspace(1, 155, 256)
 # The line is watched up to 50° to either side, at so many places and heights.
 _WIDEST, _PLACES, _HEIGHTS = np.radians(50), 41, 9
-_MOST_TIMINGS, _MOST_BINS = 1024, 24
-# The streak must gather this many times what a streak typically does, if it is no chance.
-_STANDS_OUT = 3.0
+_MOST_TIMINGS, _MOST_BINS, _SEGMENTS = 1024, 24, 8
+# A streak must gather this many times what the best one in the other direction does, and the focus
+# on it this many times what one microphone hears. Noise gives about 1 for both.
+_STANDS_OUT = 1.4
+_NONE_FOUND = (
+    "No source was found that passes along the region's first edge, which for --area is x. Check "
+    "the region, or give the trajectory as a table."
+)
 
 
 def find_pass_by(
@@ -62,7 +67,9 @@ def find_pass_by(
     span, _ = followed_span(first, (channels.limits[0] / rate, channels.limits[1] / rate), space)
     cuts = Segments(channels, first, band, span)
     plan = cuts.plan()
-    segments = [cuts.read(cut) for cut in plan[:: len(plan) // 6 + 1]]
+    # Evenly around the middle of the pass, where a neighbour pulls the speed up as much as down.
+    chosen = np.unique(((np.arange(_SEGMENTS) + 0.5) * len(plan) / _SEGMENTS).astype(int))
+    segments = [cuts.read(plan[index]) for index in chosen]
 
     def loss(values: np.ndarray) -> float:
         frame = Frame(motion(values), first.outline, mics, speed_of_sound)
@@ -76,7 +83,10 @@ def find_pass_by(
 
     simplex = np.vstack([np.zeros(3), 2 * np.eye(3)])
     options = {"initial_simplex": simplex, "xatol": 0.03, "fatol": 1e-3, "maxfev": 150}
-    found = motion(optimize.minimize(loss, simplex[0], method="Nelder-Mead", options=options).x)
+    best = optimize.minimize(loss, simplex[0], method="Nelder-Mead", options=options)
+    if not np.exp(-best.fun) > _STANDS_OUT * sum(each.energy for each in segments) / len(mics):
+        raise InputError(_NONE_FOUND)
+    found = motion(best.x)
     assert found.path is not None
     velocity, time = found.path(0, 1), found.path.x[0]
     return found, (
@@ -136,8 +146,5 @@ def _best_streak(
     # A real streak goes one way. The best that goes the other way shows what chance gathers.
     opposite = gathered[speeds * speeds[speed] < 0].max()
     if not gathered.max() > _STANDS_OUT * max(opposite, 0):
-        raise InputError(
-            "No source was found that passes along the region's first edge, which for --area is "
-            "x. Check the region, or give the trajectory as a table."
-        )
+        raise InputError(_NONE_FOUND)
     return float(speeds[speed]), float(timings[timing])
