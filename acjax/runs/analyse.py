@@ -32,4 +32,8 @@ def analyse(source: Input, settings: Settings, *, progress: Progress = no_progre
         job = Job(data, settings)
         over_time = timeline_job(data, settings) if settings.every else None
         analysis = job.run(inspect(job.measurement, job.plan, job.settings, progress), progress)
+        if settings.events:
+            from acjax.listening.events import with_events
+
+            analysis = with_events(analysis, job, progress)
         return with_timeline(analysis, over_time, progress) if over_time else analysis
