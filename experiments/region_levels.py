@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -61,7 +62,7 @@ def measured(
 def random_scene(kind: str, seed: int) -> tuple[CsmFile, np.ndarray, float, float]:
     """Sources in and around `BOX`: the CSM, the array, the band, and the box's true power."""
     rng = np.random.default_rng([seed, KINDS.index(kind)])
-    mics, centre = spiral(rng.choice([38, 64]), 1.0), rng.choice([2000, 3150, 5000])
+    mics, centre = spiral(int(rng.choice([38, 64])), 1.0), float(rng.choice([2000, 3150, 5000]))
     count, middle = rng.integers(1, 4), rng.uniform(-0.15, 0.15, 2)
     places, power = rng.uniform(-0.2, 0.2, (count, 2)), 10 ** rng.uniform(-1, 0, count)
     if kind in ("line", "buried"):
@@ -94,7 +95,7 @@ def box_errors(kind: str, method: str, seeds: range, folder: Path) -> np.ndarray
     rows = []
     for seed in seeds:
         file, mics, centre, truth = random_scene(kind, seed)
-        band = {"bands": (centre, centre), "method": method, "regions": regions}
+        band: dict[str, Any] = {"bands": (centre, centre), "method": method, "regions": regions}
         (box,) = analyse(file, Settings(array=mics, distance=1, area=AREA, **band)).regions
         rows.append((10 * np.log10(box.power[0] / truth), box.level_std_db[0]))
     return np.array(rows)

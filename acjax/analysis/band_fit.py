@@ -9,6 +9,7 @@ R. Merino-Martínez, P. Sijtsma and M. Snellen, "Inverse integration method for 
 sources", BeBeC 2018.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -186,7 +187,7 @@ class BandFit:
         # All sound scatters the cross-spectra, but the fit follows each source's own scatter.
         heard = np.maximum(np.einsum("fii->f", self._csm).real / mics, 0)
         self._noise = np.sqrt(np.maximum(heard**2 - (of_sources**2).sum(axis=1), 0))
-        self._diffuse = np.float32(x[:, 0] if kept[0] else np.zeros(len(x)))
+        self._diffuse = (x[:, 0] if kept[0] else np.zeros(len(x))).astype(np.float32)
         scatter = (self._noise + taken_off) ** 2 / self._snapshots
         scatter += taken_off**2 / self._background_snapshots
         # The margin is for an uncertain number of averages, and for the scatter's own scatter.
@@ -196,15 +197,16 @@ class BandFit:
         self._clutter = misfit / mics
         self._strongest = (gram @ (weights @ x))[int(kept[0]) :].max(initial=0)
 
-    def _threshold(self, coloured: np.ndarray, background: np.ndarray, chance: float) -> np.ndarray:
+    def _threshold(self, fields: Sequence[np.ndarray], chance: float) -> np.ndarray:
         """The amplitude that passes for a source but by `chance`.
 
-        For each bin and part, `coloured` is the noise that the part hears beyond the microphones'
-        own, and `background` what it hears of that. A beam's noise has a gamma distribution.
+        `fields` is what each part hears in each bin of the two `_noise_fields`, beyond their
+        autopowers. A beam's noise has a gamma distribution.
         """
+        diffuse, background = fields
         weights, bins = self._band.weights, self._band.independent_bins
         taken_off = np.einsum("fii->f", self._background).real[:, None] / self._mics + background
-        powers = self._noise[:, None] + np.maximum(coloured, 0) + taken_off, taken_off
+        powers = self._noise[:, None] + np.maximum(diffuse, 0) + taken_off, taken_off
         averages = bins * np.array([self._snapshots, self._background_snapshots])
         excess = gammainccinv(averages, chance) / averages - 1
         by_noise = np.hypot(*(e * weights @ power for e, power in zip(excess, powers, strict=True)))
@@ -213,6 +215,7 @@ class BandFit:
         return np.maximum(by_noise + clutter, _DYNAMIC_RANGE * self._strongest)
 
     def _noise_fields(self) -> tuple[np.ndarray, np.ndarray]:
+        """The cross-spectra of the diffuse field, and of the background."""
         return self._diffuse[:, None, None] * self._shapes[:, 0], cross_spectra(self._background)
 
     def _passed(self, x: Float[np.ndarray, " part"]) -> Bool[np.ndarray, " part"]:
@@ -223,10 +226,10 @@ class BandFit:
         fields[0][:, : int(kept[0])] = 0
         near = cdist(points, points) < _GAP * self._widths(points).max(axis=1)
         height = (gram[count:, count:] * near) @ x[count:]
-        faint = height > self._threshold(*fields, _ADJOINING)[count:]
-        clear = height > self._threshold(*fields, _ANYWHERE)[count:]
+        faint = height > self._threshold(fields, _ADJOINING)[count:]
+        clear = height > self._threshold(fields, _ANYWHERE)[count:]
         group = connected_components(near & faint & faint[:, None], directed=False)[1]
-        given = x[:count] > self._threshold(*fields, _GIVEN)[:count]
+        given = x[:count] > self._threshold(fields, _GIVEN)[:count]
         return np.append(given, faint & np.isin(group, group[clear]))
 
     def _scanned(self, matrices: np.ndarray) -> Float[np.ndarray, "freq point"]:
@@ -239,10 +242,10 @@ class BandFit:
         """The highest places of the residual that might pass, over half a beam width apart."""
         height, points = self._band.weights @ self._scanned(self._residual), self._scan.points
         known, white = self._solution.points, np.zeros((len(self._residual), 1))
-        least = np.full(len(points), self._threshold(white, white, _ANYWHERE))
+        least = np.full(len(points), self._threshold([white, white], _ANYWHERE))
         if len(known):
             beside = (cdist(points, known) < _GAP * self._widths(known).max(axis=1)).any(axis=1)
-            least[beside] = self._threshold(white, white, _ADJOINING)
+            least[beside] = self._threshold([white, white], _ADJOINING)
         # A source may lie between the scan's points, and so be higher than any of them.
         order = np.flatnonzero(height > 0.8 * least)
         points = points[order[np.argsort(-height[order])]]
@@ -335,10 +338,10 @@ class BandFit:
     def floors(self) -> tuple[Float[np.ndarray, " point"], Float[np.ndarray, " line"]]:
         """The least power that is told from noise: at each point of the scan, and on each line."""
         fields, scan = self._noise_fields(), self._scan
-        at_points = self._threshold(*map(self._scanned, fields), _ANYWHERE)
+        at_points = self._threshold([*map(self._scanned, fields)], _ANYWHERE)
         at_points /= scan.energy(self._probes) * np.sqrt(scan.cross_share(self._probes))
         no_points = self._solution.vectors[:, :0]
-        on_lines = self._threshold(*(self._outputs(f, no_points) for f in fields), _GIVEN)[1:]
+        on_lines = self._threshold([self._outputs(f, no_points) for f in fields], _GIVEN)[1:]
         on_lines /= self._norms[1:] * [line.energy for line in self._lines]
         return self._unit * at_points, self._unit * on_lines
 

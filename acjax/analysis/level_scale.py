@@ -88,7 +88,7 @@ class Rescaler:
                 row._replace(power=float(row.power * g * per_band[row.band])) for row, g in pairs
             ]
 
-        maps = analysis.maps.reshape(count, -1) * np.float32(per_band)[:, None]
+        maps = analysis.maps.reshape(count, -1) * per_band.astype(np.float32)[:, None]
         maps *= np.float32(self.gain(analysis.grid.points - centroid))
         checks = analysis.checks
         restated = replace(

@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -15,7 +16,7 @@ from acjax.campaign.power_law import PowerLaw
 from acjax.campaign.run import Result, in_words, is_level
 
 _MOST_IN_LEGEND, _MOST_PANELS, _MOST_TICKS = 20, 16, 10
-_WORDS = {"parse_math": False}  # names are the user's text
+_WORDS: dict[str, Any] = {"parse_math": False}  # names are the user's text
 
 
 def overlay(results: Sequence[Result], region: str) -> Figure:

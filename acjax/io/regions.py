@@ -176,7 +176,7 @@ def _joined(
         raise table.error(row, None, f"a join takes {_NUMBERS['join']}.")
     parts = tuple(dict.fromkeys(part for c in columns for part in known[row.cell(c)].parts))
     for first, second in itertools.permutations((part for part in parts if part.lines), 2):
-        along = np.linspace(*second.outline, 101)[1:-1]
+        along = np.linspace(second.outline[0], second.outline[1], 101)[1:-1]
         if first.contains(along).sum() > 1:
             raise table.error(row, None, "its lines overlap, so it has no length. Shorten one.")
     return parts

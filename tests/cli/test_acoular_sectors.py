@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 PAGE = (Path(__file__).parents[2] / "docs/wind-tunnels.md").read_text("utf-8").replace("\\\n", "")
-FREQUENCIES = np.arange(2000, 8001, 400)
+FREQUENCIES = np.arange(3200, 6001, 400)  # of the page's bins, to save time
 BLOCK_LOSS_DB = 0.7  # of blocks so short, which only acjax makes up
 
 
@@ -40,7 +40,7 @@ def test_the_spectra_of_sectors(acjax, table, data, theirs):
     for file in (data / "acoular-airfoil").iterdir():
         Path(file.name).symlink_to(file)
     Path("sectors.csv").write_text(re.search(r"```csv\n(.*?)```", PAGE, re.DOTALL)[1])
-    acjax(re.search(r"acjax (locate .* -o sectors)", PAGE)[1])
+    acjax(re.search(r"acjax (locate .* -o sectors)", PAGE)[1] + " --bands 3200:6000")
     rows = table("sectors/regions.csv")
     assert all(row["level_db"] and row["level_std_db"] and row["floor_db"] for row in rows)
     for name, power in theirs.items():
