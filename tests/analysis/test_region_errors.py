@@ -144,3 +144,29 @@ def test_bad_lines_and_joins_are_refused(text, message, tmp_path):
 def test_a_line_needs_a_flat_search_region(run):
     with pytest.raises(InputError, match="needs a flat search region"):
         run(lambda f: np.eye(64), "a,line,0,0,0,0.3", distance=(0.8, 1.2))
+
+
+@pytest.mark.parametrize("frequency", [500, 1000])
+def test_a_measured_trailing_edge_has_one_level_per_metre_over_three_spans(
+    frequency, data, tmp_path
+):
+    """The NACA 63018 airfoil of tests/beamforming/test_dtu_airfoil.py."""
+
+    def read(name):
+        return np.loadtxt(data / "dtu-naca63018" / f"{name}.csv", delimiter=";")
+
+    real, imag = (read(f"task1_TUB_Acoular_CSM_{part}_f_{frequency}") for part in ("real", "imag"))
+    spans = "\n".join(f"{2 * half} m,line,0,-{half},0,{half}" for half in (0.4, 0.6, 0.8))
+    (tmp_path / "spans.csv").write_text(spans)
+    tunnel = {"mach": (0.150235, 0, 0), "shear_layer": 0.8, "speed_of_sound": 338.2}
+    search = {"distance": 2.3, "area": ((-2, 2), (-1, 1)), "frequency": frequency}
+    analysis = scene.run(
+        scene.stored([real + 1j * imag], [frequency]),
+        array=read("mic_positions_recovered"),
+        regions=tmp_path / "spans.csv",
+        reference_distance=1,
+        method="conventional",
+        **tunnel | search,
+    )
+    assert not any(each.flags[0] for each in analysis.regions)
+    assert np.ptp([analysis.level_db(each.power[0]) for each in analysis.regions]) < 1

@@ -44,7 +44,7 @@ def analysed(monkeypatch):
     io.write_geometry("mics.csv", MICS)
     monkeypatch.setattr(whole, "analyse", analyse)
     # Drawing takes most of the time, and is tested elsewhere.
-    monkeypatch.setattr("acjax.report.page.render", lambda *_: "page")
+    monkeypatch.setattr("acjax.report.page.render", lambda *_, **__: "page")
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, path, dpi: path.touch())
     return log
 
