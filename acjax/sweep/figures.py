@@ -8,9 +8,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from acjax.report.figures import MARKER
 from acjax.report.records import Record
-from acjax.report.views import COLOUR_MAP, DYNAMIC_RANGE_DB
+from acjax.report.views import COLOUR_MAP, DYNAMIC_RANGE_DB, MARKER
 from acjax.results import level_db
 from acjax.spaces.grid import Grid
 

@@ -19,6 +19,7 @@ from acjax.settings import Settings
 
 # Listing the sources takes no more than this share of the time, but is done at least so often.
 _SHARE_OF_TIME, _LONGEST_SECONDS = 0.25, 0.5
+_CHECK_SECONDS = 3.0
 
 
 class _PacedJob(Job):
@@ -58,13 +59,18 @@ class PacedStream(RunningJob):
         self._paced = _PacedJob(
             Recording((Path(name),), sample_rate, 2**53, channels, nothing), settings
         )
-        self._due = 0.0
+        self._due, self._waited = 0.0, False
         super().__init__(self._paced)
 
     def current(self) -> Analysis | None:
         began = time.monotonic()
-        self._paced.thorough = began >= self._due
+        checking = self._length >= self._check_due
+        # Checking the channels is slow too, so the listing then waits for one more update.
+        self._waited = checking and began >= self._due and not self._waited
+        self._paced.thorough = began >= self._due and not self._waited
         analysis = super().current()
+        if checking and self._check_due > self._length:
+            self._check_due = self._length + round(_CHECK_SECONDS * self._rate)
         if self._paced.thorough:
             self._due = began + min((time.monotonic() - began) / _SHARE_OF_TIME, _LONGEST_SECONDS)
         return analysis
