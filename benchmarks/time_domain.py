@@ -79,13 +79,14 @@ def by_acoular(kind: str, motion: Motion, mics: np.ndarray, samples: np.ndarray)
     band = acoular.FiltOctave(source=source, band=CENTRE, fraction="Third octave")
     beamformer = getattr(acoular, kind)(source=band, steer=steer, **options)
     sums = [(block.sum(axis=0), len(block)) for block in beamformer.result(_ACOULAR_BLOCK)]
-    return sum(total for total, _ in sums) / sum(count for _, count in sums)
+    return np.sum([total for total, _ in sums], axis=0) / sum(count for _, count in sums)
 
 
 def source_levels(power: np.ndarray, summed: bool) -> np.ndarray:
     """The highest cell within 0.3 m of each source, or the sum of those cells, in dB."""
     near = np.linalg.norm(GRID.points - PLACES[:, None], axis=2) < 0.3
-    return 10 * np.log10((np.sum if summed else np.max)(near * power, axis=1))
+    cells = near * power
+    return 10 * np.log10(cells.sum(axis=1) if summed else cells.max(axis=1))
 
 
 def rows(clock: Callable[[], float]) -> Iterator[dict[str, object]]:

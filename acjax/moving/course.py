@@ -47,11 +47,12 @@ def given_motion(
         return Motion(), []
     rotor = rotor_of(settings, space)
     hub, axis = ("({:z.3g}, {:z.3g}, {:z.3g})".format(*v.round(6)) for v in (rotor.hub, rotor.axis))
-    notes, when = [], "time zero"
+    notes, when = list[str](), "time zero"
     if settings.tacho is not None:
         angle, notes = rotor_angle(recording, settings.tacho, settings.pulses or 1)
         rotor, when = replace(rotor, angle=angle, span=(angle.x[0], angle.x[-1])), "the first pulse"
-    rates = rotor.turn(np.linspace(*np.clip(rotor.span, 0, recording.duration), _CHECKS))[1]
+    first, last = np.clip(rotor.span, 0, recording.duration)
+    rates = rotor.turn(np.linspace(first, last, _CHECKS))[1]
     rpm = " to ".join(dict.fromkeys(f"{30 / np.pi * r:,.0f}" for r in (rates.min(), rates.max())))
     return rotor, [
         f"The region turns at {rpm} rpm about the axis through {hub} m along {axis}; a positive "
@@ -68,7 +69,8 @@ def rotor_of(settings: Settings, space: Space) -> Motion:
         raise InputError("--axis takes a point, and then a direction, each as X,Y,Z.")
     if len(given) < 2 and settings.surface is not None:
         raise InputError("A surface has no axis of its own. Give --axis X,Y,Z:DX,DY,DZ.")
-    hub, axis = *given, *(middle, space.frames(middle[None])[0, 2])[len(given) :]
+    hub = given[0] if len(given) else middle
+    axis = given[1] if len(given) > 1 else space.frames(middle[None])[0, 2]
     return Motion.rotor(settings.rpm or 1, hub, axis)
 
 

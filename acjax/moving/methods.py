@@ -165,7 +165,7 @@ def _by_fit(task: Task) -> Located:
 def _detection(found: Found, task: Task) -> Detection:
     source, evidence, covariance, margin = found
     band = task.segments.band
-    # The scatter of a noise's level over this time, and the effect of the array's errors.
+    # The scatter of a noise's level over this time, to which the errors of the model add.
     scatter = (evidence.energy / evidence.signal) ** 2 / ((band.high - band.low) * evidence.seconds)
     marks = {"fixed": source.frame is not task.segments.frame, "weak": margin < _SAFE_MARGIN}
     return Detection(
@@ -174,7 +174,8 @@ def _detection(found: Found, task: Task) -> Detection:
         position=source.position,
         power=float(evidence.power),
         position_std=np.sqrt(np.diag(covariance).clip(0)),
-        level_std_db=DB_PER_SHARE * math.sqrt(scatter + evidence.model_error**2),
+        level_std_db=DB_PER_SHARE
+        * math.hypot(scatter**0.5, evidence.model_error, evidence.crosstalk),
         flags=tuple(flag for flag, marked in marks.items() if marked),
         kind="point",
     )

@@ -41,10 +41,8 @@ def region_spectrum(
             power = sum(found.power for found in inside)
             std = math.hypot(*(f.power * (f.level_std_db or 0) for f in inside)) / (power or 1)
         else:
-            power, std = (
-                (np.sum if method.reading == "sum" else np.max)(band.power_map[cells]),
-                np.nan,
-            )
+            values, std = band.power_map[cells], np.nan
+            power = values.sum() if method.reading == "sum" else values.max()
         rows.append((power, std) if power > band.floor else (band.floor, DB_PER_SHARE))
     (power, std), floor = np.transpose(rows), np.array([band.floor for band in bands])
     flags = tuple(

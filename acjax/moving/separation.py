@@ -5,6 +5,7 @@ converges to the least-squares signals of all (Fessler and Hero's SAGE, IEEE Tra
 Processing 42, 1994). Nothing is assumed of the signals, so tones and coherent sources are included.
 """
 
+import operator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -62,7 +63,7 @@ class Evidence(NamedTuple):
 
     def plus(self, other: "Evidence") -> "Evidence":
         """Both together."""
-        return Evidence._make(a + b for a, b in zip(self, other, strict=True))
+        return Evidence._make(map(operator.add, self, other))
 
     @property
     def signal(self) -> float:
@@ -83,6 +84,11 @@ class Evidence(NamedTuple):
     def model_error(self) -> float:
         """The mean square, over the microphones, of the relative error of its gain and phase."""
         return float((abs(self.mismatch / self.energy) ** 2).sum())
+
+    @property
+    def crosstalk(self) -> float:
+        """About what share of its power may have gone to, or come from, a neighbour."""
+        return _UNSEPARATED * (self.amplified / self.noise - 1)
 
     @property
     def bent(self) -> float:
@@ -133,7 +139,9 @@ class Separation:
     def _wavefronts(self, source: Emitter) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Some of its emission times by index; unit steering vectors; their change per radian."""
         follower, frame = self._followers[source.frame], source.frame
-        moments = np.searchsorted(follower.times, scattered(*follower.knots[[0, 3]], _MOMENTS))
+        moments = np.searchsorted(
+            follower.times, scattered(follower.knots[0], follower.knots[3], _MOMENTS)
+        )
         position, mach = (
             each[:, 0, moments, None] for each in follower.pose.carry(source.position)
         )

@@ -66,7 +66,9 @@ class MovingFocus:
         tiles = math.ceil(length * segment.map_rate / _TILE_TIMES)
         tiles = max(tiles // _ROUGH, 1) if rough else tiles
         count, rate = tiles * _TILE_TIMES, tiles * _TILE_TIMES / length
-        times = scattered(*knots[[0, 3]], count) if rough else knots[0] + np.arange(count) / rate
+        times = (
+            scattered(knots[0], knots[3], count) if rough else knots[0] + np.arange(count) / rate
+        )
         pose, self._taper, self._heard = frame.pose(times), window(times, knots), frame.heard(times)
         self._seconds = self._taper**2 / rate
         self._weights = (
@@ -76,18 +78,23 @@ class MovingFocus:
         poses = np.split(np.hstack(rows).transpose(1, 2, 0).astype(np.float32), tiles, axis=2)
         indices = np.split(((times - segment.start) * segment.rate * FINE).astype("f"), tiles)
         self._tiles = jax.device_put(list(zip(poses, indices, strict=True)))
-        self._per_metre = np.float32([segment.rate * FINE, segment.carrier]) / frame.speed_of_sound
+        self._per_metre = (
+            np.array([segment.rate * FINE, segment.carrier], "f") / frame.speed_of_sound
+        )
         distance, stretch = (each[0] for each in frame.rays(frame.middle, times[::16]))
         shares = moving_gain(distance, stretch) ** 2
         self._cross_share = 1 - ((shares**2).sum(axis=1) / shares.sum(axis=1) ** 2).mean()
-        # The microphones' own power is a 1/M part of a peak, so one Doppler shift serves for all.
+        # The microphones' own power is a 1/M part of a peak, so the Doppler shift of the band's
+        # centre, from the middle of the region, serves for all.
         size, mean_stretch = segment.envelope.shape[1], np.average(stretch, weights=shares)
-        sent = segment.frequencies(size, segment.rate) * mean_stretch
+        centre, delay = segment.band.centre, segment.times - frame.sent(segment.times)
+        self._unshift = np.exp(2j * np.pi * centre * delay).astype(np.complex64)
+        sent = centre + (segment.frequencies(size, segment.rate) - centre) * mean_stretch
         self._passed = 1.0 if rough else segment.band.weights(sent, segment.rate / size) ** 0.5
 
     def __call__(self, segment: Segment, points: Float[np.ndarray, "point 3"]) -> Output:
         """The output at these points."""
-        in_band = fft.ifft(fft.fft(segment.envelope) * np.float32(self._passed))
+        in_band = fft.ifft(fft.fft(segment.envelope * self._unshift) * np.float32(self._passed))
         own = (
             np.interp(self._heard, segment.times, (abs(in_band) ** 2).mean(axis=0)) * self._seconds
         )

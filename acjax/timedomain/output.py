@@ -1,5 +1,6 @@
 """What a beamformer has gathered at some points. Every field adds up over time."""
 
+import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -35,7 +36,7 @@ class Output(NamedTuple):
 
     def plus(self, other: "Output") -> "Output":
         """Both together."""
-        return Output._make(a + b for a, b in zip(self, other, strict=True))
+        return Output._make(map(operator.add, self, other))
 
     @property
     def power(self) -> Float[np.ndarray, " point"]:

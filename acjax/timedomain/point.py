@@ -13,7 +13,7 @@ from acjax.timedomain.frame import Frame
 from acjax.timedomain.resampling import FINE, at, between, finer, turned
 from acjax.timedomain.segments import Segment, window
 
-_NEWTON_STEPS = 3
+_NEWTON_STEPS = 2
 
 
 class Track(NamedTuple):

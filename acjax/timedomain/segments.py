@@ -181,13 +181,18 @@ class Segments:
     def plan(self) -> list[Cut]:
         """Where to cut; this reads nothing."""
         (low, high, _), (first, last), frame = self.band, self.span, self.frame
-        lowest, highest = doppler_range(frame, self.span)
         # A turning source swings in frequency, and has side bands a little beyond that swing.
         turns = abs(frame.motion.turn(np.array(self.span))[1]).max() / (2 * np.pi)
         skirt = max(_SKIRT * high, 2 * turns)
-        passed = np.array([-skirt, 0, 0, skirt]) + np.repeat([low * lowest, high * highest], 2)
-        # Focusing undoes the Doppler shift of one point, and spreads all else once more.
-        bottom, top = max(passed[0], 0) / highest, passed[3] / lowest
+
+        def spectrum(lowest: float, highest: float) -> tuple[np.ndarray, float, float]:
+            """For these Doppler shifts, the filter's knots and the limits of a focused signal."""
+            edges = np.repeat([low * lowest, high * highest], 2) + np.array([-skirt, 0, 0, skirt])
+            # Focusing undoes the Doppler shift of one point, and spreads all else once more.
+            return edges, max(edges[0], 0) / highest, edges[3] / lowest
+
+        lowest, highest = doppler_range(frame, self.span)
+        _, bottom, top = spectrum(lowest, highest)
         rate = 1.1 * highest * (top - bottom)
         # The filter rings for about this long.
         settling = min(1 / skirt, last - first)
@@ -206,8 +211,15 @@ class Segments:
         length = (last - first) / (count * (1 - _FADE) + _FADE)
         starts = first + np.arange(count) * length * (1 - _FADE)
         shape = length * np.array([0, _FADE, 1 - _FADE, 1])
-        common = passed, settling, samples, (bottom + top) / 2, max(top - low, high - bottom)
-        return [Cut(start + shape, *common) for start in starts]
+        cuts, travels = [], frame.motion.path is not None
+        for knots in starts[:, None] + shape:
+            # A vehicle has only part of its range of Doppler shifts in each segment.
+            own = doppler_range(frame, knots[[0, 3]]) if travels else (lowest, highest)
+            passed, bottom, top = spectrum(*own)
+            # The outer half of the skirt may fold back into the band, to which it adds under 1%.
+            map_rate = max(top - low, high - bottom) - skirt / 2
+            cuts.append(Cut(knots, passed, settling, samples, (bottom + top) / 2, map_rate))
+        return cuts
 
     def read(self, cut: Cut) -> Segment:
         """One segment of the `plan`."""

@@ -169,6 +169,12 @@ def test_the_manual_runs_and_prints_what_it_shows(acjax):
             exec(block, {})
 
 
+def test_the_page_on_simulation_runs():
+    (block,) = re.findall(r"```python\n(.*?)```", (DOCS / "simulation.md").read_text("utf-8"), re.S)
+    exec(block, names := {})
+    assert names["samples"].shape == (4000, 16) and names["samples"].std() > 0.1
+
+
 def test_a_simulated_dipole_plays_the_users_signal_at_its_level(acjax, table):
     io.write_wav("tone.wav", np.sin(2 * np.pi * 1500 * np.arange(2205) / 22050)[:, None], 22050)
 
