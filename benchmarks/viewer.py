@@ -44,7 +44,7 @@ _CHOOSE = """async ([start, stop, low, high]) => {
 
 
 @contextlib.contextmanager
-def viewer(*arguments: object, **screen: Any) -> Iterator[tuple[Any, psutil.Process]]:
+def viewer(*arguments: object, width: int = 1280) -> Iterator[tuple[Any, psutil.Process]]:
     """The page of `acjax view` in a browser with a fake camera, and the command's process."""
     from playwright.sync_api import sync_playwright
 
@@ -57,7 +57,7 @@ def viewer(*arguments: object, **screen: Any) -> Iterator[tuple[Any, psutil.Proc
             address = server.stdout.readline().split()[-1]
             with sync_playwright() as playwright:
                 browser = playwright.chromium.launch(executable_path=chromium, args=_FLAGS)
-                page = browser.new_page(**{"viewport": {"width": 1280, "height": 900}} | screen)
+                page = browser.new_page(viewport={"width": width, "height": 890})
                 page.set_default_timeout(300_000)
                 page.goto(address)
                 page.wait_for_selector("#map .xtick text")

@@ -31,8 +31,7 @@ def main(folder: Path) -> None:
         }
         arguments = [*_OPTIONS.split(), *(word for option in files.items() for word in option)]
         arguments += ["--bands", "3150:8000", "--start", "0.05", "--stop", "0.45"]
-        screen = {"width": 1320, "height": 890}
-        with viewer(folder / "example_data.h5", *arguments, viewport=screen) as (page, _):
+        with viewer(folder / "example_data.h5", *arguments, width=1320) as (page, _):
             page.wait_for_selector("main[aria-busy=false]:not(.stale)")
             page.locator("h1").evaluate(
                 "(h1, text) => h1.append(el('span', { class: 'caption' }, ` ${text}`))", CREDIT

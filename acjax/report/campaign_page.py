@@ -115,7 +115,8 @@ def _table(done: list[Record], labels: Sequence[str]) -> Record:
 
 def _curves(run: Record) -> list[Record]:
     """The spectrum of each region, then that of all sources together."""
-    frequencies, regions = run["checks"]["frequencies_hz"], {}
+    frequencies = run["checks"]["frequencies_hz"]
+    regions: dict[str, list[Record]] = {}
     for row in run["regions"]:
         regions.setdefault(row["region"], []).append(row)
     curves = []

@@ -13,7 +13,7 @@ from acjax.settings import Settings, flag
 
 # Settings whose numbers are ranges, and those that list points.
 _RANGES = ("distance", "area", "bands", "directions")
-_POINTS = ("plane", "shear_layer", "jet", "wall")
+_POINTS = ("plane", "shear_layer", "jet", "wall", "axis")
 
 
 def typed_options(settings: Settings, *, folders: bool = True) -> list[tuple[str, str]]:
@@ -38,7 +38,7 @@ def typed_options(settings: Settings, *, folders: bool = True) -> list[tuple[str
             rows = f"{len(value)} rows" if hasattr(value, "__len__") else "given in Python"
             options.append((flag(name), rows))
         elif name == "method" or (value := plain(value)) != plain(field.default):
-            each = value if name == "wall" else [value]
+            each: Any = value if name == "wall" else [value]
             options += [(flag(name), typed(name, item)) for item in each]
     return options
 

@@ -111,7 +111,7 @@ def _mark(axes: Axes, sources: list[Detection], projection: Projection) -> None:
     box, points_per_pixel = axes.bbox, 72 / axes.figure.dpi
     anchors = (axes.transData.transform(at) - (box.x0, box.y1)) * [1, -1] * points_per_pixel
     sizes = [(7.0 * len(str(found.source)) + 4, 13.0) for found in sources[: views.MOST_LABELS]]
-    centres = label_places(anchors, sizes, tuple(box.size * points_per_pixel), 7)
+    centres = label_places(anchors, sizes, tuple(np.multiply(box.size, points_per_pixel)), 7)
     for found, place, anchor, centre in zip(sources, at, anchors, centres, strict=False):
         if centre is not None:
             style = {"color": "white", "bbox": _PLATE, "ha": "center", "va": "center", **_LABEL}

@@ -32,7 +32,8 @@ SCRIPTS = (
 
 def render(analysis: Analysis, photo: Photo | None = None, sounds: Path | None = None) -> str:
     """The report of one analysis, with a player for each source whose WAV file is in `sounds`."""
-    data = payload(analysis, photo) | {"audio": players(sounds) if sounds else []}
+    data = payload(analysis, photo)
+    data["audio"] = players(sounds) if sounds else []
     answer = data["answer"]
     return page(
         f"Sound sources in {words.input_name(analysis.checks.inputs)}",

@@ -3,7 +3,7 @@
 import base64
 import io
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -236,7 +236,7 @@ def _curve(curve: views.Curve) -> Record:
     }
 
 
-def _solid(analysis: Analysis, shown: list[int | None]) -> Record | None:
+def _solid(analysis: Analysis, shown: Sequence[int | None]) -> Record | None:
     """The points of a mesh or a volume; of many, those that are loudest in some band."""
     space = analysis.grid
     if not isinstance(space, Surface) and len(space.shape) < 3:

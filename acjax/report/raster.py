@@ -78,8 +78,8 @@ class Sheet:
         write_upwards(f"Level [{analysis.level_unit}]", bar + 88)
         ends = self._middle[:, None] + np.outer(self._size / 2 / abs(self._scale), [-1, 1])
         across, up = (
-            given or _round_numbers(*span, size / 70)
-            for given, span, size in zip(projection.ticks, ends, self._size, strict=True)
+            given or _round_numbers(low, high, size / 70)
+            for given, (low, high), size in zip(projection.ticks, ends, self._size, strict=True)
         )
         for at, text in across.items():
             x = left + self._pixel((at, 0))[0]

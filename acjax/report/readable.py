@@ -39,7 +39,7 @@ def readable(
     space, resolution = analysis.grid, analysis.checks.resolution
     assert resolution is not None
     bounds, _ = space.picture
-    axes = [np.linspace(*span, count) for span, count in zip(bounds, image.shape, strict=True)]
+    axes = [np.linspace(bounds[axis, 0], bounds[axis, 1], image.shape[axis]) for axis in (0, 1)]
     places = space.coordinates(np.reshape([found.position for found in sources], (-1, 3)))[:, :2]
     offsets = [axis - at[:, None] for axis, at in zip(axes, places.T, strict=True)]
     pixels = tuple(abs(offset).argmin(axis=1) for offset in offsets)

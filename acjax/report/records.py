@@ -132,17 +132,18 @@ def region_rows(analysis: Analysis) -> list[Record]:
     return [dict(zip(REGION_COLUMNS, plain(row), strict=True)) for row in rows]
 
 
+def safe_cell(value: object) -> object:
+    """The value, such that a spreadsheet takes no text for a formula."""
+    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if risky else value
+
+
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Record]) -> None:
     """Writes rows such that a spreadsheet takes no text in them for a formula."""
-
-    def cell(value: object) -> object:
-        risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{value}" if risky else value
-
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
-        writer.writerows([cell(row[column]) for column in columns] for row in rows)
+        writer.writerows([safe_cell(row[column]) for column in columns] for row in rows)
 
 
 def settings_record(settings: Settings) -> Record:

@@ -1,5 +1,6 @@
 """What the figures and the page both show, as numbers."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -80,10 +81,11 @@ def map_levels(
     if reading(analysis) == "peak":
         power = image(band_map(analysis, band))
     else:
-        power = sum(
+        pictures = (
             weight * readable(image(analysis.maps[each]), markers(analysis, each), analysis, each)
             for each, weight in zip(bands, weights, strict=True)
         )
+        power = functools.reduce(np.add, pictures)
     return image_levels(analysis, projection.drawn(power))
 
 

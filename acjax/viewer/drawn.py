@@ -6,6 +6,7 @@ from typing import Any
 
 from acjax.errors import InputError
 from acjax.io.regions import Region
+from acjax.report.records import safe_cell
 
 FILE_NAME = "drawn-regions.csv"
 
@@ -24,8 +25,3 @@ def regions_table(rows: Any) -> str:
     text = io.StringIO()
     csv.writer(text).writerows([safe_cell(cell) for cell in row] for row in rows)
     return text.getvalue()
-
-
-def safe_cell(value: object) -> object:
-    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if risky else value

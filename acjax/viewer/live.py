@@ -172,7 +172,7 @@ class Live:
                 f"Samples were lost {losses} time(s), last at {last}. A WAV file over that moment "
                 "has a gap."
             )
-        if self._skipped:
+        if self._skipped >= 0.1:
             notices.append(
                 f"The map has skipped {self._skipped:.1f} s of sound to keep up; a WAV file still "
                 "has them. Fewer or lower bands and a smaller region are faster."

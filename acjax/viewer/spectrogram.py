@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.fft
 
+from acjax.errors import InputError
 from acjax.io import Recording
 from acjax.report.payload import packed
 from acjax.report.records import Record, plain
@@ -10,6 +11,7 @@ from acjax.results import level_db
 from acjax.spectra.periodograms import hann
 
 _COLUMNS, _ROWS, _OCTAVES = 400, 120, 8
+_FEWEST_SAMPLES = 32
 # Past so many values, which take a second or two to read, each column shows only its first part.
 _MOST_VALUES = 2**27
 
@@ -23,7 +25,9 @@ def spectrogram(
     """
     first, last = recording.window(start, stop)
     rate, length = recording.sample_rate, last - first
-    block = int(np.clip(2 ** int(np.log2(max(length / 16, 1))), 2, 2048))
+    if length < _FEWEST_SAMPLES:
+        raise InputError(f"A spectrogram needs {_FEWEST_SAMPLES} samples. Choose a longer time.")
+    block = int(np.clip(2 ** int(np.log2(length / 16)), _FEWEST_SAMPLES, 2048))
     count = int(np.clip(4 * length // block, 1, _COLUMNS))
     span = int(np.clip(length // count + block, block, _MOST_VALUES / count / recording.channels))
     span = min(max(span, block), length)
@@ -42,7 +46,6 @@ def spectrogram(
 
 def _power(samples: np.ndarray, block: int) -> np.ndarray:
     samples = np.nan_to_num(samples.T, posinf=0, neginf=0).clip(-1e12, 1e12)
-    block = min(block, samples.shape[1])
-    blocks = np.lib.stride_tricks.sliding_window_view(samples, block, axis=1)[:, :: block // 2 or 1]
+    blocks = np.lib.stride_tricks.sliding_window_view(samples, block, axis=1)[:, :: block // 2]
     spectra = scipy.fft.rfft((blocks - blocks.mean(axis=2, keepdims=True)) * hann(block))
     return np.median((abs(spectra).astype(float) ** 2).mean(axis=1), axis=0)

@@ -14,7 +14,7 @@ function curveFigure(id, label, describe, choose = null) {
         ...(spread && { error_y: { array: spread, thickness: 1, width: 2, color: colour } }),
         hoverinfo: "text", hovertext: y.map((value, i) => (value === null ? "" : plain(`${name}: ${hover(x[i], value)}`))),
       },
-      ...(floor ? [{ type: "scatter", mode: "lines+markers", meta: key, x, y: floor, opacity: 0.6, line: { color: colour, width: 1, dash: "dot" }, marker: { symbol: "triangle-down-open", size: 6 }, showlegend: false, hoverinfo: "skip" }] : []),
+      ...(floor ? [{ type: "scatter", mode: "lines+markers", meta: key, x, y: floor, opacity: 0.6, line: { color: colour, width: 1, dash: "dot" }, marker: { symbol: "triangle-down-open", size: 6, color: colour }, showlegend: false, hoverinfo: "skip" }] : []),
     ]);
     const widest = 60 + 7 * Math.max(...traces.map(({ name }) => name?.length ?? 0), 0);
     const keyHeight = Math.min(20 * Math.ceil(curves.length / Math.max(Math.floor((width - 20) / widest), 1)), 160) + 10;
