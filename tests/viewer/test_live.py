@@ -50,7 +50,8 @@ def wait_for_source(page, place, tolerance):
     page.wait_for_function(
         """([place, tolerance]) => {
           const cells = document.querySelector("main:not(.stale) #sources tbody tr")?.cells;
-          return cells && place.every((x, i) => Math.abs(parseFloat(cells[i + 1].textContent) - x) < tolerance);
+          const near = (x, i) => Math.abs(parseFloat(cells[i + 1].textContent) - x) < tolerance;
+          return cells && place.every(near);
         }""",
         arg=[list(place), tolerance],
     )

@@ -1,4 +1,4 @@
-"""A sound card without hardware: a PulseAudio server of our own, which PortAudio reaches by ALSA."""
+"""A virtual sound card: a PulseAudio server of our own, which PortAudio reaches by ALSA."""
 
 import ctypes.util
 import os
@@ -58,12 +58,13 @@ class VirtualCard:
 
     def plug_in(self):
         sink = " ".join(f"{name}={value}" for name, value in self._format.items())
+        cookie = self.environment["PULSE_COOKIE"]
         self._socket.unlink(missing_ok=True)
         server = self._start(
             *("pulseaudio", "-n", "--daemonize=no", "--use-pid-file=no", "--exit-idle-time=-1"),
             *("--realtime=no", "--high-priority=no"),
             f"--load=module-null-sink sink_name=card {sink} channel_map={self._map} norewinds=1",
-            f"--load=module-native-protocol-unix socket={self._socket} auth-cookie={self.environment['PULSE_COOKIE']}",
+            f"--load=module-native-protocol-unix socket={self._socket} auth-cookie={cookie}",
         )
         while not self._socket.exists():
             assert server.poll() is None, "PulseAudio did not start"
