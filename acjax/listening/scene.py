@@ -18,8 +18,8 @@ _STRANGERS, _BINS, _DIRECTIONS = 3, 16, 2048
 _LOWEST, _SCANNED, _HIGHEST = 1.5, 9.0, 25.0
 # Of what is left, a source explains more than this share, and reverberation or noise less.
 _LEAST_SHARE = 0.35
-# A smaller gain in that share only fits the errors of the microphones' positions.
-_WORTH_A_MOVE = 0.01
+# A move that leaves more than this of the misfit only fits the errors of the array, or echoes.
+_WORTH_A_MOVE = 0.8
 # Two fields that are more alike than this lie within one main lobe.
 _ALIKE = 0.4
 # In radii of the array: where a source may be that was given as a direction. With the point itself
@@ -55,7 +55,7 @@ def modelled_points(
         others = np.delete(points, index, axis=0)
         rest = _Rest(others, csm[fitted], frequencies[fitted], array)
         place, share = rest.summit(point)
-        least = max(_LEAST_SHARE, rest.shares(point[None])[0] + _WORTH_A_MOVE)
+        least = max(_LEAST_SHARE, 1 - _WORTH_A_MOVE * (1 - rest.shares(point[None])[0]))
         if share > least and rest.likeness(place, point[None]) > _ALIKE:
             points[index] = place
     return points
