@@ -17,7 +17,7 @@ from acjax.io import Recording
 from acjax.io.files import listing
 from acjax.io.response import Response
 from acjax.measuring.inspection import calibrated
-from acjax.measuring.measurement import Input, Measurement, _geometry, open_measurement
+from acjax.measuring.measurement import Input, Measurement, geometry_of, open_measurement
 from acjax.measuring.plan import Plan
 from acjax.measuring.reading import Progress, no_progress, read
 from acjax.physics.symmetry import array_shape
@@ -121,7 +121,7 @@ def calibrate(
         channels = channel_responses(fields[..., used], weights, plan.frequencies, speed, found)
 
     assert first.data is not None
-    geometry, wired = _geometry(first.data, settings).mics, first.wired
+    geometry, wired = geometry_of(first.data, settings).mics, first.wired
     columns = first.columns[used]
     measured = np.isin(wired, columns)
     mics, mic_std = geometry.copy(), np.full(geometry.shape, np.nan)

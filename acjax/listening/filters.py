@@ -12,8 +12,8 @@ def responses(weights: Columns, length: int) -> Complex[np.ndarray, "freq source
     """Spectra, over `length` samples, of filters with these weights and half a block's delay."""
     size = 2 * (len(weights) - 1)
     taps = np.roll(fft.irfft(weights.conj(), axis=0), size // 2, axis=0)
-    # The outer quarters fade, so that the response is smooth between the bins.
-    edge = np.minimum(np.arange(size), size - np.arange(size)) / (size / 4)
+    # All but the middle sixth fades, so that the response is smooth between the bins.
+    edge = np.minimum(np.arange(size), size - np.arange(size)) / (size * 5 / 12)
     taper = np.float32(np.sin(np.pi / 2 * np.minimum(edge, 1)) ** 2)
     return fft.rfft(taps.swapaxes(1, 2) * taper[:, None, None], length, axis=0)
 

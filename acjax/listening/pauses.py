@@ -30,11 +30,11 @@ from acjax.listening.matrices import (
 _UNSTEADY = 0.2
 # Where under this share of an output is sound that the model lacks, its weights are the better.
 _CLEAN = 0.01
-_SPARE_DIMENSIONS, _MIXTURE_ROUNDS, _WEIGHT_ROUNDS = 4, 12, 5
+_SPARE_DIMENSIONS, _MIXTURE_ROUNDS, _WEIGHT_ROUNDS = 4, 12, 6
 # Pauses count as this share of a source's mean power, which stands for its reverberation.
 _FLOOR = 0.03
 # The weights allow for this share of the cleaner bins' misfit as noise, within these limits.
-_LOADING, _LOADINGS = 0.02, (1e-5, 2e-3)
+_LOADING, _LOADINGS = 0.02, (1e-5, 1e-3)
 _VALUES_AT_ONCE = 2**20
 
 
@@ -103,7 +103,7 @@ def _shares(
             solved = reduced @ np.linalg.inv(shape).conj()
             distance[:] = np.einsum("fbi,fbi->fb", solved.view("f"), reduced.view("f")).clip(1e-3)
             # With its full weight, the activity in other bins would drown what a bin itself shows.
-            log[:] = np.log(share.mean(axis=0) + 1e-6) / 2 - reduced.shape[2] * np.log(distance)
+            log[:] = 0.7 * np.log(share.mean(axis=0) + 1e-6) - reduced.shape[2] * np.log(distance)
             log -= np.linalg.slogdet(shape)[1][:, None]
         shares = softmax(logs, axis=0)
     return shares

@@ -93,7 +93,7 @@ def open_measurement(
     """
     searching = searching or settings.names_region
     data = None if source is None else open_input(source, settings)
-    geometry = _geometry(data, settings)
+    geometry = geometry_of(data, settings)
     wired = _wiring(data, len(geometry.mics), settings)
     kept = ~np.isin(wired + 1, settings.exclude)
     mics, columns = geometry.mics[kept], wired[kept]
@@ -147,7 +147,8 @@ def _wavefront_sign(file: io.CsmFile, columns: np.ndarray, array: Propagation) -
     return shown_sign(file, sign_evidence(used, array.mics, array.speed_of_sound))
 
 
-def _geometry(data: io.Recording | io.CsmFile | None, settings: Settings) -> io.Geometry:
+def geometry_of(data: io.Recording | io.CsmFile | None, settings: Settings) -> io.Geometry:
+    """Every position of the array, the excluded ones too."""
     if isinstance(settings.array, str | os.PathLike):
         return io.read_geometry(settings.array, unit=settings.array_unit)
     if settings.array is not None:
