@@ -12,7 +12,6 @@ from typing import Unpack
 import jax
 import numpy as np
 import scipy.linalg
-import scipy.optimize
 from jaxtyping import Array, ArrayLike, Complex, Float
 from scipy.linalg import lapack
 
@@ -64,7 +63,9 @@ METHOD = Method(name="nnls", maps=optimum, reading="sum", steps_per_beam=3, byte
 
 
 def _lawson_hanson(matrix: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
-    return scipy.optimize.nnls(matrix, target, maxiter=100 * max(matrix.shape))
+    from scipy.optimize import nnls  # slow to load, and the default method does without
+
+    return nnls(matrix, target, maxiter=100 * max(matrix.shape))
 
 
 def nnls_from_gram(gram: np.ndarray, target: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy.optimize import linear_sum_assignment
 
 
 class Match(NamedTuple):
@@ -19,6 +18,8 @@ def best_pairs(
     cost: Float[np.ndarray, "row column"], allowed: Bool[np.ndarray, "row column"]
 ) -> tuple[Int[np.ndarray, " pair"], Int[np.ndarray, " pair"]]:
     """Rows and columns of as many `allowed` one-to-one pairs as there can be, at the least cost."""
+    from scipy.optimize import linear_sum_assignment  # slow to load, and not every job needs it
+
     rows, columns = linear_sum_assignment(np.where(allowed, cost, 1 + cost[allowed].sum()))
     return rows[allowed[rows, columns]], columns[allowed[rows, columns]]
 
