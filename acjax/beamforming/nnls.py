@@ -63,7 +63,7 @@ METHOD = Method(name="nnls", maps=optimum, reading="sum", steps_per_beam=3, byte
 
 
 def _lawson_hanson(matrix: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
-    from scipy.optimize import nnls  # slow to load, and the default method does without
+    from scipy.optimize import nnls  # slow to load, and not every job needs it
 
     return nnls(matrix, target, maxiter=100 * max(matrix.shape))
 
