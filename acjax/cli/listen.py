@@ -79,7 +79,8 @@ def command(
     if as_json:
         terminal.show_json(record)
         return
-    terminal.show_terms(words.facts(heard.checks))
+    facts = words.facts(heard.checks)
+    terminal.show_terms({term: text for term, text in facts.items() if term != "Averages"})
     if rows := record["signals"]:
         terminal.show_listing(terminal.placed_listing(rows, {"File": "file"}, _LEVELS))
     terminal.show_findings(heard.checks)

@@ -42,7 +42,7 @@ def block_spectra(stretches: list[Samples], size: int, factors: np.ndarray) -> S
         for each in stretches
     ]
     spectra = np.empty((size // 2 + 1, sum(map(len, views)), views[0].shape[2]), np.complex64)
-    window, filled = np.float32(hann(size))[:, None], 0
+    window, filled = hann(size).astype("f")[:, None], 0
     for view in views:
         for first in range(0, len(view), _BLOCKS_AT_ONCE):
             part = fft.rfft(view[first : first + _BLOCKS_AT_ONCE] * window, axis=1)

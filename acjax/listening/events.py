@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -161,7 +162,7 @@ def _event(hits: list[Hit], finder: HitFinder, checks: Checks) -> Event:
     rung = np.pad(waveform, (0, finder.size))
     a, c = weighted(rung, rate, "A"), weighted(rung, rate, "C")
     own, own_a = own_share(waveform, "Z"), own_share(a, "A")
-    squares = (
+    squares: tuple[Any, ...] = (
         abs(waveform).max() ** 2,
         own * (waveform @ waveform) / rate,
         abs(c).max() ** 2,
@@ -179,11 +180,18 @@ def _event(hits: list[Hit], finder: HitFinder, checks: Checks) -> Event:
         "edge": ((space.overhang(position) > -space.step / 4) & (space.spans > 0)).any(),
         "unexplained": max(hit.share for hit in hits) < _CLEAR_SHARE,
     }
+    levels = level_db(squares, checks.pressure_reference[1]).tolist()
+    peak, exposure, peak_c, exposure_a, fast, slow = levels
     return Event(
         float(first / rate),
         float(max(last + 1 - first, 1) / rate),
         len(hits),
         position[0],
-        *level_db(squares, checks.pressure_reference[1]).tolist(),
+        peak,
+        exposure,
+        peak_c,
+        exposure_a,
+        fast,
+        slow,
         tuple(flag for flag, marked in flags.items() if marked),
     )

@@ -14,7 +14,7 @@ def responses(weights: Columns, length: int) -> Complex[np.ndarray, "freq source
     taps = np.roll(fft.irfft(weights.conj(), axis=0), size // 2, axis=0)
     # All but the middle sixth fades, so that the response is smooth between the bins.
     edge = np.minimum(np.arange(size), size - np.arange(size)) / (size * 5 / 12)
-    taper = np.float32(np.sin(np.pi / 2 * np.minimum(edge, 1)) ** 2)
+    taper = np.sin(np.pi / 2 * np.minimum(edge, 1), dtype="f") ** 2
     return fft.rfft(taps.swapaxes(1, 2) * taper[:, None, None], length, axis=0)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -80,6 +81,9 @@ def fixed_listening(
         notes.append(f"Only the {MAX_POINTS} loudest places get a signal. Give --at for another.")
     if len(wanted):
         stretches = [cleaned(each, beams.columns) for each in stretches]
+        # A converter's constant offset is no sound.
+        offset = np.mean([each.mean(axis=0, dtype=float) for each in stretches], 0).astype("f")
+        stretches = [each - offset for each in stretches]
         weights = beams.weights(points[sure], stretches)[..., np.cumsum(sure)[wanted] - 1]
         if (doubtful := ~sure[wanted]).any():
             weights[..., doubtful] = beams.weights(points, stretches)[..., wanted[doubtful]]
@@ -93,7 +97,7 @@ def fixed_listening(
 
         def filtered() -> Iterator[Audio]:
             for chunk in recording.chunks(first, max(last, stop)):
-                yield filters.push(cleaned(chunk, beams.columns))
+                yield filters.push(cleaned(chunk, beams.columns) - offset)
             yield filters.finish()
 
         for audio in filtered():
@@ -128,5 +132,6 @@ def _checked(recording: Recording, stretches: list[np.ndarray], settings: Settin
     step = max(sum(map(len, stretches)) // length, 1)
     samples = np.concatenate(stretches[::step])[: 2 * length]
     part = replace(recording, length=len(samples), decode=array_decoder(samples), cut_short=False)
-    plain = dict.fromkeys((*REGIONS, "distance", "surface_unit", "start", "stop", "block_size"))
+    search = (*REGIONS, "distance", "surface_unit", "bands", "frequency")
+    plain: dict[str, Any] = dict.fromkeys((*search, "start", "stop", "block_size"))
     return check(part, replace(settings, **plain))

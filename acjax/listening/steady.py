@@ -33,7 +33,7 @@ def steady_weights(
     diffuse = np.sin(spans) / spans
     powers = _fitted_powers(csm, fields, diffuse)
     # The errors of the array turn a share of all sound into noise, which keeps the weights small.
-    error = np.float32(_GAIN_ERROR**2 + (wavenumbers * _PATH_ERROR) ** 2)[:, None, None]
+    error = (_GAIN_ERROR**2 + (wavenumbers * _PATH_ERROR) ** 2).astype("f")[:, None, None]
     noise = (powers[:, -1, None, None] + error) * np.eye(len(mics), dtype=np.float32)
     weights = _modelled(fields, powers[:, :-2], powers[:, -2, None, None] * diffuse + noise)
     weights = _against_the_rest(weights, csm, fields)

@@ -4,7 +4,8 @@ from collections import deque
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import ArrayLike, Float
+from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from acjax.errors import InputError
 from acjax.io.recording import Recording, array_decoder
@@ -69,7 +70,7 @@ class Listener:
         """The most by which the audio lags the samples that were pushed, in s."""
         return 1.5 * self._beams.size / self._beams.rate
 
-    def push(self, samples: Float[ArrayLike, "sample channel"]) -> Audio:
+    def push(self, samples: Float[np.ndarray, "sample channel"]) -> Audio:
         """Takes the next samples, of any number, and returns the audio that they complete.
 
         All that is returned, joined, lines up with all that was pushed, sample by sample.

@@ -78,8 +78,9 @@ def calibration_figure(found: ArrayCalibration) -> "Figure":
         scale=1 / longer,
         width=4e-3,
     )
-    limits = {"vmin": -1e3 * most, "vmax": 1e3 * most}
-    dots = left.scatter(*nominal.T[shown], c=1e3 * moves[:, depth], cmap="RdBu_r", ec="k", **limits)
+    across, up = nominal.T[shown]
+    dots = left.scatter(across, up, c=1e3 * moves[:, depth], cmap="RdBu_r", ec="k")
+    dots.set_clim(-1e3 * most, 1e3 * most)
     figure.colorbar(dots, ax=left, label=f"Offset in {'xyz'[depth]} (mm)", shrink=0.8)
     left.set(xlabel=f"{'xyz'[shown[0]]} (m)", ylabel=f"{'xyz'[shown[1]]} (m)")
     left.set_title(f"Offsets from the nominal positions, × {longer:g}")

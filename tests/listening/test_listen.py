@@ -64,7 +64,7 @@ def test_a_window_is_in_pascals_with_the_response_undone_and_a_dead_channel_left
 ):
     gain_db = np.random.default_rng(0).normal(size=(1, 38))
     write_response(tmp_path / "r.csv", Response(np.zeros(1), gain_db, 0 * gain_db))
-    spoiled = samples * np.float32(10 ** (gain_db / 20) / 20)
+    spoiled = samples * np.float32(10 ** (gain_db / 20) / 20) + 0.1  # With an offset.
     spoiled[:, 4] = 0
     settings = replace(SETTINGS, calibration=20, response=tmp_path / "r.csv", start=0.5, stop=2.5)
     listening = acjax.listen(from_samples(spoiled, RATE), settings, at=PAIR)
