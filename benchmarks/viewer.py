@@ -108,7 +108,7 @@ def choosing() -> Iterator[dict[str, object]]:
                 yield {
                     "Time chosen (s)": choice[1] - choice[0],
                     "Bands (Hz)": "{2} to {3}".format(*choice),
-                    "First map and sources (s)": f"{first / 1000:.2f}",
+                    "Quick map and sources (s)": f"{first / 1000:.2f}",
                     "With the default method (s)": f"{last / 1000:.2f}",
                 }
 

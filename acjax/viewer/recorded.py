@@ -41,6 +41,8 @@ from acjax.viewer.spectrogram import spectrogram
 
 # Along the longer side of a preview: 2 cm in a metre or so, and 3° in a turn.
 _ROUGH_STEPS = {"m": 56, "deg": 120}
+# A little over an octave always holds the centre of a band.
+_ROUGH_SECONDS, _ROUGH_OCTAVES = 3.0, 1.05
 
 
 class Recorded:
@@ -119,9 +121,23 @@ class Recorded:
             return analysis
 
     def _rough(self, settings: Settings) -> Settings:
-        """A conventional map on a grid that is the same for all bands, so that it compiles once."""
+        """A conventional map of the middle of a choice, whose time hardly grows with the choice.
+
+        Its grid is the same for all bands, so that it compiles once.
+        """
         nothing: dict[str, Any] = dict.fromkeys(("regions", "every", "time_constant"))
         rough = replace(with_method(settings, "conventional"), **nothing, events=False)
+        if isinstance(self._data, Recording):
+            start, stop = np.divide(
+                self._data.window(rough.start, rough.stop), self._data.sample_rate
+            )
+            if (spare := (stop - start - _ROUGH_SECONDS) / 2) > 0:
+                rough = replace(rough, start=float(start + spare), stop=float(stop - spare))
+        if rough.bands and (octaves := np.log2(rough.bands[1] / rough.bands[0])) > 0.5:
+            trim = float(2 ** max((octaves - _ROUGH_OCTAVES) / 2, 0))
+            bands = rough.bands[0] * trim, rough.bands[1] / trim
+            wide = "octave" if rough.band_type == "octave" else "third"
+            rough = replace(rough, bands=bands, band_type=wide)
         if settings.spacing or settings.surface:
             return rough
         space = open_measurement(self._data, rough, searching=True).centred_space

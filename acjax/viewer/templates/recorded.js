@@ -59,7 +59,7 @@ async function refresh() {
       const preview = await ask("analyse", { ...request, preview: true }).catch(() => null);
       if (turn !== state.turn) return;
       if (preview) show(preview, { ...request, preview: true });
-      if (preview) tell(`This is a quick conventional map, while ${timeless.method} is at work…`);
+      if (preview) tell(`This is a quick conventional map of the middle of your choice, while ${timeless.method} is at work…`);
     }
     const began = performance.now();
     const answer = await ask("analyse", request);
