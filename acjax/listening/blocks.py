@@ -46,7 +46,7 @@ def block_spectra(stretches: list[Samples], size: int, factors: np.ndarray) -> S
     for view in views:
         for first in range(0, len(view), _BLOCKS_AT_ONCE):
             part = fft.rfft(view[first : first + _BLOCKS_AT_ONCE] * window, axis=1)
-            spectra[:, filled : filled + len(part)] = (part * factors).swapaxes(0, 1)
+            np.multiply(part, factors, out=spectra[:, filled : filled + len(part)].swapaxes(0, 1))
             filled += len(part)
     return spectra
 

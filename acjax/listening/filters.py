@@ -6,6 +6,9 @@ from scipy import fft
 
 from acjax.listening.blocks import Samples
 from acjax.listening.matrices import Columns
+from acjax.runtime.threads import core_count
+
+_MOST_THREADS = 4
 
 
 def responses(weights: Columns, length: int) -> Complex[np.ndarray, "freq source mic"]:
@@ -40,7 +43,8 @@ class FilterAndSum:
         done = [np.empty((0, self._responses.shape[1]), np.float32)]
         self._owed += len(samples)
         while len(samples):
-            part, samples = np.split(samples, [len(self._buffer) - self._filled])
+            room = len(self._buffer) - self._filled
+            part, samples = samples[:room], samples[room:]
             self._buffer[self._filled : self._filled + len(part)] = part
             self._filled += len(part)
             if self._filled == len(self._buffer):
@@ -56,7 +60,9 @@ class FilterAndSum:
         return rest[:owed]
 
     def _hop(self) -> np.ndarray:
-        spectra = fft.rfft(self._buffer, axis=0)[..., None]
+        spectra = fft.rfft(self._buffer, axis=0, workers=min(core_count(), _MOST_THREADS))[
+            ..., None
+        ]
 
         def through(filters: np.ndarray) -> np.ndarray:
             return fft.irfft((filters @ spectra)[..., 0], axis=0)[self._size :]

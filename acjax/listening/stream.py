@@ -45,7 +45,7 @@ class Listener:
         *,
         at: ArrayLike | None = None,
         towards: ArrayLike | None = None,
-        relearn: float = 60.0,
+        relearn: float = 120.0,
     ) -> None:
         if settings.in_time_domain or (settings.start, settings.stop) != (None, None):
             raise InputError(
@@ -83,7 +83,8 @@ class Listener:
             )
         samples, audio = cleaned(samples, self._beams.columns), []
         while True:
-            part, samples = np.split(samples, [self._due - self._length])
+            room = self._due - self._length
+            part, samples = samples[:room], samples[room:]
             audio.append(self._filters.push(part))
             self._remember(part)
             if self._length < self._due:
