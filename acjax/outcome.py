@@ -23,6 +23,7 @@ FLAGS = {
     "mirrored": "a line or a flat array hears the same from a mirror image of this place",
     "ambiguous": "a grating lobe: another place fits the signal about as well",
     "fixed": "it does not move with the region; its place is in the frame of the microphones",
+    "reflection": "it may be an echo of a louder source",
     "weak": "hardly above what the sources leave unexplained, so it may be a side lobe",
     "unexplained": "the sources of this band explain little of the signal",
     "masked": "louder sound at nearby frequencies leaks into this band",

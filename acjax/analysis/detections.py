@@ -83,7 +83,12 @@ def band_notes(
         return ", ".join(f"{centres[index]:g}" for index in indices) + " Hz"
 
     notes = []
-    if poor := [i for i, verdict in enumerate(verdicts) if verdict.unexplained]:
+    if echoing := [i for i, verdict in enumerate(verdicts) if verdict.reverberant]:
+        notes.append(
+            f"At {bands(echoing)}, most of the sound is reverberation or a diffuse field. Levels "
+            "are those of the direct sound, and weak sources may be hidden."
+        )
+    if poor := [i for i, v in enumerate(verdicts) if v.unexplained and not v.reverberant]:
         notes.append(
             f"At {bands(poor)}, sources in the region explain little of the signal (at most "
             f"{max(verdicts[i].explained for i in poor):.0%}), so none there is confident. Check "

@@ -1,6 +1,8 @@
 """One input's job: its spectra in bands, a method, the screening of its sources, and regions."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,19 +13,21 @@ from acjax.analysis.detections import band_notes, detections
 from acjax.analysis.directivities import with_directivities
 from acjax.analysis.level_scale import Rescaler
 from acjax.analysis.map_points import map_points
-from acjax.analysis.methods import chosen_method, method_named, run_method
+from acjax.analysis.methods import chosen_method, run_method
+from acjax.analysis.modelled import Modeller, Reading
 from acjax.analysis.numbering import number_sources
 from acjax.analysis.regions import RegionLevel, RegionMeter
 from acjax.analysis.screening import Outsiders, Verdict, screen
 from acjax.checks.resolution import ArrayResponse
 from acjax.io.regions import read_regions
+from acjax.locating.arguments import check_source_count
 from acjax.measuring.background import Background
 from acjax.measuring.band_spectra import BandSpectra, band_spectra
 from acjax.measuring.inspection import Inspection, make_plan
 from acjax.measuring.measurement import Input, open_measurement
 from acjax.measuring.reading import Progress, no_progress
 from acjax.measuring.usable_bands import with_usable_bands
-from acjax.outcome import Analysis
+from acjax.outcome import Analysis, Checks
 from acjax.physics.propagation import Propagation
 from acjax.results import Sources
 from acjax.settings import Settings
@@ -42,9 +46,6 @@ class _Band(NamedTuple):
 
 class Job:
     """What follows from the settings and an input's header; making one refuses all that it can.
-
-    In a plane, a `running` job's "auto" is CLEAN-SC with `polished` positions, which takes a tenth
-    of the time.
 
     Attributes:
         settings: Those given, completed by the model if there is one.
@@ -69,16 +70,13 @@ class Job:
         self.settings, self.measurement, self.plan = settings, measurement, plan
         array, searched = measurement.array, measurement.centred_space
         array.check_use(searched.extremes + array.centroid, plan.frequencies)
-        self._polish = running and settings.method == "auto" and not searched.has_depth
-        chosen = chosen_method(settings)
-        self._method = method = method_named("clean-sc") if self._polish else chosen
+        self._method = method = chosen_method(settings)
         response = ArrayResponse(array, searched)
         self._beams = [response.beam_widths(centre).min() for centre in plan.centres]
         if self._trained:
             self.space: Space = trained.grid
         else:
-            spaced = replace(method, steps_per_beam=3) if self._polish else method
-            self.space = map_points(measurement, spaced, settings.spacing, plan, self._beams[-1])
+            self.space = map_points(measurement, method, settings.spacing, plan, self._beams[-1])
         self._centred = self.space.seen_from(array.centroid)
         regions = read_regions(settings.regions) if settings.regions else []
         self._rescaler = rescaler = Rescaler(measurement, plan, settings)
@@ -86,10 +84,18 @@ class Job:
         self._meter = RegionMeter(regions, self.space, array.centroid, rescaler.gain, windowed)
         given = settings.background is not None
         self.background = Background(measurement, plan, settings) if given else None
-        models_bin_width = method.locate is not None and not self._trained
+        self._modeller = None
+        if method.reading == "fit" and not self._trained:
+            check_source_count(settings.count, len(array.mics))
+            given_to = self._centred, self._meter, self._beams, settings.count, running
+            self._modeller = Modeller(*given_to)
+        models_bin_width = not (method.maps or self._trained)
         short = check_block(array, self._centred, plan) and not models_bin_width
         self._map_gain = block_gain(array, self._centred.points) if short else None
-        self._outsiders = Outsiders(array, self._centred, plan.frequencies.max())
+
+    @cached_property
+    def _outsiders(self) -> Outsiders:
+        return Outsiders(self.measurement.array, self._centred, self.plan.frequencies.max())
 
     def run(self, inspection: Inspection, progress: Progress = no_progress) -> Analysis:
         """The sources, maps and region spectra of these cross-spectra."""
@@ -98,7 +104,6 @@ class Job:
         assert resolution is not None
         if self._trained:
             self._trained.require_all_channels(checks)
-        outsiders = self._outsiders if checks.used.all() else self._outsiders.heard_by(array)
         background = self.background.spectra(checks) if self.background else None
         bands = band_spectra(
             csm,
@@ -109,12 +114,43 @@ class Job:
             weighting=self.settings.weighting,
             background=background,
         )
-        maps, sources, verdicts, levels = (
-            np.zeros((len(plan.centres), *space.shape), "f"),
-            [],
-            [],
-            [],
+        progress("Locating", 0.0)
+        if self._modeller:
+            reading = self._modeller.read(list(bands), array, checks)
+        else:
+            reading = self._band_by_band(bands, array, checks, progress)
+        maps, sources, verdicts, levels, _ = reading
+        progress("Locating", 1.0)
+        widths = resolution.beam_width * space.METRES_PER_UNIT
+        loudest = max((each.power for each in sources), default=0)
+        notes = band_notes(verdicts, plan.centres, loudest, self.space, array)
+        notes += [*reading.notes, *self._method.notes]
+        if self._method.maps and space.step > widths.min() / 1.5:
+            notes.append(
+                f"The grid is coarse for a beam {resolution.beam_width.min():.2g} {space.UNIT} "
+                "wide, so a source between its points reads low or is missed. Leave out --spacing, "
+                "or make it smaller."
+            )
+        notes += background.notes(csm, plan) if background else []
+        analysis = Analysis(
+            checks=replace(checks, notes=(*checks.notes, *notes)),
+            grid=self.space,
+            maps=maps,
+            sources=tuple(found for found in sources if not found.upper_bound),
+            bounds=tuple(found for found in sources if found.upper_bound),
+            explained=np.array([verdict.explained for verdict in verdicts]),
+            regions=self._meter.spectra(levels, resolution, verdicts),
         )
+        return self._rescaler.restated(analysis)
+
+    def _band_by_band(
+        self, bands: Iterable[BandSpectra], array: Propagation, checks: Checks, progress: Progress
+    ) -> Reading:
+        assert checks.resolution is not None
+        space = self._centred
+        outsiders = self._outsiders if checks.used.all() else self._outsiders.heard_by(array)
+        maps = np.zeros((len(self._beams), *space.shape), np.float32)
+        sources, verdicts, levels = [], [], []
         for index, (band, beam) in enumerate(zip(bands, self._beams, strict=True)):
             progress("Locating", index / len(maps))
             maps[index], found, listed, verdict, in_regions = self._band(
@@ -126,29 +162,9 @@ class Job:
             sources += in_band
             verdicts.append(verdict)
             levels.append(in_regions)
-        progress("Locating", 1.0)
-        widths = resolution.beam_width * space.METRES_PER_UNIT
-        loudest = max((each.power for each in sources), default=0)
-        notes = band_notes(verdicts, plan.centres, loudest, self.space, array)
-        notes += self._method.notes
-        if self._method.maps and space.step > widths.min() / 1.5:
-            notes.append(
-                f"The grid is coarse for a beam {resolution.beam_width.min():.2g} {space.UNIT} "
-                "wide, so a source between its points reads low or is missed. Leave out --spacing, "
-                "or make it smaller."
-            )
-        notes += background.notes(csm, plan) if background else []
+        widths = checks.resolution.beam_width * space.METRES_PER_UNIT
         numbered = number_sources(sources, widths, array.centroid, space.step)
-        analysis = Analysis(
-            checks=replace(checks, notes=(*checks.notes, *notes)),
-            grid=self.space,
-            maps=maps,
-            sources=tuple(found for found in numbered if not found.upper_bound),
-            bounds=tuple(found for found in numbered if found.upper_bound),
-            explained=np.array([verdict.explained for verdict in verdicts]),
-            regions=self._meter.spectra(levels, resolution, verdicts),
-        )
-        return self._rescaler.restated(analysis)
+        return Reading(maps, numbered, verdicts, levels)
 
     def _band(
         self, whole: BandSpectra, array: Propagation, outsiders: Outsiders, beam: float
@@ -158,19 +174,18 @@ class Job:
         if self._trained:
             power_map, found = self._trained.run(band, array)
         else:
-            # A method that fits takes a background as the covariance of its noise.
-            given = whole if fitted else band
-            power_map, found = run_method(method, given, array, space, beam_width=beam, count=count)
+            power_map, found = run_method(method, band, array, space, beam_width=beam, count=count)
         verdict = screen(found, band, outsiders, fitted=fitted)
         listed, ceiling = np.flatnonzero(verdict.real)[:count], Ceiling(whole, array)
         seeds = verdict.monopoles.sounding if verdict.monopoles else np.empty((0, 3))
         if fitted:
-            in_regions = self._meter.of_sources(found.select(listed), ceiling)
+            chosen = found.select(listed)
+            in_regions = self._meter.of_sources(
+                [(x[None], np.ones(1)) for x in chosen.position], np.diag(chosen.power)
+            )
             levels = self._meter.measure(whole, array, beam, seeds, in_regions, tested=True)
             return _Band(power_map, found, listed, verdict, levels)
         position, power, gain = np.array(found.position), found.power, np.ones(space.size)
-        if self._polish:
-            position[listed] = self._polished(found.select(listed), band, array, beam)
         if self._map_gain is not None:
             gain = self._map_gain(band.bin_width)
             power = power * block_gain(array, position)(band.bin_width)
@@ -182,14 +197,3 @@ class Job:
             in_regions = self._meter.summed(power_map, ceiling)
         levels = self._meter.measure(whole, array, beam, seeds, in_regions)
         return _Band(power_map, found, listed, verdict, levels)
-
-    def _polished(
-        self, found: Sources, band: BandSpectra, array: Propagation, beam: float
-    ) -> np.ndarray:
-        from acjax.locating.arguments import Search
-        from acjax.locating.band import Bins
-        from acjax.locating.polish import polished
-
-        few = np.unique(band.probes())
-        bins = Bins(band.csm[few], band.frequencies[few], band.weights[few])
-        return polished(found, Search(array, self._centred, snapshots=band.snapshots), bins, beam)

@@ -20,7 +20,6 @@ from acjax.measuring.band_spectra import BandSpectra
 from acjax.outcome import RegionSpectrum, Resolution
 from acjax.physics.propagation import Propagation
 from acjax.physics.response import SteeringVectors, cross_spectra, output
-from acjax.results import Sources
 from acjax.spaces.grid import Grid
 from acjax.spaces.plane import Plane
 from acjax.spaces.space import Space
@@ -165,17 +164,16 @@ class RegionMeter:
             )
         return near[shares > 0], shares[shares > 0]
 
-    def of_sources(self, sources: Sources, ceiling: Ceiling) -> list[float]:
-        """The power of the summed field of the fitted sources inside each region."""
-        assert sources.cross_power is not None
+    def of_sources(
+        self,
+        pieces: Sequence[tuple[np.ndarray, np.ndarray]],
+        cross_power: Float[np.ndarray, "source source"],
+    ) -> list[float]:
+        """The power of the summed field in each region, of sources given as points and shares."""
         powers = []
         for region in self._regions:
-            inside = self._holds(region, self._on_picture(sources.position))
-            total = inside @ sources.cross_power @ inside
-            # The fit has bounded each source where it truly lies, which may be off the plane.
-            loudest = sources.power[inside].max(initial=0)
-            bounded = ceiling.bounded(total, sources.position[inside], sources.power[inside])
-            powers.append(max(bounded, min(total, loudest)))
+            inside = np.array([self._holds(region, self._on_picture(x)) @ w for x, w in pieces])
+            powers.append(float(np.sqrt(inside) @ cross_power @ np.sqrt(inside)))
         return powers
 
     def summed(self, power_map: Float[np.ndarray, "nx ny"], ceiling: Ceiling) -> list[float]:

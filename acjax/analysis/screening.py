@@ -63,6 +63,7 @@ class Verdict(NamedTuple):
         outsider: Roughly where a source outside the region is, if that one is the strongest.
         monopoles: The fit, with the sources outside the region.
         masking: The band's cross power, if most of it may have leaked in from louder frequencies.
+        reverberant: Whether most of the sound is reverberation.
     """
 
     real: Bool[np.ndarray, " source"]
@@ -73,6 +74,7 @@ class Verdict(NamedTuple):
     outsider: Float[np.ndarray, "3"] | None = None
     monopoles: Monopoles | None = None
     masking: float = 0.0
+    reverberant: bool = False
 
 
 class Outsiders:
@@ -162,13 +164,9 @@ def screen(found: Sources, band: BandSpectra, around: Outsiders, *, fitted: bool
     masked = band.is_tone_flank or scale * fit.cross_power < 4 * band.leakage
     if masked and not real.any():
         explained = with_outsiders = math.nan
-    # Among few microphones, some wave fits half of any signal by chance.
-    unexplained = bool(with_outsiders < np.clip(8 / len(around.array.mics), 0.5, 0.8))
-    if real.any() and not outside[top] and _is_one_wave(band, beams, top, around.array):
-        # Several coherent sources can imitate wrong wiring, and one near the axis can half fit it.
-        alone = float(beams.match(patterns, frequencies).max())
-        if alone < 0.8:
-            unexplained = True
+    unexplained = bool(with_outsiders < least_explained(around.array))
+    if real.any() and not outside[top] and is_miswired(band, around.array, points, top):
+        unexplained = True
     return Verdict(
         real=real,
         ambiguous=ambiguous,
@@ -193,20 +191,30 @@ def _explained(
     return data.explained(weights @ np.vecdot(x[few], heard))
 
 
-def _is_one_wave(band: BandSpectra, beams: SteeringVectors, point: int, array: Propagation) -> bool:
-    """Whether all channels hear the same sound, at the levels that a monopole at `point` gives.
+def least_explained(array: Propagation) -> float:
+    """The share of a signal that sources must explain; among few microphones any wave fits half."""
+    return float(np.clip(8 / len(array.mics), 0.5, 0.8))
 
-    Its phases must then fit a monopole too, unless the wavelength is so short that small errors in
-    the geometry spoil them.
+
+def is_miswired(band: BandSpectra, array: Propagation, points: np.ndarray, top: int) -> bool:
+    """Whether all channels hear one monopole's sound at its levels, but not at its phases.
+
+    Several coherent sources can imitate wrong wiring, and one near the axis can half fit it. The
+    monopole is at `points[top]`, or at any of the others. At short wavelengths small errors in the
+    geometry spoil the phases too, so nothing is concluded there.
     """
-    probes = band.probes()
-    csm, frequency = band.csm[probes].astype(complex), band.frequencies[probes].mean()
-    power = np.einsum("fii->fi", csm).real
-    if frequency * array.crossing_time > 3 or power.min() <= 0:
+    if band.frequencies.mean() * array.crossing_time > 3:
         return False
-    coherence = abs(csm) / np.sqrt(power[:, :, None] * power[:, None])
-    level = 10 * np.log10(power / abs(beams.vectors(frequency)[point]) ** 2)
-    return bool(coherence.mean() > 0.9 and level.std(axis=1).max() < 1.5)
+    probes = band.probes()
+    csm, frequencies = band.csm[probes].astype(complex), band.frequencies[probes]
+    power = np.einsum("fii->fi", csm).real
+    if power.min() <= 0 or np.mean(abs(csm) / np.sqrt(power[:, :, None] * power[:, None])) <= 0.9:
+        return False
+    beams = SteeringVectors(array, points)
+    level = 10 * np.log10(power / abs(beams.vectors(frequencies.mean())[top]) ** 2)
+    return (
+        level.std(axis=1).max() < 1.5 and beams.match(cross_patterns(csm), frequencies).max() < 0.8
+    )
 
 
 def _with_neighbours(

@@ -78,7 +78,7 @@ def _on_the_near_side(fitter: Fitter, found: Fit, frequency: float) -> Fit:
     return found if np.array_equal(position, found.position) else fitter.fit(position, ERROR_FLOOR)
 
 
-def _angles_deg(position: np.ndarray, across_sight: np.ndarray) -> Float[np.ndarray, "source 2"]:
+def angles_spanned(position: np.ndarray, across_sight: np.ndarray) -> Float[np.ndarray, "source 2"]:
     """The azimuth and the elevation that these lengths in m span, at most half of their ranges."""
     reach = np.column_stack([np.hypot(*position.T[:2]), np.linalg.norm(position, axis=1)])
     return np.degrees(across_sight / (reach + 1e-300)).clip(0, [180, 90])
@@ -135,5 +135,5 @@ def reported(fitter: Fitter, counted: Fit, space: Space, count: int | None) -> S
         extended=_extended(fitter, placed, power),
         explained=np.asarray(explained_share(fitter, final, found.covariance, members.any(axis=0))),
         cross_power=cross_power,
-        direction_std_deg=np.maximum(_angles_deg(fitted, across_sight), turn / 2),
+        direction_std_deg=np.maximum(angles_spanned(fitted, across_sight), turn / 2),
     )

@@ -1,6 +1,5 @@
 """The records of the two methods that find their own sources."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,15 +12,16 @@ from acjax.results import Sources
 from acjax.spaces.space import Space
 
 
-def _locate(
-    method: str, bins: tuple, array: Propagation, space: Space, *options: Any
+def _by_network(
+    bins: tuple, array: Propagation, space: Space, *options: Any
 ) -> tuple[np.ndarray, Sources]:
-    search = Search(array, space, method, *options)
+    search = Search(array, space, "network", *options)
     check_source_count(search.count, len(array.mics))
     found, network = band_sources(search, Bins(*bins), mapped=True)
     assert network is not None
     return network.on(space), found
 
 
-AUTO = Method(name="auto", locate=partial(_locate, "auto"), reading="fit")
-NETWORK = Method(name="network", locate=partial(_locate, "network"), reading="sum")
+# A job gives all its bands at once to `analysis.modelled`.
+AUTO = Method(name="auto", reading="fit")
+NETWORK = Method(name="network", locate=_by_network, reading="sum")

@@ -10,7 +10,7 @@ from jaxtyping import Complex, Float, Int
 from acjax.measuring.background import BackgroundSpectra
 from acjax.measuring.plan import BINS_PER_BAND, CROSSINGS_PER_BLOCK, Plan
 from acjax.physics.response import cross_spectra
-from acjax.spectra.leakage import is_tone_flank, leakage
+from acjax.spectra.leakage import is_tone_flank, leakage, leakage_by_bin
 from acjax.spectra.weighting import weighting_db
 
 # Squared correlation between Hann bins one and two apart, for noise.
@@ -29,6 +29,7 @@ class BandSpectra(NamedTuple):
         independent_bins: How many independent bins would average noise as well as these do.
         leakage: The most power that the window can have let in from louder frequencies.
         is_tone_flank: Whether most of its power is the flank of a tone just outside it.
+        leaking: The most that can have leaked into each bin, or None.
         background: The matrices of a measurement without the sources, in the same bins, or None.
         background_snapshots: As `snapshots`, for those.
     """
@@ -43,6 +44,7 @@ class BandSpectra(NamedTuple):
     is_tone_flank: bool
     background: Complex[np.ndarray, "freq mic mic"] | None = None
     background_snapshots: float | None = None
+    leaking: Float[np.ndarray, " freq"] | None = None
 
     def subtracted(self) -> "BandSpectra":
         """The band less its background, which it keeps: that still scatters what is left."""
@@ -78,6 +80,7 @@ def band_spectra(
     # A Hann bin has a variance of width² / 3; averaging n of them adds (n² − 1) width² / 12.
     allowed = 1 / (CROSSINGS_PER_BLOCK * crossing_time * width) if width else 0.0
     widest = math.isqrt(max(int(4 * allowed**2) - 3, 1))
+    leaking = np.empty(0) if spectrum is None else leakage_by_bin(spectrum)
     for shares_inside, weights in zip(plan.weights, plan.weights * gain, strict=True):
         inside = np.flatnonzero(weights)
         count = max(math.ceil(len(inside) / widest), min(len(inside), BINS_PER_BAND))
@@ -105,6 +108,9 @@ def band_spectra(
             is_tone_flank=spectrum is not None and is_tone_flank(spectrum, of_every_bin),
             background=_averaged(background.csm, groups, shares) if background else None,
             background_snapshots=quiet_snapshots and quiet_snapshots * in_group,
+            leaking=None
+            if spectrum is None
+            else np.array([leaking[plan.bins[g]] @ s for g, s in zip(groups, shares, strict=True)]),
         )
 
 

@@ -12,7 +12,7 @@ from acjax.checks.channels import matrix_faults
 from acjax.checks.samples import SampleWatch
 from acjax.errors import InputError
 from acjax.io import Recording
-from acjax.measuring.inspection import Inspection, calibrated, examine
+from acjax.measuring.inspection import Inspection, equalised, examine
 from acjax.measuring.reading import Reading
 from acjax.outcome import Analysis, Fault
 from acjax.runs.tracks import Tracker
@@ -95,7 +95,7 @@ class RunningJob:
     def csm(self) -> Complex[np.ndarray, "freq mic mic"] | None:
         """The calibrated average, less excluded channels; None before the first whole block."""
         csm = self._spectra.csm()
-        return None if csm is None else calibrated(csm, self._job.measurement)
+        return None if csm is None else equalised(csm, self.frequencies, self._job.measurement)
 
     def current(self) -> Analysis | None:
         """The maps and sources of the average as it stands; None before the first whole block.
@@ -129,7 +129,7 @@ class RunningJob:
             self._check_due = self._length + round(CHECK_SECONDS * self._rate) * bool(csm.any())
             return self._last
         used = np.flatnonzero(last.checks.used)
-        csm = calibrated(csm, job.measurement)[:, used[:, None], used]
+        csm = equalised(csm, self.frequencies, job.measurement)[:, used[:, None], used]
         return last._replace(csm=csm, independent_snapshots=spectra.snapshots, spectrum=spectrum)
 
 

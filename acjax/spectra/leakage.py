@@ -42,18 +42,25 @@ class SpectrumWatch:
         return np.median(gain * self._total, axis=0) / self._blocks
 
 
-def leakage(power: Float[np.ndarray, " bin"], shares: Float[np.ndarray, " bin"]) -> float:
-    """The most that side lobes add to a band, which holds these shares of the bins.
+def _side_lobes(bins_away: np.ndarray) -> np.ndarray:
+    """Their envelope in power, so many bins from a tone."""
+    return (np.pi * bins_away * (bins_away**2 - 1.0)) ** -2
 
-    Their envelope is 1 / (π d (d² − 1)), d bins from a tone.
-    """
+
+def leakage_by_bin(power: Float[np.ndarray, " bin"]) -> Float[np.ndarray, " bin"]:
+    """The most that side lobes add to each bin, from those three or more bins away."""
+    side = _side_lobes(np.arange(3, 256))
+    return np.convolve(power, np.concatenate([side[::-1], np.zeros(5), side]))[255:-255]
+
+
+def leakage(power: Float[np.ndarray, " bin"], shares: Float[np.ndarray, " bin"]) -> float:
+    """The most that side lobes add to a band, which holds these shares of the bins."""
     inside, bins = np.flatnonzero(shares), np.arange(len(power))
     gap = np.maximum(inside[0] - bins, bins - inside[-1]) - 0.5
     far = gap > 2
     # A flat spectrum leaks as much out of a band as into it.
     excess = np.maximum(power[far] - 2 * power[inside].mean(), 0)
-    envelope = (np.pi * gap[far] * (gap[far] ** 2 - 1)) ** -2.0
-    return float(excess @ (envelope * (1 + gap[far] / 5)))
+    return float(excess @ (_side_lobes(gap[far]) * (1 + gap[far] / 5)))
 
 
 def is_tone_flank(power: Float[np.ndarray, " bin"], shares: Float[np.ndarray, " bin"]) -> bool:

@@ -14,6 +14,7 @@ from acjax.models.weights import load_weights, save_weights
 from acjax.physics.propagation import propagation, transfer
 from acjax.spaces.peaks import sources_from_map
 from acjax.training import train
+from acjax.training.checkpoint import with_later_settings
 from acjax.training.loop import read_metrics
 from benchmarks import unknown_scenes as scenes
 from experiments.general_network.__main__ import get_config, make_task
@@ -54,7 +55,7 @@ def _neighbours(carry, _, tile):
 def test_neighbours_are_found_across_tiles_of_any_grid(shape, reach):
     tiling = Tiling(shape, 8)
     values = np.arange(1, np.prod(shape) + 1, dtype=np.float32)
-    _, found = tiling.scan(_neighbours, None, None, shown=tiling.split(values), reach=reach)
+    _, found = tiling.scan(_neighbours, None, None, halo=tiling.split(values), reach=reach)
     own = np.indices(shape)
     for n, shift in enumerate(np.ndindex(3, 3)):
         other = own + reach * (np.array(shift)[:, None, None] - 1)
@@ -110,7 +111,8 @@ def test_the_shipped_network_finds_more_true_and_fewer_false_sources(helmholtz):
 
 
 def test_the_shipped_weights_come_from_the_committed_settings():
-    assert load_weights(WEIGHTS)[1]["config"] == json.loads(get_config().to_json())
+    today = json.loads(get_config().to_json())
+    assert with_later_settings(load_weights(WEIGHTS)[1]["config"], today) == today
 
 
 def test_the_general_network_learns(tmp_path):

@@ -1,0 +1,276 @@
+"""From a finished fit to the sources that a user is told of, each with its spectrum."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy.sparse.csgraph import connected_components
+
+from acjax.gridless.levels import cancelling_groups
+from acjax.inference.bins import Bins
+from acjax.inference.descent import sharpest
+from acjax.inference.field import Field, towards
+from acjax.inference.fit import SOURCES, Fit, diagonal
+from acjax.inference.levels import BinLevels
+from acjax.inference.placing import covariances, is_inside
+from acjax.inference.proposals import beams_apart, coherence
+from acjax.inference.source import PIECES, Source, pieces
+from acjax.physics.response import MAIN_LOBE
+from acjax.spaces.peaks import SAME_SOURCE
+
+# A source that is known from all bands is listed in one if it is so many deviations over zero there.
+_HEARD = 2.5
+# An attribute names a source's kind only if it changes this share of the source's CSM.
+_NOTICEABLE = 0.03
+
+
+class Found(NamedTuple):
+    """One source. Positions are as fitted, which may be off the depth of the space.
+
+    Attributes:
+        kind: "point", "dipole", "line" or "patch".
+        position: In m; of a line, the middle of its part in the space.
+        covariance: Of that position.
+        ends: Of a line's part in the space.
+        axis: Of a dipole or a line.
+        size: The length of a line, or the RMS radius of a patch, in m.
+        inside: Whether it is seen in the space.
+        held: Whether it was held to the depth of the space.
+        rival: A grating lobe that fits about as well.
+        echo: Whether it may be a reflection of a louder source.
+        power: At the centroid, in each band.
+        power_std: Its standard deviation.
+        heard: The bands in which it stands out.
+        pieces: The points among which its sound is shared.
+        shares: Of each of those in each band.
+    """
+
+    kind: str
+    position: Float[np.ndarray, "3"]
+    covariance: Float[np.ndarray, "3 3"]
+    ends: Float[np.ndarray, "2 3"] | None
+    axis: Float[np.ndarray, "3"] | None
+    size: float | None
+    inside: bool
+    held: bool
+    rival: Float[np.ndarray, "3"] | None
+    echo: bool
+    power: Float[np.ndarray, " band"]
+    power_std: Float[np.ndarray, " band"]
+    heard: Bool[np.ndarray, " band"]
+    pieces: Float[np.ndarray, "piece 3"]
+    shares: Float[np.ndarray, "band piece"]
+
+
+class Findings(NamedTuple):
+    """All that the model found. Its shares of a band are of all the coherent sound in it.
+
+    Attributes:
+        found: The sources, in the space or not.
+        cross_power: Their powers on the diagonal, and the cross terms of coherent ones beside it.
+        share: Of each source.
+        diffuse: The share of a diffuse field.
+        misfit: The share that nothing explains.
+        coherent: All of that sound, as a mean square at the microphones; zero for mere noise.
+        reverberant: Whether most of that sound is diffuse, or fades over the array as echoes do.
+        frequency: The mean of all bins, in Hz.
+        model: The sources as they were fitted, from which another search can start.
+    """
+
+    found: list[Found]
+    cross_power: Float[np.ndarray, "band source source"]
+    share: Float[np.ndarray, "band source"]
+    diffuse: Float[np.ndarray, " band"]
+    misfit: Float[np.ndarray, " band"]
+    coherent: Float[np.ndarray, " band"]
+    reverberant: Bool[np.ndarray, " band"]
+    frequency: float
+    model: list[Source]
+
+
+def _groups(
+    fit: Fit, energy: Float[np.ndarray, "source source"]
+) -> Bool[np.ndarray, "group source"]:
+    """Which of the fit's sources make up one real source.
+
+    No real source is quite of the model's kinds, and the fit mends that with further ones: some that
+    cancel each other, a faint copy of its sound beside it, or a faint spot on a line or in a patch.
+    """
+    own, apart = np.maximum(np.diag(energy), 1e-30), beams_apart(fit)
+    cancelling = cancelling_groups(energy)
+    alike = coherence(fit) > 0.5
+    linked = (cancelling.T @ cancelling) & (apart < 2) | (
+        apart < SAME_SOURCE * np.where(alike, 1, 0.25)
+    )
+    # A patch wider than the beam may have sources of their own in it.
+    width = (
+        2 * np.pi * sharpest(fit) * fit.region.array.radius * np.sqrt([s.blur for s in fit.sources])
+    )
+    spread = np.array([not source.is_compact for source in fit.sources]) & (width < 2 * MAIN_LOBE)
+    part = ((apart < 1.5) & alike | (apart < SAME_SOURCE) & spread) & (own[:, None] < own / 5)
+    host = np.where(part, apart, np.inf).argmin(axis=1)
+    linked[np.arange(len(own)), host] |= part.any(axis=1)
+    count, labels = connected_components(linked, directed=False)
+    return labels == np.arange(count)[:, None]
+
+
+def _kind(field: Field, inverse_wavelength: float) -> tuple[str, np.ndarray | None, float | None]:
+    """The kind of a source that is no line, its axis and its size."""
+    source, region = field.source, field.region
+    unit = towards(region.mics, source.ends)[0][0]
+    pattern = np.broadcast_to(field.gains[0], len(unit))
+    axis = np.linalg.lstsq(unit, pattern)[0] if np.var(pattern) > _NOTICEABLE else np.zeros(3)
+    if np.mean((unit @ axis - pattern) ** 2) < np.var(pattern) / 2:
+        return "dipole", axis / np.linalg.norm(axis) * np.sign(axis[abs(axis).argmax()]), None
+    reach = region.reach(source.centre)
+    lost = source.blur * (2 * np.pi * inverse_wavelength * reach) ** 2 * np.var(unit, axis=0).sum()
+    return (
+        ("patch", None, reach * (2 * source.blur) ** 0.5)
+        if lost > _NOTICEABLE
+        else ("point", None, None)
+    )
+
+
+def _place(fit: Fit, index: int, block: np.ndarray) -> tuple[dict, Bool[np.ndarray, " piece"]]:
+    """The fields of `Found` that tell where a source is, and which of its pieces count."""
+    field, region, seen = fit.fields[index], fit.region, sharpest(fit)[index]
+    source, steps = field.source, field.axes.steps.reshape(-1, 3) / len(field.source.ends)
+    covariance = steps.T @ block[: len(steps), : len(steps)] @ steps
+    position, ends, counted = source.centre, None, np.ones(PIECES, bool)
+    if source.is_line and (within := is_inside(region, along := pieces(region, source))).any():
+        span, counted = source.ends[1] - source.ends[0], within
+        ends = along[np.flatnonzero(within)[[0, -1]]] + np.outer([-0.5, 0.5], span / PIECES)
+        position = ends.mean(axis=0)
+    if source.is_line:
+        ends = source.ends if ends is None else ends
+        size = float(np.linalg.norm(ends[1] - ends[0]))
+        kind, axis = "line", (ends[1] - ends[0]) / max(size, 1e-30)
+        order = 1 if axis[abs(axis).argmax()] > 0 else -1
+        ends, axis = ends[::order], order * axis
+    else:
+        kind, axis, size = _kind(field, seen)
+    tangents, beam = (
+        region.space.frames(position[None])[0, :2],
+        region.beam_widths(position[None], seen),
+    )
+    margin = np.clip(
+        3 * np.sqrt(abs(np.vecdot(tangents @ covariance, tangents))), beam / 1000, beam / 4
+    )
+    inside = bool(is_inside(region, position[None], margin)[0])
+    place = {"position": position, "covariance": covariance, "inside": inside}
+    return place | {"kind": kind, "ends": ends, "axis": axis, "size": size}, counted
+
+
+def _spectra(
+    levels: BinLevels,
+    bins: Bins,
+    members: np.ndarray,
+    into: np.ndarray,
+    of_place: np.ndarray,
+    sharing: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A group's power in each band, its deviation, and the deviation that it would have at zero.
+
+    `into` (band, bin) turns each bin's share into a power, and `of_place` is the relative error
+    that the uncertain positions give.
+    """
+    energy = levels.energy[:, members][:, :, members].sum(axis=(1, 2)).clip(0, 1)
+    first = np.flatnonzero(members)[diagonal(levels.energy).sum(axis=0)[members].argmax()]
+    leak, count, scatter = (each[:, first] for each in (levels.leak, levels.waves, levels.scatter))
+    if members.sum() > 1:  # What leaks from one member to another stays in the group.
+        leak = np.minimum(leak, (1 - energy).clip(0) * count / 4)
+    coupling = levels.coupling[:, first] * (members.sum() == 1)
+    together = np.minimum(np.count_nonzero(into, axis=1), sharing)
+    at_zero = together * (into**2 @ (scatter * (leak**2 / count + coupling)))
+    by_noise = together * (into**2 @ (scatter * 2 * leak * energy / count))
+    by_chance = into**2 @ (energy**2 / count * bins.overlap / bins.snapshots)
+    variance = at_zero + by_noise + by_chance + (into @ (energy * of_place)) ** 2
+    power = into @ (energy + levels.shortfall[:, first] * (energy == 0))
+    return np.maximum(power, 0), np.sqrt(variance), np.sqrt(at_zero)
+
+
+def findings(
+    fit: Fit,
+    held: Bool[np.ndarray, " source"],
+    rivals: dict[int, np.ndarray],
+    bins: Bins,
+    levels: BinLevels,
+    bands: int,
+    nearest: Int[np.ndarray, " bin"],
+    count: int | None,
+) -> Findings:
+    """`levels` are those of all `bins`, each of which has a `nearest` one in the fit.
+
+    Sources stay apart where joining them would leave fewer than `count`.
+    """
+    in_band = (bins.band == np.arange(bands)[:, None]) * bins.scale
+    total, groups, found, scales = levels.energy.sum(axis=0), np.zeros((0, 0), bool), [], []
+    own = np.maximum(np.diag(total), 1e-30)
+    if fit.fields:
+        groups = _groups(fit, total)
+        groups = np.eye(len(own), dtype=bool) if len(groups) < (count or 0) else groups
+        blocks, of_place = covariances(fit, held)
+        of_place = np.sqrt(of_place[:, SOURCES]) / (fit.power[:, SOURCES] + 1e-30)
+        alike, by_bin = coherence(fit), np.maximum(diagonal(levels.energy), 1e-30)
+        # In the bins that a source sounds in: the reverberation, the source, and the loudest.
+        ambient, itself, loudest = (
+            np.sum(x * by_bin, axis=0)
+            for x in (
+                (levels.diffuse + levels.misfit)[:, None],
+                by_bin,
+                by_bin.max(axis=1)[:, None],
+            )
+        )
+        drowned = (itself < ambient) & (ambient > loudest / 5)
+    for members in groups:
+        first = int(np.where(members, own, 0).argmax())
+        place, counted = _place(fit, first, blocks[first])
+        if members.sum() > 1 and place["kind"] != "line" and own[first] < 0.8 * own[members].sum():
+            places = np.array([source.centre for source in fit.sources])[members]
+            place["position"] = np.average(fit.region.placed(places), axis=0, weights=own[members])
+        into, unsure = in_band / levels.monopole[:, first], of_place[nearest, first].clip(0, 1)
+        power, std, at_zero = _spectra(
+            levels, bins, members, into, unsure * (members.sum() == 1), fit.sharing
+        )
+        weights = into[:, :, None] * np.maximum(diagonal(levels.energy)[:, members], 1e-30)
+        shares = np.einsum("nbs,bsp->nsp", weights, levels.profile[:, members])
+        shares[:, np.flatnonzero(members) == first] *= counted
+        shares = shares.reshape(bands, -1) / (weights.sum(axis=(1, 2))[:, None] + 1e-300)
+        kept = shares.sum(axis=1)
+        louder = (own > 2 * own[first]) & ~members
+        found.append(
+            Found(
+                **place,
+                held=bool(held[first]),
+                rival=rivals.get(first),
+                echo=bool(louder.any() and (alike[first, louder].max() > 0.25 or drowned[first])),
+                power=power * kept,
+                power_std=std * kept,
+                heard=power > _HEARD * at_zero,
+                pieces=np.vstack(
+                    [pieces(fit.region, fit.sources[i]) for i in np.flatnonzero(members)]
+                ),
+                shares=shares / (kept[:, None] + 1e-300),
+            )
+        )
+    mutual = np.tensordot(in_band, groups @ levels.energy @ groups.T, 1)
+    sound = np.maximum(diagonal(mutual), 1e-300)
+    scales = np.sqrt(np.reshape([each.power for each in found], (-1, bands)).T / sound)
+    sound = sound * np.reshape([each.heard for each in found], (-1, bands)).T
+    diffuse, misfit = in_band @ levels.diffuse, in_band @ levels.misfit
+    # Noise has as much misfit as this in one of a thousand bands.
+    chance = in_band @ np.sqrt(3 / bins.snapshots / fit.mic_count)
+    coherent = sound.sum(axis=1) + diffuse + misfit + 1e-300
+    # One wave is about as loud at every microphone, however they are wired. Echoes are not.
+    fading = in_band @ diagonal(bins.csm).real.std(axis=1) > 0.35 * in_band.sum(axis=1)
+    return Findings(
+        found=found,
+        cross_power=mutual * scales[:, :, None] * scales[:, None],
+        share=sound / coherent[:, None],
+        diffuse=diffuse / coherent,
+        misfit=misfit / coherent,
+        coherent=coherent * (sound.any(axis=1) | (misfit + diffuse > 2 * chance + 1e-300)),
+        reverberant=(diffuse + misfit > coherent / 2) & (fading | (diffuse > misfit)),
+        frequency=float(bins.inverse_wavelength.mean() * fit.region.array.speed_of_sound),
+        model=fit.sources,
+    )

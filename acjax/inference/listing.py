@@ -1,0 +1,73 @@
+"""The model's findings in a search space: as a list of sources, and as a map."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from acjax.gridless.region import SearchRegion
+from acjax.gridless.sources import angles_spanned
+from acjax.gridless.uncertainty import DB, sag_std
+from acjax.inference.findings import Findings, Found
+from acjax.physics.symmetry import mirror_images
+from acjax.results import Sources
+from acjax.spaces.directions import angles_deg, sphere_frames
+from acjax.spaces.space import Space
+
+
+def as_sources(result: Findings, region: SearchRegion, space: Space) -> Callable[[int], Sources]:
+    """A band's index -> all the sources, each where its line of sight meets the space."""
+    found = result.found
+    fitted = np.reshape([each.position for each in found], (-1, 3))
+    covariance = np.reshape([each.covariance for each in found], (-1, 3, 3))
+    rivals = np.reshape(
+        [each.position if each.rival is None else each.rival for each in found], (-1, 3)
+    )
+    placed = region.placed(fitted)
+    position = space.nearest(placed)
+    image = mirror_images(region.array, space, position, result.frequency)
+
+    def deviations(axes: np.ndarray) -> np.ndarray:
+        """They span half of the way to a rival lobe."""
+        own = np.sqrt(abs(np.vecdot(axes @ covariance, axes)))
+        return np.maximum(own, abs(np.vecdot(axes, (rivals - fitted)[:, None])) / 2)
+
+    # A source that is not at the distance given is reported there, with the shift as an error.
+    std = np.maximum(np.hypot(deviations(np.eye(3)), placed - fitted), abs(image - position) / 2)
+    if space.has_depth:
+        std = np.maximum(std, sag_std(region, placed))
+    else:
+        held = np.array([each.held for each in found], bool)
+        std[(abs(space.frames(placed)[:, 2]) == 1) & held[:, None]] = 0
+    turn = abs((angles_deg(image) - angles_deg(position) + 180) % 360 - 180)
+    across = angles_spanned(fitted, deviations(sphere_frames(fitted)[:, :2]))
+
+    def in_band(band: int) -> Sources:
+        power = np.array([each.power[band] for each in found])
+        power_std = np.array([each.power_std[band] for each in found])
+        return Sources(
+            position=position,
+            power=power,
+            valid=np.ones(len(found), bool),
+            position_std=std,
+            level_std_db=DB * power_std / np.maximum(power, power_std / 10 + 1e-300),
+            extended=np.array([each.kind in ("line", "patch") for each in found], bool),
+            explained=np.asarray(result.share[band] @ [each.inside for each in found]),
+            cross_power=result.cross_power[band],
+            direction_std_deg=np.maximum(across, turn / 2),
+        )
+
+    return in_band
+
+
+def power_map(
+    found: Sequence[Found], band: int, region: SearchRegion, space: Space
+) -> Float[np.ndarray, "*shape"]:
+    """The sources' power in the cells nearest to it, so that the map sums to the table."""
+    total = np.zeros(space.size)
+    for each in found:
+        points, shares = each.pieces, each.shares[band]
+        if each.kind in ("point", "dipole"):
+            points, shares = each.position[None], np.ones(1)
+        np.add.at(total, space.nearest_cell(region.placed(points)), each.power[band] * shares)
+    return total.reshape(space.shape)

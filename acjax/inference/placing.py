@@ -1,0 +1,182 @@
+"""Where the sources that the search found really are: at which lobe, and at which depth."""
+
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Bool, Float
+from scipy.spatial import KDTree
+
+from acjax.gridless.region import SearchRegion
+from acjax.inference.descent import descend, newton_step, per_field, presence, sharpest
+from acjax.inference.evidence import chance_gain, evidence, likelihood_gain
+from acjax.inference.field import fields_of
+from acjax.inference.fit import Fit, diagonal
+from acjax.inference.proposals import path_spread, telling_bins, unmasked
+from acjax.inference.scan import gain_of, peaks, ratios
+from acjax.inference.search import Candidates, replaced
+from acjax.inference.source import pieces, within_reach
+from acjax.physics.response import MAIN_LOBE
+from acjax.physics.symmetry import mirror_images
+
+_DECISIVE = 5  # nats, or odds of 150 to 1
+_MOST_POINTS = 6
+_NEGLIGIBLE = 0.04  # of a source's power, or 0.2 dB
+
+
+def is_inside(
+    region: SearchRegion, points: np.ndarray, margin: np.ndarray | float = 0.0
+) -> np.ndarray:
+    """Which points are seen within the space, at whatever depth."""
+    return region.contains(region.placed(points), margin) & region.contains(points, np.inf)
+
+
+def _with_ends(fit: Fit, ends: dict[int, np.ndarray]) -> Fit:
+    sources = [each._replace(ends=ends.get(i, each.ends)) for i, each in enumerate(fit.sources)]
+    return replace(fit, fields=fields_of(sources, fit.region, fit.bins)) if ends else fit
+
+
+def _rival(fit: Fit, index: int, candidates: Candidates) -> np.ndarray | None:
+    """The place beyond a source's main lobe that fits its sound best, if it fits nearly as well."""
+    points, centre = candidates.tree.data, fit.sources[index].centre
+    gain = candidates.gains(unmasked(fit, index, louder=0))
+    high = np.flatnonzero(gain > 0.6 * gain.max())
+    phase = 2 * np.pi * sharpest(fit)[index] * path_spread(fit.region, points[high], centre)
+    far = high[phase > 1.5 * MAIN_LOBE]
+    # Among equals, one in the space goes first.
+    return (
+        points[far[(gain[far] * (1 + is_inside(fit.region, points[far]))).argmax()]]
+        if len(far)
+        else None
+    )
+
+
+def resolved_lobes(fit: Fit, candidates: Candidates) -> tuple[Fit, dict[int, np.ndarray]]:
+    """Each source at its best grating lobe, and for some the place that would fit about as well."""
+    region, rivals = fit.region, {}
+    frequency = fit.bins.inverse_wavelength.mean() * region.array.speed_of_sound
+    strayed = {
+        index: mirror_images(region.array, region.space, source.ends, frequency)
+        for index, source in enumerate(fit.sources)
+        if not is_inside(region, source.centre[None])[0]
+    }
+    fit = _with_ends(fit, strayed)
+    for index in range(len(fit.fields) * candidates.has_lobes):
+        here = fit.sources[index]
+        if here.is_line or (place := _rival(fit, index, candidates)) is None:
+            continue
+        jumped = descend(_with_ends(fit, {index: place[None]}), steps=6)
+        there, worth = jumped.sources[index].centre, evidence(jumped, fit, candidates.places)
+        if (
+            2 * np.pi * sharpest(fit)[index] * path_spread(region, there[None], here.centre)
+            < MAIN_LOBE
+        ):
+            continue
+        inside = is_inside(region, np.array([here.centre, there]))
+        jumps = worth > _DECISIVE * (int(inside[0]) - int(inside[1]))
+        if abs(worth) < _DECISIVE:
+            rivals[index] = here.centre if jumps else there
+        fit = jumped if jumps else fit
+    return fit, rivals
+
+
+def _as_points(fit: Fit, index: int) -> Fit | None:
+    """A line or a patch as a few points, if those do as well."""
+    few = telling_bins(fit, [index])
+    field, power = few.fields[index], few.power[:, 2 + index]
+    places = KDTree(pieces(few.region, field.source))
+    trial = unmasked(few.only([index]).beside(few.without(index)), 0, 0)
+    # As many points as it has waves that stand out would fit anything.
+    waves = np.max(diagonal(field.after(few.inverse)).real.sum(axis=1) * power)
+    room = fit.mic_count - len(fit.fields)
+    for count in range(1, min(max(round(waves), 2), _MOST_POINTS, room) + 1):
+        gain = trial.averages @ gain_of(ratios(trial, places.data))
+        (point,), start = peaks(trial, places, gain, 1)
+        point = point._replace(pattern=None if count > 1 else field.source.pattern)
+        trial = descend(trial.added([point], start), steps=6, tolerance=1)
+        lost = (trial.power[:, :2] - few.power[:, :2]).sum() / (power @ field.energy)
+        # Where the wide source leaves as much unexplained itself, it has less of a claim.
+        few_enough = waves / (2 if lost < few.unexplained.mean() else 3)
+        suffice = count <= few_enough and lost < _NEGLIGIBLE
+        if suffice or (count > 1 and likelihood_gain(trial, few)[0] > 0):
+            whole = descend(replaced(fit, [index], trial.sources, trial.power[:, 2:].sum(axis=0)))
+            gained, independent = likelihood_gain(whole, fit)
+            if suffice or gained > chance_gain(2 * count, independent * (count - 1)):
+                return whole
+    return None
+
+
+def resolved_points(fit: Fit) -> Fit:
+    """With points in place of each line or patch that only stood for a few of those.
+
+    The search prefers one wide source to several points, since every place that it finds has its
+    price. Here the places are known, and the points need only fit better than they would by chance.
+    They may even fit a little worse if they are far fewer than its waves: a wide source also takes
+    up what real loudspeakers and arrays do not have of the model, which is no reason to list one.
+    """
+    for index in reversed(range(len(fit.fields))):
+        field = fit.fields[index]
+        if not field.source.is_compact and _is_uneven(fit, index):
+            fit = _as_points(fit, index) or fit
+    return fit
+
+
+def _is_uneven(fit: Fit, index: int) -> bool:
+    """Whether one more point anywhere on a wide source would gain more than noise lets it."""
+    few = telling_bins(fit, [index])
+    ratio = ratios(few, pieces(few.region, few.sources[index]))
+    beyond_noise = np.maximum(abs(ratio - 1) - 3 / np.sqrt(few.bins.snapshots)[:, None], 0)
+    return bool(np.median(beyond_noise.max(axis=1)) > 0.1)
+
+
+def _pulls(fit: Fit, index: int) -> Float[np.ndarray, "parameter mic"]:
+    """Each microphone's part in the gradient of a source's parameters."""
+    field, weights = fit.fields[index], fit.power[:, 2 + index] / (fit.scatter * fit.sharing)
+    if field.source.blur:
+        return np.zeros((field.parameter_count, fit.mic_count))
+    rest = field.columns[:, : len(field.weights)] @ fit.inverse.mT @ (fit.bins.csm - fit.csm).mT
+    return (
+        2 * np.einsum("pbem,bem,b->pm", (field.slopes @ fit.inverse.mT).conj(), rest, weights).real
+    )
+
+
+def covariances(
+    fit: Fit, held: np.ndarray
+) -> tuple[list[np.ndarray], Float[np.ndarray, "bin part"]]:
+    """Of each source's parameters; and the variance that all of them leave in each power.
+
+    It is the inverse of the Fisher information, or more where single microphones pull harder than
+    that expects: the sandwich estimate (White, Econometrica 50, 1982).
+    """
+    step = newton_step(fit, 1 / (fit.scatter * fit.sharing), geometry=True, held=held)
+    scale = np.diag(step.curvature) ** -0.5
+    inverse = np.linalg.inv(step.curvature * np.outer(scale, scale)) * np.outer(scale, scale)
+    # The information is that of the scatter among all waves; a source has that of its own.
+    worse = np.average(fit.own_scatter / fit.scatter[:, None], axis=0, weights=presence(fit))
+    worse = np.repeat(np.sqrt(worse), [field.parameter_count for field in fit.fields])
+    covariance = inverse * np.outer(worse, worse)
+    pulls = np.concatenate([_pulls(fit, index) for index in range(len(fit.fields))])
+    left = fit.mic_count / max(fit.mic_count - len(fit.fields) - len(scale) / 2, 1)
+    sandwich = left * np.sum((inverse @ pulls) ** 2, axis=1)
+    wider = np.sqrt(np.maximum(sandwich / abs(np.diag(covariance)), 1))
+    covariance *= np.outer(wider, wider)
+    blocks = [covariance[np.ix_(own, own)] for own in per_field(fit, np.arange(len(scale)))]
+    return blocks, abs(np.vecdot(step.power_slopes @ covariance, step.power_slopes))
+
+
+def held_to_space(fit: Fit, tolerance: float) -> tuple[Fit, Bool[np.ndarray, " source"]]:
+    """The final fit, with each source at the depth of the space unless the data objects."""
+    held, region = np.zeros(len(fit.fields), bool), fit.region
+    if not fit.fields:
+        return fit, held
+    for index, (field, block) in enumerate(zip(fit.fields, covariances(fit, held)[0], strict=True)):
+        std, off = (
+            np.sqrt(abs(np.diag(block)))[2 : field.source.ends.size : 3],
+            field.axes.off_space,
+        )
+        within = region.space.has_depth and not off.any()
+        held[index] = (abs(off) < 4 * std).all() and not within
+    ends = {
+        int(i): within_reach(region, region.placed(fit.sources[i].ends))
+        for i in np.flatnonzero(held)
+    }
+    return descend(_with_ends(fit, ends), tolerance=tolerance, held=held), held

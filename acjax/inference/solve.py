@@ -1,0 +1,141 @@
+"""From the bins of all bands to the sources in them: which bins to search, and what follows."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from acjax.inference.bins import Bins, coherent_share
+from acjax.inference.descent import descend
+from acjax.inference.evidence import evidence
+from acjax.inference.findings import Findings, findings
+from acjax.inference.fit import SOURCES, Fit
+from acjax.inference.levels import BinLevels, bin_levels
+from acjax.inference.placing import held_to_space, resolved_lobes, resolved_points
+from acjax.inference.search import Candidates, Tried, forced, search
+from acjax.inference.source import Source, within_reach
+from acjax.runtime.memory import thread_count
+from acjax.runtime.threads import in_threads
+
+_SEARCHED, _FOLLOWED = 16, 3  # bins, for 64 microphones
+_AT_ONCE = 2**17  # entries of CSMs, which bounds the memory
+# Under this mean squared coherence the sources are faint, and more bins are needed to see them.
+_FAINT = 0.003
+
+
+def _to_search(bins: Bins, most: float) -> Int[np.ndarray, " bin"]:
+    """Bins from all over the spectrum, each the one with most coherent sound in its stretch."""
+    # Sound that has leaked in has the wavefront of another frequency.
+    own = np.flatnonzero(~bins.leaked | bins.leaked.all())
+    coherent, frequency = coherent_share(bins.csm - bins.known)[own], bins.inverse_wavelength[own]
+    most *= np.clip((64 / bins.csm.shape[-1]) ** 1.5, 0.5, 12) * (
+        1 + 3 * (coherent.max() ** 2 < _FAINT)
+    )
+    if len(own) <= 1.25 * most:
+        return own
+    # Half way between stretches of as many bins, and of as many octaves.
+    octaves = np.log(frequency / frequency.min())
+    place = np.arange(len(own)) / len(own) + octaves / (octaves.max() * 1.001 + 1e-9)
+    stretch, order = (place * most / 2).astype(int), np.argsort(-coherent * bins.scale[own])
+    return own[np.sort(order[np.unique(stretch[order], return_index=True)[1]])]
+
+
+def _nearest(fit: Fit, bins: Bins) -> Int[np.ndarray, " bin"]:
+    """For each of `bins`, the fit's own that is nearest in frequency."""
+    return abs(fit.stretch * bins.inverse_wavelength[:, None] - fit.bins.inverse_wavelength).argmin(
+        axis=1
+    )
+
+
+def _carried_over(fit: Fit, bins: Bins) -> Fit:
+    """The same sources in other bins, with their powers fitted there."""
+    nearest, bins = _nearest(fit, bins), bins.stretched(fit.stretch)
+    power, noise = fit.power[nearest], fit.noise[nearest]
+    start = replace(
+        Fit.of_noise(bins, fit.region), power=power[:, :2], noise=noise, stretch=fit.stretch
+    )
+    start = descend(start.added(fit.sources, power[:, SOURCES]), geometry=False, steps=2)
+    return descend(start.with_noise_refitted(), geometry=False, tolerance=0.1)
+
+
+def _in_all_bins(fit: Fit, bins: Bins) -> BinLevels:
+    if len(bins.csm) == len(fit.power):
+        return bin_levels(fit)
+    parts = np.array_split(
+        np.arange(len(bins.csm)), min(math.ceil(bins.csm.size / _AT_ONCE), len(bins.csm))
+    )
+    workers = min(thread_count(64 * _AT_ONCE), len(parts))
+    each = in_threads(lambda part: bin_levels(_carried_over(fit, bins.part(part))), parts, workers)
+    return BinLevels(*map(np.concatenate, zip(*each, strict=True)))
+
+
+def _overlooked(misfit: Float[np.ndarray, " bin"], searched: np.ndarray) -> Int[np.ndarray, " bin"]:
+    """Bins in which far more is left unexplained than in the searched ones beside them."""
+    after = np.searchsorted(searched, np.arange(len(misfit))).clip(1, len(searched) - 1)
+    usual = np.maximum(*(misfit[searched[each]] for each in (after - 1, after)))
+    excess = misfit / np.maximum(usual, 0.02)
+    return np.flatnonzero(excess > max(3, np.sort(excess)[-min(9, len(excess))]))
+
+
+def _apparent_averages(fit: Fit) -> float:
+    """From how far the lower eigenvalues of R⁻¹C spread, by the law of Marchenko and Pastur."""
+    values = np.sort(np.linalg.eigvals(fit.ratio[0]).real)
+    middle = np.median(values)
+    return max(
+        len(values) * (2 * middle / max(middle - values[0], 1e-3 * middle)) ** 2, 1 / fit.scatter[0]
+    )
+
+
+def _with_even_shares(silence: Fit, sources: Sequence[Source]) -> Fit:
+    return silence.added(
+        sources, np.full((len(silence.power), len(sources)), 0.5 / (len(sources) or 1))
+    )
+
+
+def solve(
+    bins: Bins,
+    candidates: Candidates,
+    bands: int,
+    *,
+    start: Sequence[Source] = (),
+    tried: Tried | None = None,
+    count: int | None = None,
+    propose: Callable[[Bins], np.ndarray] | None = None,
+) -> Findings:
+    """The sources of so many `bands`.
+
+    Args:
+        bins: Of all the bands.
+        candidates: Where to look.
+        bands: Their number.
+        start: Sources to begin with.
+        tried: Of a stream, the changes that earlier updates tried. Fewer bins are then searched.
+        count: The least number of sources in the space, if it is known.
+        propose: Gives positions for a second start, where coherent sources hide each other.
+    """
+    if not len(bins.csm):
+        none = np.zeros((bands, 0))
+        return Findings([], np.zeros((bands, 0, 0)), none, *np.zeros((4, bands)), 0.0, [])
+    searched = _to_search(bins, _FOLLOWED if tried else _SEARCHED)
+    silence = Fit.of_noise(bins.part(searched), candidates.region)
+    fit = search(_with_even_shares(silence, start), candidates, tried)
+    # Many bins tell coherent sources apart by their changing phases. In few they are one wave.
+    if propose and len(searched) <= 8 and fit.unexplained.mean() > 0.3 and fit.scatter.min() > 0.3:
+        points = within_reach(fit.region, propose(fit.bins))
+        second = search(_with_even_shares(silence, [Source(x[None]) for x in points]), candidates)
+        fit = second if evidence(second, fit, candidates.places) > 0 else fit
+    for last in (False, True):
+        fit = forced(fit if tried else resolved_points(fit), candidates, count or 0)
+        fit, rivals = resolved_lobes(fit, candidates)
+        fit, held = held_to_space(fit, 1 if tried else 0.01)
+        levels = _in_all_bins(fit, bins)
+        more = _overlooked(levels.misfit * ~bins.leaked, searched)
+        if last or tried or not len(more):
+            break
+        searched = np.union1d(searched, more)
+        fit = search(_carried_over(fit, bins.part(searched)), candidates)
+    if np.isinf(bins.snapshots).any():
+        bins = bins._replace(snapshots=np.minimum(bins.snapshots, _apparent_averages(fit)))
+    return findings(fit, held, rivals, bins, levels, bands, _nearest(fit, bins), count)

@@ -1,0 +1,70 @@
+"""The default method and CLEAN-SC on random scenes of each kind of real source."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+import acjax
+from acjax.metrics import match
+from benchmarks.unknown_scenes import array
+from experiments.accuracy.real_scenes import KINDS, Scene, scene
+
+_LARGE = ("spiral38", "vogel64", "spiral38", "vogel64", "spiral128")
+# The model was tuned on scenes with seeds under this.
+TEST_SEEDS = 10_000
+
+
+class Score(NamedTuple):
+    """One scene: whether count and levels are right, and which 95% intervals hold the truth."""
+
+    right: bool
+    positions: list[bool]
+    levels: list[bool]
+
+
+def score(given: Scene, found: acjax.Analysis) -> Score:
+    """A source counts within 10 cm of its place and within 1 dB."""
+    rows, truths = found.sources, given.truths
+    places = np.reshape([truth.position for truth in truths], (-1, 3))
+    true, fitted, _ = match(places, np.reshape([row.position for row in rows], (-1, 3)), 0.1)
+    errors, positions, levels = [], [], []
+    for truth, row in ((truths[i], rows[j]) for i, j in zip(true, fitted, strict=True)):
+        errors.append(abs(10 * np.log10(row.power / truth.power)))
+        if row.position_std is not None and row.level_std_db is not None:
+            positions += (abs(row.position - truth.position) < 1.96 * row.position_std)[:2].tolist()
+            levels.append(errors[-1] < 1.96 * row.level_std_db)
+    right = len(rows) == len(truths) == len(errors) and max(errors, default=0) < 1
+    return Score(right, positions, levels)
+
+
+def _share(values: list[bool]) -> str:
+    return f"{np.mean(values):.0%}" if values else ""
+
+
+def real(scenes: int) -> Iterator[dict[str, object]]:
+    """A fifth of `scenes` for each kind on large arrays, and half as many on a small one."""
+    for kind in KINDS:
+        row: dict[str, object] = {"Kind": kind}
+        covered: list[Score] = []
+        for title, names, count in (
+            ("38 to 128", _LARGE, scenes // 5),
+            ("16", ("vogel16",), scenes // 10),
+        ):
+            given = [
+                scene(kind, array(names[n % len(names)]), TEST_SEEDS + n) for n in range(count)
+            ]
+            for method, column in (
+                ("auto", f"{title} microphones"),
+                ("clean-sc", f"CLEAN-SC, {title}"),
+            ):
+                scores = [
+                    score(x, acjax.analyse(x.data, acjax.Settings(**x.settings, method=method)))
+                    for x in given
+                ]
+                row[column] = _share([each.right for each in scores])
+                covered += scores
+        yield row | {
+            "Covered: position": _share([x for each in covered for x in each.positions]),
+            "Covered: level": _share([x for each in covered for x in each.levels]),
+        }
