@@ -77,7 +77,7 @@ class Step(NamedTuple):
 def _power_steps(
     info: Information, size: int, pinned: Bool[np.ndarray, "bin part"], to_bound: np.ndarray
 ) -> Float[np.ndarray, "bin part one_and_parameter"]:
-    """Each power's step, and its change with a step of each parameter; pinned ones go to a bound."""
+    """Each power's step, and its change with each parameter; pinned ones go to a bound."""
     fisher = info.fisher[:, :size]
     right = -np.concatenate([info.gradient[:, :size, None], fisher[:, :, size:]], axis=2)
     right[pinned] = 0

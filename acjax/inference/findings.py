@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float, Int
 from scipy.sparse.csgraph import connected_components
 
 from acjax.gridless.levels import cancelling_groups
-from acjax.inference.bins import Bins
+from acjax.inference.bins import ERROR_FLOOR, Bins
 from acjax.inference.descent import sharpest
 from acjax.inference.field import Field, towards
 from acjax.inference.fit import SOURCES, Fit, diagonal
@@ -18,7 +18,7 @@ from acjax.inference.source import PIECES, Source, pieces
 from acjax.physics.response import MAIN_LOBE
 from acjax.spaces.peaks import SAME_SOURCE
 
-# A source that is known from all bands is listed in one if it is so many deviations over zero there.
+# A source that is known from all bands is listed in one where it is so many deviations over zero.
 _HEARD = 2.5
 # An attribute names a source's kind only if it changes this share of the source's CSM.
 _NOTICEABLE = 0.03
@@ -93,15 +93,15 @@ def _groups(
 ) -> Bool[np.ndarray, "group source"]:
     """Which of the fit's sources make up one real source.
 
-    No real source is quite of the model's kinds, and the fit mends that with further ones: some that
-    cancel each other, a faint copy of its sound beside it, or a faint spot on a line or in a patch.
+    No real source is quite of the model's kinds, and the fit mends that with further ones: some
+    that cancel each other, a faint copy of its sound beside it, or a faint spot on a line or patch.
     """
     own, apart = np.maximum(np.diag(energy), 1e-30), beams_apart(fit)
     cancelling = cancelling_groups(energy)
     alike = coherence(fit) > 0.5
-    linked = (cancelling.T @ cancelling) & (apart < 2) | (
-        apart < SAME_SOURCE * np.where(alike, 1, 0.25)
-    )
+    # In a running average, sources move: two that are not resolved are one and its trail.
+    close = np.where(alike, 1, 2 if fit.bins.floor.max() > ERROR_FLOOR else 0.25)
+    linked = (cancelling.T @ cancelling) & (apart < 2) | (apart < SAME_SOURCE * close)
     # A patch wider than the beam may have sources of their own in it.
     width = (
         2 * np.pi * sharpest(fit) * fit.region.array.radius * np.sqrt([s.blur for s in fit.sources])
@@ -225,7 +225,7 @@ def findings(
     for members in groups:
         first = int(np.where(members, own, 0).argmax())
         place, counted = _place(fit, first, blocks[first])
-        if members.sum() > 1 and place["kind"] != "line" and own[first] < 0.8 * own[members].sum():
+        if members.sum() > 1 and place["kind"] != "line" and own[first] < 0.95 * own[members].sum():
             places = np.array([source.centre for source in fit.sources])[members]
             place["position"] = np.average(fit.region.placed(places), axis=0, weights=own[members])
         into, unsure = in_band / levels.monopole[:, first], of_place[nearest, first].clip(0, 1)

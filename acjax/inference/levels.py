@@ -1,7 +1,7 @@
 """What a fit says of each bin: the sound of each source, its error, and what is left over.
 
-A source's sound is its expected share of what the microphones heard, given the fit. That follows the
-data where the model is a little off, and it has the cross terms of coherent sources.
+A source's sound is its expected share of what the microphones heard, given the fit. That follows
+the data where the model is a little off, and it has the cross terms of coherent sources.
 """
 
 from typing import NamedTuple
@@ -70,7 +70,7 @@ def bin_levels(fit: Fit) -> BinLevels:
         size, square = np.maximum([diagonal(own).real.sum(axis=1), trace(own, own)], 1e-30)
         unit[:, index] = field.energy
         count[:, index] = np.maximum(size**2 / square, 1)
-        # 1 / s − p, for the s of a scan; in this form rounding does not swamp it under a loud source.
+        # 1 / s − p, for the s of a scan; in this form a loud source's rounding spares it.
         others = fit.csm - field.matrix * np.float32(power[:, index, None, None])
         leak[:, index] = unit[:, index] * abs(trace(others @ own, inverse)) / square
     energy = (filters.conj() @ passed.mT).real * power[:, :, None] * power[:, None] / mics

@@ -26,7 +26,7 @@ def beam_widths(fit: Fit, index: int) -> Float[np.ndarray, "2"]:
 
 
 def path_spread(region: SearchRegion, points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """The RMS difference in m between the wavefronts from points and from others, over the array."""
+    """The RMS difference in m, over the array, between the wavefronts of points and of others."""
     paths = [towards(region.mics, np.atleast_2d(each))[1][..., 0] for each in (points, others)]
     return region.sharpness * np.std(paths[0] - paths[1], axis=1)
 
@@ -100,7 +100,7 @@ def _line(fit: Fit, index: int, bare: Fit, through: np.ndarray | None = None) ->
 
 
 def _directional(fit: Fit, old: list[int], centre: np.ndarray) -> Source:
-    """The best place and pattern nearby. A dipole has a null where it is, and a peak on each side."""
+    """The best place and pattern nearby. A dipole maps as a null between two peaks."""
     grid = np.stack(np.meshgrid(*[np.linspace(-1, 1, 7)] * 2), axis=-1).reshape(-1, 2)
     points = _beside(fit, centre, grid[np.hypot(*grid.T) < 1.06] * beam_widths(fit, old[0]) * 0.75)
     few = telling_bins(fit, old, 2)

@@ -129,7 +129,7 @@ def solve(
     for last in (False, True):
         fit = forced(fit if tried else resolved_points(fit), candidates, count or 0)
         fit, rivals = resolved_lobes(fit, candidates)
-        fit, held = held_to_space(fit, 1 if tried else 0.01)
+        fit, held = held_to_space(fit, 1 if tried else 0.002)
         levels = _in_all_bins(fit, bins)
         more = _overlooked(levels.misfit * ~bins.leaked, searched)
         if last or tried or not len(more):

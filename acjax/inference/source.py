@@ -1,8 +1,8 @@
 """A source's place and kind, and the small steps by which a fit changes them.
 
-Positions have the centroid of the array as origin. Depth is measured by the angle arctan(r / R), for
-the range r and the array's radius R: like a wavefront's curvature it goes as 1 / r far away, and
-unlike that it stays finite up close.
+Positions have the centroid of the array as origin. Depth is measured by the angle arctan(r / R),
+for the range r and the array's radius R: like a wavefront's curvature it goes as 1 / r far away,
+and unlike that it stays finite up close.
 """
 
 from typing import NamedTuple

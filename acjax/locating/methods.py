@@ -6,7 +6,6 @@ import numpy as np
 
 from acjax.beamforming.method import Method
 from acjax.locating.arguments import Search, check_source_count
-from acjax.locating.band import Bins, band_sources
 from acjax.physics.propagation import Propagation
 from acjax.results import Sources
 from acjax.spaces.space import Space
@@ -15,6 +14,8 @@ from acjax.spaces.space import Space
 def _by_network(
     bins: tuple, array: Propagation, space: Space, *options: Any
 ) -> tuple[np.ndarray, Sources]:
+    from acjax.locating.band import Bins, band_sources  # loads Flax, which takes 0.2 s
+
     search = Search(array, space, "network", *options)
     check_source_count(search.count, len(array.mics))
     found, network = band_sources(search, Bins(*bins), mapped=True)

@@ -1,4 +1,4 @@
-"""Random scenes of real sources, in one third octave. Their fields are computed apart from acjax."""
+"""Random scenes of real sources, in one third octave. Fields are computed apart from acjax."""
 
 from collections.abc import Callable
 from typing import NamedTuple

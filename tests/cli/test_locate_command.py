@@ -175,7 +175,7 @@ def test_a_refusal_is_a_line_or_two_and_leaves_nothing(line, message, acjax, wav
 
 
 def test_ctrl_c_leaves_nothing(acjax, wav, monkeypatch):
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     wav()
