@@ -57,7 +57,7 @@ def viewer(*arguments: object, width: int = 1280) -> Iterator[tuple[Any, psutil.
             address = server.stdout.readline().split()[-1]
             with sync_playwright() as playwright:
                 browser = playwright.chromium.launch(executable_path=chromium, args=_FLAGS)
-                page = browser.new_page(viewport={"width": width, "height": 890})
+                page = browser.new_page(viewport={"width": width, "height": 950})
                 page.set_default_timeout(300_000)
                 page.goto(address)
                 page.wait_for_selector("#map .xtick text")

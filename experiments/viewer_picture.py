@@ -16,7 +16,7 @@ from benchmarks.viewer import viewer
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "viewer.png"
 CREDIT = "An airfoil in an open jet. Data: Acoular Development Team, BSD-3-Clause."
 _REGIONS = "trailing edge,rectangle,-0.3,-0.2,-0.2,0.2"  # that of Acoular's example
-_OPTIONS = "--exclude 2,8 --speed-of-sound 346.04 --distance 0.68 --area -0.65:0.05,-0.24:0.24"
+_OPTIONS = "--exclude 2,8 --speed-of-sound 346.04 --distance 0.68 --area -0.65:0.05,-0.22:0.22"
 
 
 @click.command(help=__doc__)
@@ -38,7 +38,7 @@ def main(folder: Path) -> None:
             )
             page.wait_for_timeout(1000)
             shot = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
-    shot.quantize(112, Image.Quantize.FASTOCTREE).save(PICTURE, optimize=True)
+    shot.quantize(160, Image.Quantize.FASTOCTREE).save(PICTURE, optimize=True)
     click.echo(f"{PICTURE}: {PICTURE.stat().st_size / 1000:.0f} kB")
 
 

@@ -131,6 +131,20 @@ def test_a_source_between_grid_points_reads_its_level_on_the_map(method):
         assert levels[row, column] == pytest.approx(found.level_db(source.power), abs=0.3)
 
 
+def test_a_line_reads_its_level_along_it_and_a_patch_at_its_middle():
+    whole = analysed("volume")
+    line = whole.sources[0]._replace(
+        kind="line", power=4e-4, ends=np.array([[0.2, -0.2, 0.5], [0.2, 0.4, 0.5]])
+    )
+    patch = line._replace(kind="patch", ends=None, size_m=0.15, position=np.array([-0.3, 0, 0.5]))
+    levels = plot.source_map(
+        Figure().add_subplot(), replace(whole, sources=(line, patch)), 0
+    ).get_array()
+    # The pixels are 5 cm apart, and the first is at −0.5 m.
+    np.testing.assert_allclose([*levels[6:19, 14], levels[10, 4]], 60, atol=0.1)
+    assert levels[2, 14] < 45 < levels[12, 4] < 55
+
+
 def test_a_camera_sees_a_direction_where_a_pinhole_puts_it():
     photo = from_camera(np.zeros((3, 4, 3), np.uint8), 90)
     image = plot.source_map(Figure().add_subplot(), analysed("directions"), photo=photo)
