@@ -45,8 +45,10 @@ def rivals(
     """The output of each beamformer of pyroomacoustics, for each of several amounts of noise."""
     import pyroomacoustics as pra
 
-    pra.constants.set("c", SPEED)
-    wanted, unwanted = (pra.SoundSource(PLACES[each][:2]) for each in (place, other))
+    # Its speed of sound is a global constant. Lengths scaled by this give the office's delays.
+    scale = pra.constants.get("c") / SPEED
+    mics = scale * MICS.T[:2]
+    wanted, unwanted = (pra.SoundSource(scale * np.array(PLACES[n][:2])) for n in (place, other))
     spectra = fft.rfft(samples, length := fft.next_fast_len(len(samples) + 1024), axis=0)
     way = round(RATE * np.linalg.norm(PLACES[place] - MICS.mean(axis=0)) / SPEED)
 
@@ -56,14 +58,14 @@ def rivals(
         filters = fft.rfft(former.filters.astype("f"), length).T
         return np.roll(fft.irfft((spectra * filters).sum(axis=1), length), way - delay)
 
-    former = pra.Beamformer(MICS.T[:2], RATE, N=512)
+    former = pra.Beamformer(mics, RATE, N=512)
     former.rake_delay_and_sum_weights(wanted)
     yield "delay-and-sum", output(former, 256)
     for noise in (1e-4, 1e-3, 1e-2, 1e-1, 1.0):
         former.rake_max_sinr_weights(wanted, unwanted, R_n=noise * np.eye(32))
         yield "max-SINR", output(former, 256)
     for noise in (1e-3, 1e-2, 1e-1) * in_time:
-        former = pra.Beamformer(MICS.T[:2], RATE, N=512, Lg=64)
+        former = pra.Beamformer(mics, RATE, N=512, Lg=64)
         former.rake_mvdr_filters(wanted, unwanted, noise * np.eye(32 * 64), delay=0.004)
         yield "MVDR", output(former, 64)
         former.rake_perceptual_filters(
@@ -84,7 +86,8 @@ def rows(folder: Path) -> Iterator[list[str]]:
         for index, (place, voice) in enumerate(zip(pair, voices, strict=True)):
             other = pair[1 - index]
             scores = [(sdr_db(audio, voice), name) for name, audio in rivals(samples, place, other)]
-            nearest = np.linalg.norm(found.points - PLACES[place], axis=1).argmin()
+            # The loudest source that lies about as near as the stated place is known.
+            nearest = (np.linalg.norm(found.points - PLACES[place], axis=1) < 0.15).argmax()
             yield [
                 f"{place} beside {other}",
                 f"{scores[0][0]:.1f}",

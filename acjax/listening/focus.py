@@ -80,11 +80,18 @@ def focus_on(
         elif (index := len(points)) < MAX_POINTS:
             points.append(position)
             bands.append(own)
-            sure.append(not index or any(_DOUBTS.isdisjoint(row.flags) for row in rows))
+            sure.append(not index or _is_sure(rows, analysis))
         else:
             break
         wanted += [] if len(given) else [index]
     return Focus(np.reshape(points, (-1, 3)), np.array(sure, bool), np.array(wanted, int))
+
+
+def _is_sure(rows: list[Detection], analysis: Analysis) -> bool:
+    """Not if every band flags it, nor if it is faint and in one band, as a room's ghosts are."""
+    loudest = sum(row.power for row in analysis.sources if row.source == 1)
+    stray = len(rows) == 1 and len(analysis.frequencies) > 2 and rows[0].power < loudest / 8
+    return not stray and any(_DOUBTS.isdisjoint(row.flags) for row in rows)
 
 
 def _best_position(rows: list[Detection], analysis: Analysis) -> np.ndarray:

@@ -29,9 +29,14 @@ def audio(samples, settings=SETTINGS, **where):
 
 def test_each_source_that_is_found_is_heard_alone_at_its_level(samples):
     region = {"distance": 1, "area": ((-0.3, 0.4), (-0.2, 0.3)), "bands": (3150, 4000)}
-    found = audio(samples, replace(SETTINGS, **region))
+    listening = acjax.listen(from_samples(samples, RATE), replace(SETTINGS, **region))
+    found, analysis = listening.read(), listening.analysis
     assert found.shape == SIGNALS.shape and (sdr_db(found, SIGNALS[:, ::-1]) > 25).all()
     np.testing.assert_allclose(found.std(axis=0), [1, 0.1**0.5], rtol=0.01)
+    # A source that has another number in its other band is not cancelled in either signal.
+    split = [row._replace(source=3) if row[:2] == (1, 0) else row for row in analysis.sources]
+    again = audio(samples, analysis=replace(analysis, sources=tuple(split)))
+    assert (sdr_db(again, SIGNALS[:, [1, 0, 1]]) > 25).all()
 
 
 def test_a_louder_source_that_nobody_named_is_suppressed(samples):
