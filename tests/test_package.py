@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -24,7 +25,7 @@ def test_every_public_name_loads_and_is_in_the_reference():
 
 
 def test_links_between_the_pages_resolve():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target, anchor in re.findall(
             r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")
         ):
@@ -36,6 +37,20 @@ def test_links_between_the_pages_resolve():
                     re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings
                 ]
                 assert anchor in slugs, f"{page.name}: {target}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8").partition("## Documentation")[2]
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"/{page.name})" not in readme] == []
+
+
+def test_the_map_of_the_code_has_the_layers_that_are_enforced():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    layers = project["tool"]["importlinter"]["contracts"][0]["layers"]
+    page = (ROOT / "CONTRIBUTING.md").read_text("utf-8")
+    rows = page.partition("| In `acjax/`")[2].partition("\n\n")[0].splitlines()[2:]
+    shown = [re.findall(r"`(\w+)", row.split("|")[1]) for row in rows]
+    assert shown == [re.findall(r"\w+", layer) for layer in layers if layer != "__main__"]
 
 
 @pytest.mark.parametrize(
