@@ -60,4 +60,7 @@ def on_files(files: Files, config: Any) -> Files:
 def on_page_markdown(markdown: str, **_: Any) -> str:
     """GitHub takes a file's name after a block's language, and needs `\\|` in a table's code."""
     markdown = re.sub(r"^```(\w+) (\S+)$", r'```\1 title="\2"', markdown, flags=re.MULTILINE)
+    # The site holds no source code, so a link to it becomes the file's name.
+    markdown = re.sub(r"\[([^]]+)\]\(\.\./([^)]+\.py)\)", r"\1 (`\2`)", markdown)
+    markdown = markdown.replace("](../CONTRIBUTING.md", "](contributing.md")
     return re.sub(r"`[^`\n]+`", lambda code: code[0].replace(r"\|", "|"), markdown)

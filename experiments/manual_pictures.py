@@ -1,4 +1,4 @@
-"""The coordinate frame, and the gallery's own pictures: python -m experiments.manual_pictures."""
+"""Pictures of the frame, the demo and the gallery: python -m experiments.manual_pictures."""
 
 import contextlib
 import re
@@ -80,17 +80,16 @@ def examples() -> list[tuple[list[str], str]]:
 
 
 @click.command(help=__doc__)
-@click.option("--frame-only", is_flag=True, help="Leave out the gallery.")
-def main(frame_only: bool) -> None:
+def main() -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         frame().savefig("frame.png", dpi=100)
         _keep(Path("frame.png"), "frame")
-        if frame_only:
-            return
+        jobs = {"demo": (["demo -o demo"], "demo")}
         for (name, results), (commands, _) in zip(EXAMPLES.items(), examples(), strict=True):
+            jobs[name] = commands, results
+        for name, (commands, results) in jobs.items():
             for command in commands:
-                result = CliRunner().invoke(acjax, command, catch_exceptions=False)
-                click.echo(result.output)
+                click.echo(CliRunner().invoke(acjax, command, catch_exceptions=False).output)
             _keep(Path(results, "map.png"), name)
 
 
