@@ -25,6 +25,7 @@ plugins:
             separate_signature: true
             show_bases: false
             show_root_heading: true
+            show_signature_annotations: true  # they hold the shapes
             show_source: false
 
 markdown_extensions:
