@@ -21,6 +21,7 @@ _STEEPEST_FALL = 8
 # No source is louder than this many times all the sound. Too much power costs so little that a fit
 # would otherwise raise it to explain other sound by a source's faintest waves.
 _LOUDEST = 2.5
+_ROUNDING = 0.05  # nats, that float32 leaves in a cost
 _SPEED_ERROR = 0.02  # of the speed of sound, as 12 °C give it
 
 
@@ -146,12 +147,25 @@ def _shortened(fit: Fit, parameters: np.ndarray) -> np.ndarray:
     return np.concatenate(steps)
 
 
+def _longer(step: Step, last: Step | None) -> list[float]:
+    """The sum of all steps to come over this one, if they only creep along one line (Aitken).
+
+    They do so for coherent sources, of which the Fisher information expects too much.
+    """
+    if last is None or not len(step.parameters):
+        return []
+    both = np.array([last.parameters, step.parameters])
+    (before, shared), (_, now) = both @ step.curvature @ both.T
+    creeps = 0.5 * before < shared < before and shared**2 > 0.8 * before * now
+    return [min(before / (before - shared), 8)] if creeps else []
+
+
 def _after(fit: Fit, step: Step, share: float) -> Fit:
     fields = fit.fields
     if len(step.parameters):
         sources = list(map(Field.stepped, fields, per_field(fit, share * step.parameters)))
         fields = fields_of(sources, fit.region, fit.bins)
-    return replace(fit, fields=fields, power=fit.power + share * step.power)
+    return replace(fit, fields=fields, power=fit.power + min(share, 1) * step.power)
 
 
 def descend(
@@ -167,15 +181,19 @@ def descend(
 
     It is given up once its steps are too small to catch up with a `rival`.
     """
+    last = None
     for done in range(steps):
         averages = fit.averages
         step = newton_step(fit, averages, geometry=geometry, held=held)
         behind = averages @ (fit.cost - rival.cost) if rival and done > 1 else 0
         if step.gain < max(tolerance, behind / 4):
             break
-        for share in (1, 0.35, 0.1):
-            trial = _after(fit, step, share)
-            if averages @ (fit.cost - trial.cost) + depth_cost(fit) - depth_cost(trial) > 0:
+        for share in (*_longer(step, last), 1, 0.35, 0.1):
+            trial, last = _after(fit, step, share), step if share == 1 else None
+            if (
+                averages @ (fit.cost - trial.cost) + depth_cost(fit) - depth_cost(trial)
+                > -_ROUNDING
+            ):
                 break
         else:
             break

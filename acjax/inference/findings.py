@@ -16,12 +16,16 @@ from acjax.inference.placing import covariances, is_inside
 from acjax.inference.proposals import beams_apart, coherence
 from acjax.inference.source import PIECES, Source, pieces
 from acjax.physics.response import MAIN_LOBE
+from acjax.spaces.directions import Directions
 from acjax.spaces.peaks import SAME_SOURCE
 
 # A source that is known from all bands is listed in one where it is so many deviations over zero.
 _HEARD = 2.5
 # An attribute names a source's kind only if it changes this share of the source's CSM.
 _NOTICEABLE = 0.03
+# What a fitted pattern or range adds to the error of a power. Without it, 80% of the 95% intervals
+# of such levels held the truth.
+_SCALE_ERROR = 0.02
 
 
 class Found(NamedTuple):
@@ -205,7 +209,7 @@ def findings(
     """
     in_band = (bins.band == np.arange(bands)[:, None]) * bins.scale
     total, groups, found, scales = levels.energy.sum(axis=0), np.zeros((0, 0), bool), [], []
-    own = np.maximum(np.diag(total), 1e-30)
+    own, space = np.maximum(np.diag(total), 1e-30), fit.region.space
     if fit.fields:
         groups = _groups(fit, total)
         groups = np.eye(len(own), dtype=bool) if len(groups) < (count or 0) else groups
@@ -232,18 +236,24 @@ def findings(
         power, std, at_zero = _spectra(
             levels, bins, members, into, unsure * (members.sum() == 1), fit.sharing
         )
+        if fit.sources[first].pattern is not None or not held[first]:
+            std = np.hypot(std, _SCALE_ERROR * power)
         weights = into[:, :, None] * np.maximum(diagonal(levels.energy)[:, members], 1e-30)
         shares = np.einsum("nbs,bsp->nsp", weights, levels.profile[:, members])
         shares[:, np.flatnonzero(members) == first] *= counted
         shares = shares.reshape(bands, -1) / (weights.sum(axis=(1, 2))[:, None] + 1e-300)
         kept = shares.sum(axis=1)
         louder = (own > 2 * own[first]) & ~members
+        copy = bool(louder.any() and alike[first, louder].max() > 0.25)
+        # An echo's image is where the walls put it, and only by chance in the space.
+        if copy and not (isinstance(space, Directions) or space.has_depth):
+            place["inside"] &= bool(held[first] & is_inside(fit.region, place["position"][None])[0])
         found.append(
             Found(
                 **place,
                 held=bool(held[first]),
                 rival=rivals.get(first),
-                echo=bool(louder.any() and (alike[first, louder].max() > 0.25 or drowned[first])),
+                echo=copy or bool(louder.any() and drowned[first]),
                 power=power * kept,
                 power_std=std * kept,
                 heard=power > _HEARD * at_zero,

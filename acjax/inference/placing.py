@@ -87,8 +87,9 @@ def _as_points(fit: Fit, index: int) -> Fit | None:
     trial = unmasked(few.only([index]).beside(few.without(index)), 0, 0)
     # As many points as it has waves that stand out would fit anything.
     waves = np.max(diagonal(field.after(few.inverse)).real.sum(axis=1) * power)
-    room = fit.mic_count - len(fit.fields)
-    for count in range(1, min(max(round(waves), 2), _MOST_POINTS, room) + 1):
+    # Three points can imitate any small patch.
+    room = min(fit.mic_count - len(fit.fields), _MOST_POINTS if field.source.is_line else 2)
+    for count in range(1, min(max(round(waves), 2), room) + 1):
         gain = trial.averages @ gain_of(ratios(trial, places.data))
         (point,), start = peaks(trial, places, gain, 1)
         point = point._replace(pattern=None if count > 1 else field.source.pattern)
@@ -96,7 +97,7 @@ def _as_points(fit: Fit, index: int) -> Fit | None:
         lost = (trial.power[:, :2] - few.power[:, :2]).sum() / (power @ field.energy)
         # Where the wide source leaves as much unexplained itself, it has less of a claim.
         few_enough = waves / (2 if lost < few.unexplained.mean() else 3)
-        suffice = count <= few_enough and lost < _NEGLIGIBLE
+        suffice = count <= min(few_enough, room - 1) and lost < _NEGLIGIBLE
         if suffice or (count > 1 and likelihood_gain(trial, few)[0] > 0):
             whole = descend(replaced(fit, [index], trial.sources, trial.power[:, 2:].sum(axis=0)))
             gained, independent = likelihood_gain(whole, fit)
