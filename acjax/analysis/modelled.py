@@ -74,6 +74,7 @@ class Modeller:
                 independent=band.independent_bins,
                 background=band.background,
                 background_snapshots=band.background_snapshots,
+                narrow=band.middles,
                 leaking=band.leaking,
                 floor=_RUNNING_FLOOR if self._tried else ERROR_FLOOR,
             )

@@ -22,6 +22,7 @@ class Bins(NamedTuple):
 
     Attributes:
         csm: With `floor` added to its diagonal.
+        narrow: That of a narrower bin, in which an echo is still coherent with its source.
         known: The part of it that is not fitted, such as a measured background.
         scale: The mean autopower that was divided out, times the bin's weight in its band.
         inverse_wavelength: f / c in 1/m.
@@ -34,6 +35,7 @@ class Bins(NamedTuple):
     """
 
     csm: Complex[np.ndarray, "bin mic mic"]
+    narrow: Complex[np.ndarray, "bin mic mic"]
     known: Complex[np.ndarray, "bin mic mic"]
     scale: Float[np.ndarray, " bin"]
     inverse_wavelength: Float[np.ndarray, " bin"]
@@ -68,6 +70,7 @@ def band_bins(
     independent: float | None = None,
     background: Complex[np.ndarray, "bin mic mic"] | None = None,
     background_snapshots: float | None = None,
+    narrow: np.ndarray | None = None,
     leaking: np.ndarray | None = None,
     floor: float = ERROR_FLOOR,
 ) -> Bins:
@@ -90,6 +93,7 @@ def band_bins(
         variance += 1 / (background_snapshots or math.inf)
     return Bins(
         csm=unit_csm,
+        narrow=unit_csm if narrow is None else np.complex64(narrow[heard] / unit + loading),
         known=0 * unit_csm if background is None else np.complex64(background[heard] / unit),
         scale=(power * weights)[heard],
         inverse_wavelength=inverse_wavelength[heard],

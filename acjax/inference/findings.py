@@ -215,17 +215,8 @@ def findings(
         groups = np.eye(len(own), dtype=bool) if len(groups) < (count or 0) else groups
         blocks, of_place = covariances(fit, held)
         of_place = np.sqrt(of_place[:, SOURCES]) / (fit.power[:, SOURCES] + 1e-30)
-        alike, by_bin = coherence(fit), np.maximum(diagonal(levels.energy), 1e-30)
-        # In the bins that a source sounds in: the reverberation, the source, and the loudest.
-        ambient, itself, loudest = (
-            np.sum(x * by_bin, axis=0)
-            for x in (
-                (levels.diffuse + levels.misfit)[:, None],
-                by_bin,
-                by_bin.max(axis=1)[:, None],
-            )
-        )
-        drowned = (itself < ambient) & (ambient > loudest / 5)
+        ambient, loudest = (levels.diffuse + levels.misfit).sum(), own.max()
+        alike, in_a_room = coherence(fit), ambient > loudest / 5
     for members in groups:
         first = int(np.where(members, own, 0).argmax())
         place, counted = _place(fit, first, blocks[first])
@@ -244,7 +235,7 @@ def findings(
         shares = shares.reshape(bands, -1) / (weights.sum(axis=(1, 2))[:, None] + 1e-300)
         kept = shares.sum(axis=1)
         louder = (own > 2 * own[first]) & ~members
-        copy = bool(louder.any() and alike[first, louder].max() > 0.25)
+        copy = bool(louder.any() and alike[first, louder].max() > (0.1 if in_a_room else 0.25))
         # An echo's image is where the walls put it, and only by chance in the space.
         if copy and not (isinstance(space, Directions) or space.has_depth):
             place["inside"] &= bool(held[first] & is_inside(fit.region, place["position"][None])[0])
@@ -253,7 +244,7 @@ def findings(
                 **place,
                 held=bool(held[first]),
                 rival=rivals.get(first),
-                echo=copy or bool(louder.any() and drowned[first]),
+                echo=copy or bool(louder.any() and in_a_room and fit.drowned[first]),
                 power=power * kept,
                 power_std=std * kept,
                 heard=power > _HEARD * at_zero,

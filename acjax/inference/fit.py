@@ -14,11 +14,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Complex, Float
+from jaxtyping import Bool, Complex, Float
 from scipy.linalg import lapack
 
 from acjax.gridless.region import SearchRegion
-from acjax.inference.bins import Bins, diffuse_coherence
+from acjax.inference.bins import Bins, coherent_share, diffuse_coherence
 from acjax.inference.field import Field, fields_of
 from acjax.inference.source import Source
 
@@ -205,6 +205,18 @@ class Fit:
         """The share of the sound that is coherent between microphones, and not in the model."""
         excess = np.sqrt(np.maximum(self.scatter - 1 / self.bins.snapshots, 0))
         return np.minimum((self.power[:, NOISE] + self.power[:, DIFFUSE]) * excess, 1)
+
+    @cached_property
+    def drowned(self) -> Bool[np.ndarray, " source"]:
+        """Which sources lie under the reverberation, and 5 dB or more under the loudest."""
+        own = (
+            self.power[:, SOURCES]
+            * np.reshape([f.energy for f in self.fields], (-1, len(self.power))).T
+        )
+        ambient = self.unexplained + self.power[:, DIFFUSE] * coherent_share(self.diffuse)
+        # Each is compared in the bins that it sounds in.
+        itself = np.sum(own**2, axis=0)
+        return (itself < ambient @ own) & (3 * itself < own.max(axis=1, initial=0) @ own)
 
     @cached_property
     def sharing(self) -> float:

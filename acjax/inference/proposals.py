@@ -179,7 +179,7 @@ def coherence(fit: Fit) -> Float[np.ndarray, "source source"]:
     """The mean squared coherence between the waves from the middle of each source."""
     wave = np.stack([field.columns[:, len(field.weights) // 2] for field in fit.fields], axis=1)
     weighted = wave @ fit.inverse.mT
-    measured = weighted.conj() @ fit.bins.csm @ weighted.mT
+    measured = weighted.conj() @ fit.bins.narrow @ weighted.mT
     # Sources that the array hardly resolves are alike even in the model, which has none coherent.
     cross = abs(measured - weighted.conj() @ wave.mT).astype(float)
     own, weights = abs(diagonal(measured)) + 1e-30, np.sqrt(presence(fit))

@@ -224,12 +224,13 @@ def _changes(fit: Fit, tried: Tried) -> Iterator[tuple[list[int], Iterable[list[
     apart, power = beams_apart(fit), fit.power[:, SOURCES]
     # The kind of a source that is faint in every bin is not worth the time.
     matters = (power > power.sum(axis=1, keepdims=True) / 30).mean(axis=0) > 0.05
+    matters &= ~fit.drowned
     for pair in zip(*np.unravel_index(np.argsort(apart, axis=None), apart.shape), strict=True):
         nearest = apart[pair] == apart[list(pair)].min(axis=1).max() and apart[pair] < 6
         if (
             pair[0] < pair[1]
             and (apart[pair] < 1.5 or nearest)
-            and matters[list(pair)].any()
+            and (matters[list(pair)].all() or (apart[pair] < 1.5 and matters[list(pair)].any()))
             and tried.is_new(fit, list(pair))
         ):
             yield list(pair), proposals.merged(fit, *pair, apart[pair])
@@ -264,7 +265,9 @@ def search(start: Fit, candidates: Candidates, tried: Tried | None = None) -> Fi
         fit = _reshaped(fit, tried, candidates.places)
         # A real room always has more to tell, but no longer of sources that matter.
         total += (gained := 0 if fit is before else evidence(fit, before, candidates.places))
-        if gained <= total / 30:
+        if gained <= total / 30 or (
+            done and np.sum(~fit.drowned) == np.sum(~before.drowned) and fit.drowned.any()
+        ):
             break
     return fit
 

@@ -29,6 +29,7 @@ class BandSpectra(NamedTuple):
         independent_bins: How many independent bins would average noise as well as these do.
         leakage: The most power that the window can have let in from louder frequencies.
         is_tone_flank: Whether most of its power is the flank of a tone just outside it.
+        middles: The matrix of the middle one of the bins that each was averaged from, or None.
         leaking: The most that can have leaked into each bin, or None.
         background: The matrices of a measurement without the sources, in the same bins, or None.
         background_snapshots: As `snapshots`, for those.
@@ -44,6 +45,7 @@ class BandSpectra(NamedTuple):
     is_tone_flank: bool
     background: Complex[np.ndarray, "freq mic mic"] | None = None
     background_snapshots: float | None = None
+    middles: Complex[np.ndarray, "freq mic mic"] | None = None
     leaking: Float[np.ndarray, " freq"] | None = None
 
     def subtracted(self) -> "BandSpectra":
@@ -108,6 +110,7 @@ def band_spectra(
             is_tone_flank=spectrum is not None and is_tone_flank(spectrum, of_every_bin),
             background=_averaged(background.csm, groups, shares) if background else None,
             background_snapshots=quiet_snapshots and quiet_snapshots * in_group,
+            middles=csm[[group[len(group) // 2] for group in groups]],
             leaking=None
             if spectrum is None
             else np.array([leaking[plan.bins[g]] @ s for g, s in zip(groups, shares, strict=True)]),
