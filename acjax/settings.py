@@ -103,7 +103,7 @@ class Settings:
         regularisation: Of generalised inverse beamforming.
         model: Folder of a model from `acjax train`, to use in place of the shipped network. It
             supplies the array, the region and the frequency where they are not given.
-        count: Number of sources in each band, if it is known.
+        count: Number of sources, if it is known; for a map method, in each band.
         spacing: Largest step of the grid, in degrees for directions; by default a quarter of the
             narrowest beam width.
         every: Also follow the sources over time, with an update every so many seconds.

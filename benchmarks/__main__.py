@@ -18,6 +18,12 @@ TABLES = {
     "jobs": "benchmarks.jobs --only jobs",
     "long": "benchmarks.jobs --only long",
     "stream": "benchmarks.jobs --only stream",
+    "subspace": "benchmarks.methods --only subspace",
+    "inverse": "benchmarks.methods --only inverse",
+    "time-domain": "benchmarks.time_domain",
+    "listening": "benchmarks.listening",
+    "live": "benchmarks.viewer --only live",
+    "choosing": "benchmarks.viewer --only choosing",
     "batches": "benchmarks.batches",
     "inference": "benchmarks.inference",
     "training": "benchmarks.densenet",
@@ -25,7 +31,7 @@ TABLES = {
 _PYTEST = "pytest -q --tb=short"
 TESTS = {
     "test-kernels": f"{_PYTEST} tests/physics tests/spectra tests/simulate tests/beamforming",
-    "test-locate": f"{_PYTEST} tests/models tests/gridless",
+    "test-locate": f"{_PYTEST} tests/models tests/gridless tests/inference",
     "test-jobs": f"{_PYTEST} tests/analysis",
     "test-networks": f"{_PYTEST} tests/papers/test_densenet.py tests/papers/test_mlp.py",
 }

@@ -13,9 +13,10 @@ from acjax.analysis.regions import RegionLevel, RegionMeter
 from acjax.analysis.screening import Verdict, is_miswired, least_explained
 from acjax.gridless.region import search_region
 from acjax.inference.bins import ERROR_FLOOR, Bins, band_bins, joined_bands
+from acjax.inference.candidates import Candidates
+from acjax.inference.changes import Tried
 from acjax.inference.findings import Findings, Found
 from acjax.inference.listing import as_sources, power_map
-from acjax.inference.search import Candidates, Tried
 from acjax.inference.solve import solve
 from acjax.inference.source import Source
 from acjax.measuring.band_spectra import BandSpectra
@@ -27,6 +28,8 @@ from acjax.spaces.space import Space
 
 # Sources move and change within a running average, so no model holds there to more than −20 dB.
 _RUNNING_FLOOR = 0.01
+# Further under a band's loudest source than these 30 dB, the fit mends its own small errors.
+_DYNAMIC_RANGE = 1e-3
 
 
 class Reading(NamedTuple):
@@ -113,7 +116,9 @@ class Modeller:
             strongest = np.argsort(np.argsort(-power.sum(axis=0) * inside)) < self._count
             return inside & strongest & (power > 0)
         heard = np.reshape([each.heard for each in result.found], shape).T.astype(bool)
-        return inside & heard & (power > 2 * leakage[:, None])
+        placed = np.array([each.placed for each in result.found], bool)
+        least = np.maximum(2 * leakage, _DYNAMIC_RANGE * power.max(axis=1, initial=0))
+        return inside & placed & heard & (power > least[:, None])
 
     def _read(
         self, result: Findings, bands: list[BandSpectra], array: Propagation, checks: Checks
@@ -196,7 +201,8 @@ def _verdict(
     return Verdict(
         real=listed,
         ambiguous=np.array([each.rival is not None for each in found], bool),
-        weak=share < misfit / 4,
+        weak=(share < misfit / 4)
+        | np.array([x.power_std[index] > x.power[index] for x in found], bool),
         explained=np.nan if silent else float(share @ listed),
         unexplained=bool(unexplained),
         outsider=found[top].position if from_outside and top is not None else None,

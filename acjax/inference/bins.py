@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 
 from acjax.physics.propagation import Propagation
 from acjax.physics.response import SteeringVectors, cross_spectra
+from acjax.runtime.tracing import single_precision
 from acjax.spaces.directions import FAR
 
 # No array is taken to follow its model better than this, in power: 0.1 dB and 0.7°.
@@ -93,8 +94,12 @@ def band_bins(
         variance += 1 / (background_snapshots or math.inf)
     return Bins(
         csm=unit_csm,
-        narrow=unit_csm if narrow is None else np.complex64(narrow[heard] / unit + loading),
-        known=0 * unit_csm if background is None else np.complex64(background[heard] / unit),
+        narrow=unit_csm
+        if narrow is None
+        else single_precision(narrow[heard] / unit + loading + 0j),
+        known=0 * unit_csm
+        if background is None
+        else single_precision(background[heard] / unit + 0j),
         scale=(power * weights)[heard],
         inverse_wavelength=inverse_wavelength[heard],
         spread=same * width / math.sqrt(3),
@@ -118,10 +123,12 @@ def diffuse_coherence(
 ) -> Complex[np.ndarray, "bin mic mic"]:
     """The CSM of unit sound from all directions alike: sinc(k d), unless something shades it."""
     if not any(effect.SHADES for effect in array.effects):
-        gaps = np.float32(2 * cdist(array.mics, array.mics))
-        return np.sinc(np.float32(inverse_wavelength)[:, None, None] * gaps).astype(np.complex64)
+        gaps = single_precision(2 * cdist(array.mics, array.mics))
+        return np.sinc(single_precision(inverse_wavelength)[:, None, None] * gaps).astype(
+            np.complex64
+        )
     height = np.linspace(-1, 1, 2 * _DIFFUSE_DIRECTIONS + 1)[1::2]
     around = np.sqrt(1 - height**2) * np.exp(1j * np.pi * (1 + 5**0.5) * np.arange(len(height)))
     heard = SteeringVectors(array, FAR * np.column_stack([around.real, around.imag, height]))
     vectors = np.stack([heard.vectors(each * array.speed_of_sound) for each in inverse_wavelength])
-    return vectors.mT @ vectors.conj() * np.float32(len(array.mics) / len(height))
+    return vectors.mT @ vectors.conj() * single_precision(len(array.mics) / len(height))

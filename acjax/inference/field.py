@@ -42,8 +42,8 @@ def waves(
 ) -> Complex[np.ndarray, "5 bin point mic"]:
     """The transfer from each point, and its derivatives with x, y, z and f / c."""
     given, mics = single_precision(array), len(array.mics)
-    groups = in_chunks(np.float32(inverse_wavelength), _BINS * max(64 // mics, 1))
-    chunks = in_chunks(np.float32(points), _POINTS)
+    groups = in_chunks(single_precision(inverse_wavelength), _BINS * max(64 // mics, 1))
+    chunks = in_chunks(single_precision(points), _POINTS)
     result = np.empty((5, *groups.shape, *chunks.shape[:2], mics), np.complex64)
     for group, chunk in np.ndindex(len(groups), len(chunks)):
         result[:, group, :, chunk] = _waves(given, chunks[chunk], groups[group])
@@ -79,7 +79,7 @@ def elements(source: Source, mics: np.ndarray, highest: float) -> tuple[np.ndarr
     if not source.is_line:
         return np.ones((1, 1)), np.ones(1)
     span = source.ends[1] - source.ends[0]
-    paths = towards(mics, np.linspace(*source.ends, 5))[0] @ span
+    paths = towards(mics, np.linspace(source.ends[0], source.ends[1], 5))[0] @ span
     # Gauss-Legendre is exact from one point for each four radians of phase along the line.
     needed = 2 * np.pi * highest * np.ptp(paths, axis=1).max() / 4 + 4
     along, weights = _gauss_legendre(min(_POINTS * math.ceil(needed / _POINTS), _MOST_ELEMENTS))
@@ -148,7 +148,9 @@ class Field:
     @cached_property
     def gains(self) -> Float[np.ndarray, "element mic"]:
         """What multiplies each transfer; the directivity in it has a mean square of one."""
-        return np.float32(self._amplitude * self._directivity(self.source.pattern) / self._size)
+        return single_precision(
+            self._amplitude * self._directivity(self.source.pattern) / self._size
+        )
 
     @cached_property
     def columns(self) -> Complex[np.ndarray, "bin column mic"]:
@@ -156,7 +158,7 @@ class Field:
         wave, by_frequency = self.transfer[0] * self.gains, self.transfer[4] * self.gains
         energy = np.maximum(np.vecdot(wave, wave).real, 1e-30)
         smear = by_frequency - wave * (np.vecdot(wave, by_frequency) / energy)[..., None]
-        smear *= np.float32(self.spread)[:, None, None]
+        smear *= single_precision(self.spread)[:, None, None]
         # The smear takes its power from the wave, as in the series of a Gaussian.
         taken = 1 + np.vecdot(smear, smear).real / energy
         return np.concatenate([wave, smear], axis=1) / np.sqrt(np.tile(taken, 2))[..., None]
@@ -168,17 +170,23 @@ class Field:
         return np.vecdot(flat, flat).real.astype(float) / len(self.region.mics) + 1e-30
 
     @cached_property
+    def smear(self) -> Float[np.ndarray, " bin"]:
+        """The part of `energy` that the spread of frequencies in a bin takes from the waves."""
+        flat = self.columns[:, len(self.weights) :].reshape(len(self.columns), -1)
+        return np.vecdot(flat, flat).real / len(self.region.mics)
+
+    @cached_property
     def _blur_rate(self) -> Float[np.ndarray, "bin mic mic"]:
         """The logarithm of the coherence that a unit blur leaves."""
         centre = self.source.centre[None]
         across = towards(self.region.mics, centre)[0][0] * self.region.reach(centre)
-        wavenumber = np.float32(2 * np.pi * self.inverse_wavelength)[:, None, None]
-        return wavenumber**2 * np.float32(cdist(across, across, "sqeuclidean") / -2)
+        wavenumber = single_precision(2 * np.pi * self.inverse_wavelength)[:, None, None]
+        return wavenumber**2 * single_precision(cdist(across, across, "sqeuclidean") / -2)
 
     @cached_property
     def _coherence(self) -> Float[np.ndarray, "bin mic mic"]:
         # The limit keeps float32 from slowing down on numbers near its smallest.
-        return np.exp(np.maximum(self._blur_rate * np.float32(self.source.blur), -30))
+        return np.exp(np.maximum(self._blur_rate * single_precision(self.source.blur), -30))
 
     @cached_property
     def matrix(self) -> Complex[np.ndarray, "bin mic mic"]:
@@ -222,9 +230,9 @@ class Field:
             of_gains = of_gains + self._amplitude / self._size * shares * turning
             patterns = [self._amplitude * self._directivity(each) for each in self.pattern_steps]
             of_gains = np.concatenate([of_gains, patterns])
-        slopes = np.float32(of_gains)[:, None] * self.transfer[0]
+        slopes = single_precision(of_gains)[:, None] * self.transfer[0]
         along = np.tensordot(np.complex64(steps), self.transfer[1:4], 1)
-        slopes[: len(steps)] += along * np.float32(shares * self.gains)[:, None]
+        slopes[: len(steps)] += along * single_precision(shares * self.gains)[:, None]
         return slopes
 
     def matrix_slopes(self) -> Complex[np.ndarray, "parameter bin mic mic"]:
@@ -233,7 +241,7 @@ class Field:
         slopes = half + half.conj().mT
         if not self.source.blur:
             return slopes
-        by_blur = self.matrix * (self._blur_rate * np.float32(self.source.blur))
+        by_blur = self.matrix * (self._blur_rate * single_precision(self.source.blur))
         return np.concatenate([slopes * self._coherence, by_blur[None]])
 
     @property

@@ -4,25 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy.sparse.csgraph import connected_components
 
-from acjax.gridless.levels import cancelling_groups
-from acjax.inference.bins import ERROR_FLOOR, Bins
-from acjax.inference.descent import sharpest
-from acjax.inference.field import Field, towards
+from acjax.inference.bins import Bins
+from acjax.inference.describing import groups_of, place_of
 from acjax.inference.fit import SOURCES, Fit, diagonal
 from acjax.inference.levels import BinLevels
 from acjax.inference.placing import covariances, is_inside
-from acjax.inference.proposals import beams_apart, coherence
-from acjax.inference.source import PIECES, Source, pieces
-from acjax.physics.response import MAIN_LOBE
+from acjax.inference.proposals import coherence
+from acjax.inference.source import Source, pieces
 from acjax.spaces.directions import Directions
-from acjax.spaces.peaks import SAME_SOURCE
 
 # A source that is known from all bands is listed in one where it is so many deviations over zero.
 _HEARD = 2.5
-# An attribute names a source's kind only if it changes this share of the source's CSM.
-_NOTICEABLE = 0.03
 # What a fitted pattern or range adds to the error of a power. Without it, 80% of the 95% intervals
 # of such levels held the truth.
 _SCALE_ERROR = 0.02
@@ -39,6 +32,7 @@ class Found(NamedTuple):
         axis: Of a dipole or a line.
         size: The length of a line, or the RMS radius of a patch, in m.
         inside: Whether it is seen in the space.
+        placed: Whether its position is known to better than a beam width, along any axis.
         held: Whether it was held to the depth of the space.
         rival: A grating lobe that fits about as well.
         echo: Whether it may be a reflection of a louder source.
@@ -56,6 +50,7 @@ class Found(NamedTuple):
     axis: Float[np.ndarray, "3"] | None
     size: float | None
     inside: bool
+    placed: bool
     held: bool
     rival: Float[np.ndarray, "3"] | None
     echo: bool
@@ -90,79 +85,6 @@ class Findings(NamedTuple):
     reverberant: Bool[np.ndarray, " band"]
     frequency: float
     model: list[Source]
-
-
-def _groups(
-    fit: Fit, energy: Float[np.ndarray, "source source"]
-) -> Bool[np.ndarray, "group source"]:
-    """Which of the fit's sources make up one real source.
-
-    No real source is quite of the model's kinds, and the fit mends that with further ones: some
-    that cancel each other, a faint copy of its sound beside it, or a faint spot on a line or patch.
-    """
-    own, apart = np.maximum(np.diag(energy), 1e-30), beams_apart(fit)
-    cancelling = cancelling_groups(energy)
-    alike = coherence(fit) > 0.5
-    # In a running average, sources move: two that are not resolved are one and its trail.
-    close = np.where(alike, 1, 2 if fit.bins.floor.max() > ERROR_FLOOR else 0.25)
-    linked = (cancelling.T @ cancelling) & (apart < 2) | (apart < SAME_SOURCE * close)
-    # A patch wider than the beam may have sources of their own in it.
-    width = (
-        2 * np.pi * sharpest(fit) * fit.region.array.radius * np.sqrt([s.blur for s in fit.sources])
-    )
-    spread = np.array([not source.is_compact for source in fit.sources]) & (width < 2 * MAIN_LOBE)
-    part = ((apart < 1.5) & alike | (apart < SAME_SOURCE) & spread) & (own[:, None] < own / 5)
-    host = np.where(part, apart, np.inf).argmin(axis=1)
-    linked[np.arange(len(own)), host] |= part.any(axis=1)
-    count, labels = connected_components(linked, directed=False)
-    return labels == np.arange(count)[:, None]
-
-
-def _kind(field: Field, inverse_wavelength: float) -> tuple[str, np.ndarray | None, float | None]:
-    """The kind of a source that is no line, its axis and its size."""
-    source, region = field.source, field.region
-    unit = towards(region.mics, source.ends)[0][0]
-    pattern = np.broadcast_to(field.gains[0], len(unit))
-    axis = np.linalg.lstsq(unit, pattern)[0] if np.var(pattern) > _NOTICEABLE else np.zeros(3)
-    if np.mean((unit @ axis - pattern) ** 2) < np.var(pattern) / 2:
-        return "dipole", axis / np.linalg.norm(axis) * np.sign(axis[abs(axis).argmax()]), None
-    reach = region.reach(source.centre)
-    lost = source.blur * (2 * np.pi * inverse_wavelength * reach) ** 2 * np.var(unit, axis=0).sum()
-    return (
-        ("patch", None, reach * (2 * source.blur) ** 0.5)
-        if lost > _NOTICEABLE
-        else ("point", None, None)
-    )
-
-
-def _place(fit: Fit, index: int, block: np.ndarray) -> tuple[dict, Bool[np.ndarray, " piece"]]:
-    """The fields of `Found` that tell where a source is, and which of its pieces count."""
-    field, region, seen = fit.fields[index], fit.region, sharpest(fit)[index]
-    source, steps = field.source, field.axes.steps.reshape(-1, 3) / len(field.source.ends)
-    covariance = steps.T @ block[: len(steps), : len(steps)] @ steps
-    position, ends, counted = source.centre, None, np.ones(PIECES, bool)
-    if source.is_line and (within := is_inside(region, along := pieces(region, source))).any():
-        span, counted = source.ends[1] - source.ends[0], within
-        ends = along[np.flatnonzero(within)[[0, -1]]] + np.outer([-0.5, 0.5], span / PIECES)
-        position = ends.mean(axis=0)
-    if source.is_line:
-        ends = source.ends if ends is None else ends
-        size = float(np.linalg.norm(ends[1] - ends[0]))
-        kind, axis = "line", (ends[1] - ends[0]) / max(size, 1e-30)
-        order = 1 if axis[abs(axis).argmax()] > 0 else -1
-        ends, axis = ends[::order], order * axis
-    else:
-        kind, axis, size = _kind(field, seen)
-    tangents, beam = (
-        region.space.frames(position[None])[0, :2],
-        region.beam_widths(position[None], seen),
-    )
-    margin = np.clip(
-        3 * np.sqrt(abs(np.vecdot(tangents @ covariance, tangents))), beam / 1000, beam / 4
-    )
-    inside = bool(is_inside(region, position[None], margin)[0])
-    place = {"position": position, "covariance": covariance, "inside": inside}
-    return place | {"kind": kind, "ends": ends, "axis": axis, "size": size}, counted
 
 
 def _spectra(
@@ -208,10 +130,10 @@ def findings(
     Sources stay apart where joining them would leave fewer than `count`.
     """
     in_band = (bins.band == np.arange(bands)[:, None]) * bins.scale
-    total, groups, found, scales = levels.energy.sum(axis=0), np.zeros((0, 0), bool), [], []
+    total, groups, found = levels.energy.sum(axis=0), np.zeros((0, 0), bool), []
     own, space = np.maximum(np.diag(total), 1e-30), fit.region.space
     if fit.fields:
-        groups = _groups(fit, total)
+        groups = groups_of(fit, total)
         groups = np.eye(len(own), dtype=bool) if len(groups) < (count or 0) else groups
         blocks, of_place = covariances(fit, held)
         of_place = np.sqrt(of_place[:, SOURCES]) / (fit.power[:, SOURCES] + 1e-30)
@@ -219,7 +141,7 @@ def findings(
         alike, in_a_room = coherence(fit), ambient > loudest / 5
     for members in groups:
         first = int(np.where(members, own, 0).argmax())
-        place, counted = _place(fit, first, blocks[first])
+        place, counted = place_of(fit, first, blocks[first])
         if members.sum() > 1 and place["kind"] != "line" and own[first] < 0.95 * own[members].sum():
             places = np.array([source.centre for source in fit.sources])[members]
             place["position"] = np.average(fit.region.placed(places), axis=0, weights=own[members])

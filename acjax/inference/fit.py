@@ -21,6 +21,7 @@ from acjax.gridless.region import SearchRegion
 from acjax.inference.bins import Bins, coherent_share, diffuse_coherence
 from acjax.inference.field import Field, fields_of
 from acjax.inference.source import Source
+from acjax.runtime.tracing import single_precision
 
 NOISE, DIFFUSE, SOURCES = 0, 1, slice(2, None)  # the columns of `Fit.power`
 # The variance of one microphone's noise power about the mean of all, before any is measured.
@@ -113,7 +114,9 @@ class Fit:
     def sound(self) -> Complex[np.ndarray, "bin mic mic"]:
         """Σ pₖ Tₖ."""
         total, columns = np.zeros_like(self.diffuse), []
-        for field, power in zip(self.fields, np.float32(self.power[:, SOURCES].T), strict=True):
+        for field, power in zip(
+            self.fields, single_precision(self.power[:, SOURCES].T), strict=True
+        ):
             if field.source.is_compact:
                 columns.append(field.columns * np.sqrt(power)[:, None, None])
             else:
@@ -126,7 +129,7 @@ class Fit:
     @cached_property
     def csm(self) -> Complex[np.ndarray, "bin mic mic"]:
         """R."""
-        total = self.diffuse * np.float32(self.power[:, DIFFUSE, None, None])
+        total = self.diffuse * single_precision(self.power[:, DIFFUSE, None, None])
         total += self.sound
         total += self.bins.known
         diagonal(total)[:] += self.power[:, NOISE, None] * self.noise
@@ -171,7 +174,7 @@ class Fit:
     @cached_property
     def misfit(self) -> Complex[np.ndarray, "bin mic mic"]:
         """R⁻¹C − 1, for that multiple."""
-        misfit = self.ratio / np.float32(self._mean_ratio)[:, None, None]
+        misfit = self.ratio / single_precision(self._mean_ratio)[:, None, None]
         diagonal(misfit)[:] -= 1
         return misfit
 
@@ -230,7 +233,9 @@ class Fit:
     def least_error(self) -> Float[np.ndarray, " bin"]:
         """The noise that an error of `Bins.floor` in the sources' waves would look like."""
         size = np.linalg.norm(self.sound.reshape(len(self.sound), -1), axis=1)
-        return self.bins.floor * size / self.mic_count
+        # The smear is modelled to first order. Between walls, the second is above the floor.
+        beyond = np.reshape([f.smear**2 / f.energy for f in self.fields], (-1, len(size)))
+        return self.bins.floor * size / self.mic_count + np.vecdot(beyond.T, self.power[:, SOURCES])
 
     @cached_property
     def averages(self) -> Float[np.ndarray, " bin"]:

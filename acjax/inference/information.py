@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from acjax.inference.fit import SOURCES, Fit, diagonal
+from acjax.runtime.tracing import single_precision
 
 
 class Information(NamedTuple):
@@ -24,8 +25,12 @@ def information(fit: Fit, *, geometry: bool) -> Information:
     inverse, count = fit.inverse, len(fit.power)
     size = fit.power.shape[1]
     # The terms of whole matrices and of pairs of waves, each with its parameter and its factor.
-    whole, whole_of = [inverse * np.float32(fit.noise)[:, None], inverse @ fit.diffuse], [0, 1]
-    waves, pairs, factors = [], [], [np.ones(count)] * 2
+    whole, whole_of = (
+        [inverse * single_precision(fit.noise)[:, None], inverse @ fit.diffuse],
+        [0, 1],
+    )
+    waves: list[np.ndarray] = []
+    pairs, factors = [], [np.ones(count)] * 2
     pair_of, pair_factors = [], []
     for index, (field, power) in enumerate(zip(fit.fields, fit.power[:, SOURCES].T, strict=True)):
         own = list(range(size, size := size + geometry * field.parameter_count))

@@ -7,13 +7,14 @@ from jaxtyping import Bool, Float
 from scipy.spatial import KDTree
 
 from acjax.gridless.region import SearchRegion
+from acjax.inference.candidates import Candidates
+from acjax.inference.changes import replaced
 from acjax.inference.descent import descend, newton_step, per_field, presence, sharpest
 from acjax.inference.evidence import chance_gain, evidence, likelihood_gain
 from acjax.inference.field import fields_of
 from acjax.inference.fit import Fit, diagonal
 from acjax.inference.proposals import path_spread, telling_bins, unmasked
 from acjax.inference.scan import gain_of, peaks, ratios
-from acjax.inference.search import Candidates, replaced
 from acjax.inference.source import pieces, within_reach
 from acjax.physics.response import MAIN_LOBE
 from acjax.physics.symmetry import mirror_images

@@ -76,7 +76,8 @@ def peaks(
     power, ratio, weighted = likely_powers(fit, wave)
     overlap = abs(wave.conj() @ weighted.mT).astype(float)
     own = np.einsum("bii->bi", overlap) + 1e-30
-    likeness, chosen = overlap**2 / own[:, :, None] / own[:, None], []
+    likeness = overlap**2 / own[:, :, None] / own[:, None]
+    chosen: list[int] = []
     left = first = fit.averages @ gain_of(ratio)
     while len(chosen) < most and (not chosen or left.max() > first.max() / 10):
         chosen.append(best := int(left.argmax()))

@@ -8,13 +8,15 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from acjax.inference.bins import Bins, coherent_share
+from acjax.inference.candidates import Candidates
+from acjax.inference.changes import Tried
 from acjax.inference.descent import descend
 from acjax.inference.evidence import evidence
 from acjax.inference.findings import Findings, findings
 from acjax.inference.fit import SOURCES, Fit
 from acjax.inference.levels import BinLevels, bin_levels
 from acjax.inference.placing import held_to_space, resolved_lobes, resolved_points
-from acjax.inference.search import Candidates, Tried, forced, search
+from acjax.inference.search import forced, search
 from acjax.inference.source import Source, within_reach
 from acjax.runtime.memory import thread_count
 from acjax.runtime.threads import in_threads
@@ -117,7 +119,8 @@ def solve(
     """
     if not len(bins.csm):
         none = np.zeros((bands, 0))
-        return Findings([], np.zeros((bands, 0, 0)), none, *np.zeros((4, bands)), 0.0, [])
+        zero = np.zeros(bands)
+        return Findings([], np.zeros((bands, 0, 0)), none, zero, zero, zero, zero > 0, 0.0, [])
     searched = _to_search(bins, _FOLLOWED if tried else _SEARCHED)
     silence = Fit.of_noise(bins.part(searched), candidates.region)
     fit = search(_with_even_shares(silence, start), candidates, tried)

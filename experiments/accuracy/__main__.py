@@ -7,12 +7,14 @@ from pathlib import Path
 import click
 
 from benchmarks.timing import publish, table_row
-from experiments.accuracy import papers, unknown_count
+from experiments.accuracy import papers, real_sources, rooms, unknown_count
 
 DOCS = Path(__file__).parents[2] / "docs"
 STUDIES = {
     study.__name__: study
     for study in (
+        real_sources.real,
+        rooms.rooms,
         unknown_count.network,
         unknown_count.unknown,
         unknown_count.bound,

@@ -1,6 +1,6 @@
 """The default method and CLEAN-SC on random scenes of each kind of real source."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,29 +42,30 @@ def _share(values: list[bool]) -> str:
     return f"{np.mean(values):.0%}" if values else ""
 
 
-def real(scenes: int) -> Iterator[dict[str, object]]:
+def _scores(given: list[Scene], method: str) -> list[Score]:
+    settings = (acjax.Settings(**each.settings, method=method) for each in given)
+    return [score(x, acjax.analyse(x.data, s)) for x, s in zip(given, settings, strict=True)]
+
+
+def real(scenes: int) -> Iterator[Sequence[object]]:
     """A fifth of `scenes` for each kind on large arrays, and half as many on a small one."""
+    yield [
+        "Kind",
+        "38 to 128 microphones",
+        "CLEAN-SC",
+        "16 microphones",
+        "CLEAN-SC",
+        "Covered: position",
+        "Covered: level",
+    ]
     for kind in KINDS:
-        row: dict[str, object] = {"Kind": kind}
-        covered: list[Score] = []
-        for title, names, count in (
-            ("38 to 128", _LARGE, scenes // 5),
-            ("16", ("vogel16",), scenes // 10),
-        ):
-            given = [
-                scene(kind, array(names[n % len(names)]), TEST_SEEDS + n) for n in range(count)
-            ]
-            for method, column in (
-                ("auto", f"{title} microphones"),
-                ("clean-sc", f"CLEAN-SC, {title}"),
-            ):
-                scores = [
-                    score(x, acjax.analyse(x.data, acjax.Settings(**x.settings, method=method)))
-                    for x in given
-                ]
-                row[column] = _share([each.right for each in scores])
-                covered += scores
-        yield row | {
-            "Covered: position": _share([x for each in covered for x in each.positions]),
-            "Covered: level": _share([x for each in covered for x in each.levels]),
-        }
+        large = [scene(kind, array(_LARGE[n % 5]), TEST_SEEDS + n) for n in range(scenes // 5)]
+        small = [scene(kind, array("vogel16"), TEST_SEEDS + n) for n in range(scenes // 10)]
+        columns = [_scores(x, method) for x in (large, small) for method in ("auto", "clean-sc")]
+        ours = columns[0] + columns[2]
+        yield [
+            kind,
+            *(_share([each.right for each in column]) for column in columns),
+            _share([x for each in ours for x in each.positions]),
+            _share([x for each in ours for x in each.levels]),
+        ]

@@ -1,6 +1,6 @@
 """Directions in simulated rooms, beside the methods of pyroomacoustics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyroomacoustics as pra
@@ -75,20 +75,17 @@ def theirs(name: str, samples: np.ndarray, mics: np.ndarray, count: int) -> np.n
     return np.degrees(method.azimuth_recon)
 
 
-def rooms(scenes: int, first_seed: int = TEST_SEEDS) -> Iterator[dict[str, object]]:
-    """One room for each 20 of `scenes`, for each array."""
+def rooms(scenes: int) -> Iterator[Sequence[object]]:
+    """One room for each 10 of `scenes`, for each array."""
+    yield ["Array", "acjax", "SRP-PHAT", *RIVALS[1:], "Ours over the best", "Right count"]
     for name, mics in ARRAYS.items():
         errors, counted = [], []
-        for seed in range(first_seed, first_seed + max(scenes // 20, 1)):
+        for seed in range(TEST_SEEDS, TEST_SEEDS + max(scenes // 10, 1)):
             samples, true = room(mics, seed)
             found, confident = ours(samples, mics)
             rivals = (theirs(rival, samples, mics, len(true)) for rival in RIVALS)
             errors.append([error_deg(true, each) for each in (found, *rivals)])
             counted.append(confident == len(true))
         mean = np.mean(errors, axis=0)
-        yield {
-            "Array": name,
-            **{title: f"{x:.1f}°" for title, x in zip(("acjax", *RIVALS), mean, strict=True)},
-            "Ours over the best": f"{mean[0] / mean[1:].min():.2f}",
-            "Right count": f"{np.mean(counted):.0%}",
-        }
+        ratio = mean[0] / mean[1:].min()
+        yield [name, *(f"{x:.2f}°" for x in mean), f"{ratio:.2f}", f"{np.mean(counted):.0%}"]
