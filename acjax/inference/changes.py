@@ -10,7 +10,7 @@ import numpy as np
 from acjax.inference import proposals
 from acjax.inference.descent import descend, presence, with_speed_refitted
 from acjax.inference.evidence import evidence
-from acjax.inference.fit import NOISE, SOURCES, Fit
+from acjax.inference.fit import NOISE, SOURCES, Fit, purity
 from acjax.inference.proposals import beams_apart, telling_bins
 from acjax.inference.source import Source
 
@@ -67,13 +67,32 @@ def _trial(few: Fit, old: list[int], start: list[Source]) -> tuple[Fit, list[int
     return replace(few, fields=local.fields + far.fields, power=power), gone + near, local
 
 
+def _has_false_line(fit: Fit) -> bool:
+    """Whether a line's sound is far nearer to one wave than a line's can be.
+
+    Too many waves cost the likelihood little. So a line would also stand for a source with its
+    echoes, or for a row of loudspeakers with one signal.
+    """
+    for field in fit.fields:
+        if field.source.is_line:
+            wiener, own = field.after(fit.inverse), purity(field.matrix)
+            heard = purity(wiener.conj().mT @ fit.bins.narrow @ wiener)
+            expected = purity(wiener.conj().mT @ fit.csm @ wiener) + (1 - own) / fit.bins.snapshots
+            if np.sum(heard - expected) > 0.4 * np.sum(1 - own):
+                return True
+    return False
+
+
 def changed(fit: Fit, old: list[int], starts: Iterable[list[Source]], places: float) -> Fit:
     """With the best of some starts in place of the `old` sources, if that is better."""
     if not (starts := list(starts)):
         return fit
     few = telling_bins(fit, old)
     trials = [_trial(few, old, start) for start in starts]
-    worth = [evidence(whole, few, places) for whole, _, _ in trials]
+    worth = [
+        -np.inf if _has_false_line(local) else evidence(whole, few, places)
+        for whole, _, local in trials
+    ]
     if max(worth) < 0:
         return fit
     _, gone, local = trials[int(np.argmax(worth))]

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 
 from acjax.gridless.region import SearchRegion
 from acjax.inference.bins import Bins
-from acjax.inference.source import Axes, Source, axes_at, moved
+from acjax.inference.source import Axes, Source, axes_at, level_ends, moved
 from acjax.physics.propagation import Propagation
 from acjax.runtime.padding import in_chunks
 from acjax.runtime.tracing import single_precision
@@ -255,7 +255,9 @@ class Field:
         if pattern is not None:
             pattern = pattern / self._size + step[ends.size :][:4] @ self.pattern_steps
         ends = moved(self.region, ends, self.axes, step[: ends.size].reshape(-1, 3))
-        return Source(ends, pattern, blur and blur * np.clip(1 + step[-1], 1 / 4, 4))
+        return Source(
+            level_ends(self.region, ends), pattern, blur and blur * np.clip(1 + step[-1], 1 / 4, 4)
+        )
 
 
 def fields_of(sources: Sequence[Source], region: SearchRegion, bins: Bins) -> tuple[Field, ...]:

@@ -40,6 +40,12 @@ def diagonal(matrices: np.ndarray) -> np.ndarray:
     return np.einsum("...ii->...i", matrices)
 
 
+def purity(csm: np.ndarray) -> Float[np.ndarray, " bin"]:
+    """One over the number of equal waves that would make each matrix."""
+    size = np.maximum(diagonal(csm).real.sum(axis=1), 1e-30)[:, None, None]
+    return trace(unit := csm / size, unit).clip(1e-6, 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Fit:
     """The model, with values for all its parameters.

@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from acjax.inference.bins import coherent_share
 from acjax.inference.field import Field, waves
-from acjax.inference.fit import DIFFUSE, SOURCES, Fit, diagonal, trace
+from acjax.inference.fit import DIFFUSE, SOURCES, Fit, diagonal, purity, trace
 from acjax.inference.information import information
 from acjax.inference.scan import likely_powers
 from acjax.inference.source import PIECES
@@ -67,12 +67,16 @@ def bin_levels(fit: Fit) -> BinLevels:
         own = field.after(inverse)  # Times the power, this is the source's Wiener filter.
         filters[:, index] = own.reshape(len(power), -1)
         passed[:, index] = field.after(rest, inverse).reshape(len(power), -1)
-        size, square = np.maximum([diagonal(own).real.sum(axis=1), trace(own, own)], 1e-30)
-        unit[:, index] = field.energy
-        count[:, index] = np.maximum(size**2 / square, 1)
-        # 1 / s − p, for the s of a scan; in this form a loud source's rounding spares it.
+        # What passes that filter, of the source and of all else.
         others = fit.csm - field.matrix * np.float32(power[:, index, None, None])
-        leak[:, index] = unit[:, index] * abs(trace(others @ own, inverse)) / square
+        itself = field.after(own.conj().mT) @ own
+        mixed = field.after(inverse, others, inverse)
+        leak[:, index] = (
+            field.energy
+            * abs(trace(field.matrix, mixed))
+            / np.maximum(diagonal(itself).real.sum(axis=1), 1e-30)
+        )
+        unit[:, index], count[:, index] = field.energy, 1 / purity(itself)
     energy = (filters.conj() @ passed.mT).real * power[:, :, None] * power[:, None] / mics
     diagonal(energy)[:] += power * unit
 

@@ -61,9 +61,10 @@ def resolved_lobes(fit: Fit, candidates: Candidates) -> tuple[Fit, dict[int, np.
         if not is_inside(region, source.centre[None])[0]
     }
     fit = _with_ends(fit, strayed)
+    faint = fit.drowned  # Freed from its place, such a source would only go to mend a louder one.
     for index in range(len(fit.fields) * candidates.has_lobes):
         here = fit.sources[index]
-        if here.is_line or (place := _rival(fit, index, candidates)) is None:
+        if here.is_line or faint[index] or (place := _rival(fit, index, candidates)) is None:
             continue
         jumped = descend(_with_ends(fit, {index: place[None]}), steps=6)
         there, worth = jumped.sources[index].centre, evidence(jumped, fit, candidates.places)
@@ -94,6 +95,8 @@ def _as_points(fit: Fit, index: int) -> Fit | None:
         gain = trial.averages @ gain_of(ratios(trial, places.data))
         (point,), start = peaks(trial, places, gain, 1)
         point = point._replace(pattern=None if count > 1 else field.source.pattern)
+        if count == 2 and field.source.pattern is not None:  # It belongs to the whole, not a part.
+            trial = replaced(trial, [0], [trial.sources[0]._replace(pattern=None)], np.ones(1))
         trial = descend(trial.added([point], start), steps=6, tolerance=1)
         lost = (trial.power[:, :2] - few.power[:, :2]).sum() / (power @ field.energy)
         # Where the wide source leaves as much unexplained itself, it has less of a claim.

@@ -90,6 +90,13 @@ def _apparent_averages(fit: Fit) -> float:
     )
 
 
+def _hides_coherent_sources(fit: Fit) -> bool:
+    """Many bins tell coherent sources apart by their changing phases. In few they are one wave."""
+    if len(fit.power) == 1:
+        return bool(fit.unexplained[0] > 0.02)
+    return bool(len(fit.power) <= 8 and fit.unexplained.mean() > 0.3 and fit.scatter.min() > 0.3)
+
+
 def _with_even_shares(silence: Fit, sources: Sequence[Source]) -> Fit:
     return silence.added(
         sources, np.full((len(silence.power), len(sources)), 0.5 / (len(sources) or 1))
@@ -124,8 +131,7 @@ def solve(
     searched = _to_search(bins, _FOLLOWED if tried else _SEARCHED)
     silence = Fit.of_noise(bins.part(searched), candidates.region)
     fit = search(_with_even_shares(silence, start), candidates, tried)
-    # Many bins tell coherent sources apart by their changing phases. In few they are one wave.
-    if propose and len(searched) <= 8 and fit.unexplained.mean() > 0.3 and fit.scatter.min() > 0.3:
+    if propose and _hides_coherent_sources(fit):
         points = within_reach(fit.region, propose(fit.bins))
         second = search(_with_even_shares(silence, [Source(x[None]) for x in points]), candidates)
         fit = second if evidence(second, fit, candidates.places) > 0 else fit

@@ -93,6 +93,17 @@ def moved(
     return np.where(axes.sighted[:, None], across * deeper[:, None], straight)
 
 
+def level_ends(region: SearchRegion, ends: np.ndarray) -> Float[np.ndarray, "end 3"]:
+    """The ends of a line, neither over 1.5 times as far beyond the space as the other.
+
+    A line that ran off into the distance would be a point with a faint tail, to fit any echo with.
+    """
+    if len(ends) == 1:
+        return ends
+    beyond = region.reach(ends) / region.reach(region.placed(ends))
+    return ends * np.minimum(1.5 * beyond.min() / beyond, 1)[:, None]
+
+
 def pieces(region: SearchRegion, source: Source) -> Float[np.ndarray, "piece 3"]:
     """`PIECES` points along a line, or over a patch as its sound is spread; or all at one point."""
     along = (np.arange(PIECES) + 0.5) / PIECES

@@ -29,7 +29,10 @@ def in_the_office(responses, rate):
 @pytest.mark.parametrize("place", office.PLACES)
 def test_a_loudspeaker_in_an_office_is_found_in_every_band(data, place):
     analysis = in_the_office(*soundfile.read(data / "office-line" / f"rir_source_{place}.wav"))
-    confident = [found for found in analysis.sources if found.confident]
+    # Below 2 kHz the line's beam is deeper than the plane, and the rows say so.
+    confident = [
+        found for found in analysis.sources if set(found.flags) <= {"extended", "unresolved"}
+    ]
     assert [(found.band, found.source) for found in confident] == [(band, 1) for band in range(11)]
     # The stated places are estimates too; SRP-PHAT is up to 4.4 cm from them.
     assert confident[0].position[0] == pytest.approx(office.PLACES[place][0], abs=0.05)
