@@ -30,15 +30,16 @@ def groups_of(
     own, apart = np.maximum(np.diag(energy), 1e-30), beams_apart(fit)
     cancelling = cancelling_groups(energy)
     alike = coherence(fit) > 0.5
+    blur = np.array([source.blur for source in fit.sources])
+    # A patch wider than the beam may have sources of their own in it, and is no part of one.
+    narrow = 2 * np.pi * sharpest(fit) * fit.region.array.radius * np.sqrt(blur) < 2 * MAIN_LOBE
+    small = narrow & ~np.array([source.is_line for source in fit.sources])
     # In a running average, sources move: two that are not resolved are one and its trail.
-    close = np.where(alike, 1, 2 if fit.bins.floor.max() > ERROR_FLOOR else 0.25)
-    linked = (cancelling.T @ cancelling) & (apart < 2) | (apart < SAME_SOURCE * close)
-    # A patch wider than the beam may have sources of their own in it.
-    width = (
-        2 * np.pi * sharpest(fit) * fit.region.array.radius * np.sqrt([s.blur for s in fit.sources])
-    )
-    spread = np.array([not source.is_compact for source in fit.sources]) & (width < 2 * MAIN_LOBE)
-    part = ((apart < 1.5) & alike | (apart < SAME_SOURCE) & spread) & (own[:, None] < own / 5)
+    close = SAME_SOURCE * np.where(alike, 1, 2 if fit.bins.floor.max() > ERROR_FLOOR else 0.25)
+    linked = ((cancelling.T @ cancelling) & (apart < 2) | (apart < close)) & np.outer(small, small)
+    spread = narrow & ~np.array([source.is_compact for source in fit.sources])
+    beside = (apart < 1.5) & alike | (apart < SAME_SOURCE) & spread
+    part = beside & (own[:, None] < own / 5) & np.outer(narrow, narrow)
     host = np.where(part, apart, np.inf).argmin(axis=1)
     linked[np.arange(len(own)), host] |= part.any(axis=1)
     count, labels = connected_components(linked, directed=False)
@@ -48,8 +49,8 @@ def groups_of(
 def _kind(field: Field, inverse_wavelength: float) -> tuple[str, np.ndarray | None, float | None]:
     """The kind of a source that is no line, its axis and its size."""
     source, region = field.source, field.region
-    unit = towards(region.mics, source.ends)[0][0]
-    pattern = np.broadcast_to(field.gains[0], len(unit))
+    unit = towards(region.mics, source.centre[None])[0][0]
+    pattern = np.broadcast_to(np.sqrt(len(field.gains)) * field.gains.mean(axis=0), len(unit))
     axis = np.linalg.lstsq(unit, pattern)[0] if np.var(pattern) > _NOTICEABLE else np.zeros(3)
     if np.mean((unit @ axis - pattern) ** 2) < np.var(pattern) / 2:
         return "dipole", axis / np.linalg.norm(axis) * np.sign(axis[abs(axis).argmax()]), None
@@ -73,11 +74,17 @@ def place_of(fit: Fit, index: int, block: np.ndarray) -> tuple[dict, Bool[np.nda
     source, steps = field.source, field.axes.steps.reshape(-1, 3) / len(field.source.ends)
     covariance = steps.T @ block[: len(steps), : len(steps)] @ steps
     position, ends, counted = source.centre, None, np.ones(PIECES, bool)
-    if source.is_line and (within := is_inside(region, along := pieces(region, source))).any():
+    # A line that is blurred more than it is long is a patch.
+    length, along = (
+        np.linalg.norm(np.ptp(source.ends, axis=0)),
+        pieces(region, source._replace(blur=0)),
+    )
+    is_line = length > 4 * region.reach(position) * source.blur**0.5
+    if is_line and (within := is_inside(region, along)).any():
         span, counted = source.ends[1] - source.ends[0], within
         ends = along[np.flatnonzero(within)[[0, -1]]] + np.outer([-0.5, 0.5], span / PIECES)
         position = ends.mean(axis=0)
-    if source.is_line:
+    if is_line:
         ends = source.ends if ends is None else ends
         span = ends[1] - ends[0]
         ends = ends[:: 1 if span[abs(span).argmax()] > 0 else -1]

@@ -107,11 +107,10 @@ def level_ends(region: SearchRegion, ends: np.ndarray) -> Float[np.ndarray, "end
 def pieces(region: SearchRegion, source: Source) -> Float[np.ndarray, "piece 3"]:
     """`PIECES` points along a line, or over a patch as its sound is spread; or all at one point."""
     along = (np.arange(PIECES) + 0.5) / PIECES
-    if source.is_line:
-        return source.ends[0] + np.outer(along, source.ends[1] - source.ends[0])
-    radius = region.reach(source.centre) * np.sqrt(-2 * source.blur * np.log(along))
-    around = radius * np.exp(1j * np.pi * (1 + 5**0.5) * np.arange(PIECES))
-    return (
-        source.centre
-        + np.column_stack([around.real, around.imag]) @ sphere_frames(source.ends)[0, :2]
+    # The order of the radii is shuffled, so that a blurred line is as wide all along.
+    radius = np.sqrt(-2 * source.blur * np.log(along[np.arange(PIECES) * 27 % PIECES]))
+    around = (
+        region.reach(source.centre) * radius * np.exp(1j * np.pi * (1 + 5**0.5) * np.arange(PIECES))
     )
+    across = np.column_stack([around.real, around.imag]) @ sphere_frames(source.centre[None])[0, :2]
+    return source.ends[0] + np.outer(along, source.ends[-1] - source.ends[0]) + across
