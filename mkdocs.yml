@@ -68,6 +68,7 @@ nav:
       - Bibliography: bibliography.md
   - Methods:
       - Choosing a method: methods.md
+      - The default method's model: model.md
       - Methods that make a map: map-methods.md
       - Accuracy: accuracy.md
       - Benchmarks: benchmarks.md
