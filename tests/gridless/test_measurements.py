@@ -6,7 +6,6 @@ import pytest
 import acjax
 from acjax import io
 from acjax.metrics import match
-from acjax.spectra.bands import band_weights, fractional_octave_bands
 
 SPEAKERS = np.array(
     [[-1.54, -0.43, 4.4], [-0.8, -0.45, 4.4], [0.15, -0.48, 4.4], [-0.66, -0.68, 4.4]]
@@ -35,33 +34,3 @@ def test_the_network_alone_gives_each_loudspeaker_once(area, data):
     found = acjax.locate(csm, frequency, file.mics, grid, speed_of_sound=344, method="network")
     assert len(match(SPEAKERS, found.position[:4], 0.05).true) == 4
     assert len(match(SPEAKERS, found.position[4:][found.valid[4:]], 0.1).true) == 0
-
-
-def test_trailing_edge_level_agrees_with_acoulars_clean_sc(data):
-    peer = pytest.importorskip("benchmarks.acoular_peer")
-
-    folder, used = data / "acoular-airfoil", np.delete(np.arange(56), [1, 7])
-    samples = io.read_input([folder / "example_data.h5"]).read()
-    samples = (samples * io.read_calibration(folder / "example_calib.xml"))[:, used]
-    mics = io.read_geometry(folder / "array_56.xml").mics[used]
-    grid = acjax.Grid((-0.6, 0), (-0.3, 0.3), 0.68, (61, 61))
-    csm, frequencies, snapshots = acjax.welch(samples, 51_200, block_size=512)
-
-    def on_edge(points):
-        return (abs(points[:, 0] + 0.25) < 0.0501) & (abs(points[:, 1]) < 0.2001)
-
-    for weights in band_weights(frequencies, fractional_octave_bands(2000, 8000), 100.0):
-        band = np.asarray(csm)[weights > 0], frequencies[weights > 0], mics
-        maps = peer.beamform(
-            "clean_sc", *band, grid.points, environment=peer.acoular.Environment(c=346.04)
-        )
-        theirs = weights[weights > 0] @ maps[:, on_edge(grid.points)].sum(axis=1)
-        ours, _ = acjax.locate_band(
-            *band,
-            grid,
-            weights=weights[weights > 0],
-            snapshots=snapshots,
-            bin_width=100,
-            speed_of_sound=346.04,
-        )
-        assert abs(10 * np.log10(ours.power[on_edge(ours.position)].sum() / theirs)) < 1.5

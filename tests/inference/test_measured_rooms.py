@@ -7,6 +7,7 @@ from scipy import signal
 
 import acjax
 from acjax.io import from_samples
+from acjax.spectra.bands import band_weights, fractional_octave_bands
 from experiments import office_talkers as office
 
 PLANE = ((-0.3, 0.1, 0), (1.2, 0.1, 0), (-0.3, 1.5, 0))
@@ -77,3 +78,34 @@ def test_an_airfoils_trailing_edge_is_one_line_and_its_leading_edge_is_found(dat
     # Acoular's example takes x from -0.3 to -0.2 m as the trailing edge.
     np.testing.assert_allclose(edge.ends[:, 0], -0.25, atol=0.02)
     assert -0.52 < others[0].position[0] < -0.42
+
+
+def test_the_trailing_edges_level_agrees_with_acoulars_clean_sc(data, tmp_path):
+    peer = pytest.importorskip("benchmarks.acoular_peer")
+    folder, used = data / "acoular-airfoil", np.delete(np.arange(56), [1, 7])
+    samples = acjax.io.read_input([folder / "example_data.h5"]).read()
+    samples = (samples * acjax.io.read_calibration(folder / "example_calib.xml"))[:, used]
+    mics = acjax.io.read_geometry(folder / "array_56.xml").mics[used]
+    area = (-0.6, 0), (-0.3, 0.3)
+    (table := tmp_path / "edge.csv").write_text("edge,rectangle,-0.3,-0.2,-0.2,0.2\n")
+    settings = acjax.Settings(
+        array=mics,
+        calibration=1.0,
+        distance=0.68,
+        area=area,
+        bands=(2000, 8000),
+        regions=table,
+        speed_of_sound=346.04,
+    )
+    (ours,) = acjax.analyse(from_samples(samples, 51_200), settings).regions
+
+    points, air = acjax.Grid(*area, 0.68, (61, 61)).points, peer.acoular.Environment(c=346.04)
+    on_edge = (abs(points[:, 0] + 0.25) < 0.0501) & (abs(points[:, 1]) < 0.2001)
+    csm, frequencies, _ = acjax.welch(samples, 51_200, block_size=512)
+    weights = band_weights(frequencies, fractional_octave_bands(2000, 8000), 100.0)
+    bins = weights.any(axis=0)
+    maps = peer.beamform(
+        "clean_sc", np.asarray(csm)[bins], frequencies[bins], mics, points, environment=air
+    )
+    theirs = weights[:, bins] @ maps[:, on_edge].sum(axis=1)
+    np.testing.assert_allclose(10 * np.log10(ours.power / theirs), 0, atol=1.5)
