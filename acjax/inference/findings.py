@@ -19,6 +19,9 @@ _HEARD = 2.5
 # What a fitted pattern or range adds to the error of a power. Without it, 80% of the 95% intervals
 # of such levels held the truth.
 _SCALE_ERROR = 0.02
+# A source with echoes may have more that the array does not resolve, and those add to its sound.
+# Without this, 80% of the intervals held the truth in closed test sections.
+_ECHO_ERROR = 0.06
 
 
 class Found(NamedTuple):
@@ -151,6 +154,8 @@ def findings(
         )
         if fit.sources[first].pattern is not None or not held[first]:
             std = np.hypot(std, _SCALE_ERROR * power)
+        if np.any((alike[first] > 0.25) & ~members & (own < own[first] / 2)):
+            std = np.hypot(std, _ECHO_ERROR * power)
         weights = into[:, :, None] * np.maximum(diagonal(levels.energy)[:, members], 1e-30)
         shares = np.einsum("nbs,bsp->nsp", weights, levels.profile[:, members])
         shares[:, np.flatnonzero(members) == first] *= counted

@@ -32,7 +32,7 @@ def _to_search(bins: Bins, most: float) -> Int[np.ndarray, " bin"]:
     # Sound that has leaked in has the wavefront of another frequency.
     own = np.flatnonzero(~bins.leaked | bins.leaked.all())
     coherent, frequency = coherent_share(bins.csm - bins.known)[own], bins.inverse_wavelength[own]
-    most *= np.clip((64 / bins.csm.shape[-1]) ** 1.5, 0.5, 12) * (
+    most *= np.clip((64 / bins.csm.shape[-1]) ** 1.5, 0.25, 12) * (
         1 + 3 * (coherent.max() ** 2 < _FAINT)
     )
     if len(own) <= 1.25 * most:
