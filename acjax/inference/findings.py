@@ -118,6 +118,13 @@ def _spectra(
     return np.maximum(power, 0), np.sqrt(variance), np.sqrt(at_zero)
 
 
+def _without_faint_echoes(found: list[Found]) -> list[Found]:
+    """Where two louder echoes come from beyond the space, one within it is the walls' work too."""
+    outside = sorted(each.power.sum() for each in found if each.echo and not each.inside)
+    second = outside[-2] if len(outside) > 1 else 0.0
+    return [x._replace(inside=False) if x.echo and x.power.sum() < second else x for x in found]
+
+
 def findings(
     fit: Fit,
     held: Bool[np.ndarray, " source"],
@@ -181,6 +188,8 @@ def findings(
                 shares=shares / (kept[:, None] + 1e-300),
             )
         )
+    if not (isinstance(space, Directions) or space.has_depth):
+        found = _without_faint_echoes(found)
     mutual = np.tensordot(in_band, groups @ levels.energy @ groups.T, 1)
     sound = np.maximum(diagonal(mutual), 1e-300)
     scales = np.sqrt(np.reshape([each.power for each in found], (-1, bands)).T / sound)
