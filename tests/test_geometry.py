@@ -39,6 +39,7 @@ def test_random_arrays_fill_their_cylinder_evenly():
     assert 0.19 < abs(mics[..., 2]).max() <= 0.2
 
 
+@pytest.mark.skipif(not find_spec("acoular"), reason="Acoular is not installed")
 def test_the_uma16_is_acoulars_as_seen_from_its_front():
     file = Path(find_spec("acoular").origin).with_name("xml") / "minidsp_uma-16_mirrored.xml"
     np.testing.assert_allclose(geometry.preset("uma16"), io.read_geometry(file).mics, atol=1e-7)

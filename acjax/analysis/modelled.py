@@ -100,7 +100,7 @@ class Modeller:
         from acjax.locating import band
         from acjax.locating.arguments import Search
 
-        loudest = bins.part(bins.scale.argmax(keepdims=True))
+        loudest = bins.part(np.argsort(-bins.scale)[:1])
         frequency = loudest.inverse_wavelength * array.speed_of_sound
         search = Search(array, self._space)
         one = band.Bins(loudest.csm - loudest.known, frequency, np.ones(1))
