@@ -154,7 +154,7 @@ def test_many_recordings_compile_once_and_survive_a_bad_one(acjax, wav, table, c
         (f"take.wav {SEARCH} --area 0:nan,0:1", "--area must lie"),
         (f"take.wav {SEARCH} --distance nan", "--distance must lie"),
         (f"take.wav {SEARCH} --spacing 0", "--spacing must lie"),
-        (f"take.wav {SEARCH} --method mussic", "'clean-sc'"),
+        (f"take.wav {SEARCH} --method mussic", "clean-psf, clean-sc"),
         (f"take.wav {SEARCH} --method damas --spacing 0.001", "or --spacing 0.0"),
         (f"take.wav {SEARCH} --mach 50", "--mach must be under 1"),
         (f"take.wav {SEARCH} --photo junk.wav", "--photo-extent"),
