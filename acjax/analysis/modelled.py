@@ -16,9 +16,9 @@ from acjax.inference.bins import ERROR_FLOOR, Bins, band_bins, joined_bands
 from acjax.inference.candidates import Candidates
 from acjax.inference.changes import Tried
 from acjax.inference.findings import Findings, Found
+from acjax.inference.fit import Fit
 from acjax.inference.listing import as_sources, power_map
 from acjax.inference.solve import solve
-from acjax.inference.source import Source
 from acjax.measuring.band_spectra import BandSpectra
 from acjax.outcome import Checks, Detection
 from acjax.physics.propagation import Propagation
@@ -58,7 +58,7 @@ class Modeller:
     ) -> None:
         self._space, self._meter, self._beams, self._count = space, meter, beams, count
         self._tried = Tried() if running else None
-        self._start: list[Source] = []
+        self._start: Fit | None = None
         self._candidates: Candidates | None = None
 
     def read(self, bands: list[BandSpectra], array: Propagation, checks: Checks) -> Reading:
@@ -67,6 +67,7 @@ class Modeller:
         if not (self._candidates and np.array_equal(self._candidates.region.mics, array.mics)):
             highest = max(band.frequencies.max() for band in bands) / speed
             self._candidates = Candidates(search_region(array, self._space, highest), highest)
+            self._start = None
         each = [
             band_bins(
                 band.csm,
@@ -92,7 +93,7 @@ class Modeller:
             count=self._count,
             propose=None if self._tried else partial(self._proposed, array),
         )
-        self._start = result.model if self._tried else []
+        self._start = result.model if self._tried else None
         return self._read(result, bands, array, checks)
 
     def _proposed(self, array: Propagation, bins: Bins) -> Float[np.ndarray, "source 3"]:

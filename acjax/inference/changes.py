@@ -107,6 +107,12 @@ class Tried:
     def __init__(self) -> None:
         self._tried: deque[tuple[tuple, np.ndarray, float]] = deque(maxlen=256)
         self._since_scan, self._rest = 0, 0.0
+        # The number of sources when their grating lobes were last tried, and the rival lobes.
+        self.lobes: tuple[int, dict[int, np.ndarray]] = -1, {}
+
+    def rivals(self, fit: Fit) -> dict[int, np.ndarray] | None:
+        """Those rivals, unless a scan or a dropped source has made them stale."""
+        return self.lobes[1] if self._since_scan and self.lobes[0] == len(fit.fields) else None
 
     def needs_scan(self, fit: Fit) -> bool:
         """In a stream: if more is unexplained than at the last scan, and now and then anyway."""

@@ -11,7 +11,7 @@ from acjax.inference.fit import SOURCES, Fit, diagonal
 from acjax.inference.levels import BinLevels
 from acjax.inference.placing import covariances, is_inside
 from acjax.inference.proposals import coherence
-from acjax.inference.source import Source, pieces
+from acjax.inference.source import pieces
 from acjax.spaces.directions import Directions
 
 # A source that is known from all bands is listed in one where it is so many deviations over zero.
@@ -76,7 +76,7 @@ class Findings(NamedTuple):
         coherent: All of that sound, as a mean square at the microphones; zero for mere noise.
         reverberant: Whether most of that sound is diffuse, or fades over the array as echoes do.
         frequency: The mean of all bins, in Hz.
-        model: The sources as they were fitted, from which another search can start.
+        model: The fit, from which another search can start; None for silence.
     """
 
     found: list[Found]
@@ -87,7 +87,7 @@ class Findings(NamedTuple):
     coherent: Float[np.ndarray, " band"]
     reverberant: Bool[np.ndarray, " band"]
     frequency: float
-    model: list[Source]
+    model: Fit | None
 
 
 def _spectra(
@@ -209,5 +209,5 @@ def findings(
         coherent=coherent * (sound.any(axis=1) | (misfit + diffuse > 2 * chance + 1e-300)),
         reverberant=(diffuse + misfit > coherent / 2) & (fading | (diffuse > misfit)),
         frequency=float(bins.inverse_wavelength.mean() * fit.region.array.speed_of_sound),
-        model=fit.sources,
+        model=fit,
     )

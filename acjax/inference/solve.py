@@ -1,7 +1,7 @@
 """From the bins of all bands to the sources in them: which bins to search, and what follows."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -51,14 +51,18 @@ def _nearest(fit: Fit, bins: Bins) -> Int[np.ndarray, " bin"]:
     )
 
 
-def _carried_over(fit: Fit, bins: Bins) -> Fit:
-    """The same sources in other bins, with their powers fitted there."""
+def _moved_to(fit: Fit, bins: Bins) -> Fit:
+    """The same sources in other bins, with the shares that they have in the nearest of its own."""
     nearest, bins = _nearest(fit, bins), bins.stretched(fit.stretch)
     power, noise = fit.power[nearest], fit.noise[nearest]
-    start = replace(
-        Fit.of_noise(bins, fit.region), power=power[:, :2], noise=noise, stretch=fit.stretch
-    )
-    start = descend(start.added(fit.sources, power[:, SOURCES]), geometry=False, steps=2)
+    silence = Fit.of_noise(bins, fit.region)
+    start = replace(silence, power=power[:, :2], noise=noise, stretch=fit.stretch)
+    return start.added(fit.sources, power[:, SOURCES])
+
+
+def _carried_over(fit: Fit, bins: Bins) -> Fit:
+    """`_moved_to`, with the powers fitted there."""
+    start = descend(_moved_to(fit, bins), geometry=False, steps=2)
     return descend(start.with_noise_refitted(), geometry=False, tolerance=0.1)
 
 
@@ -97,10 +101,9 @@ def _hides_coherent_sources(fit: Fit) -> bool:
     return bool(len(fit.power) <= 8 and fit.unexplained.mean() > 0.3 and fit.scatter.min() > 0.3)
 
 
-def _with_even_shares(silence: Fit, sources: Sequence[Source]) -> Fit:
-    return silence.added(
-        sources, np.full((len(silence.power), len(sources)), 0.5 / (len(sources) or 1))
-    )
+def _with_even_shares(silence: Fit, points: np.ndarray) -> Fit:
+    power = np.full((len(silence.power), len(points)), 0.5 / (len(points) or 1))
+    return silence.added([Source(point[None]) for point in points], power)
 
 
 def solve(
@@ -108,7 +111,7 @@ def solve(
     candidates: Candidates,
     bands: int,
     *,
-    start: Sequence[Source] = (),
+    start: Fit | None = None,
     tried: Tried | None = None,
     count: int | None = None,
     propose: Callable[[Bins], np.ndarray] | None = None,
@@ -119,7 +122,7 @@ def solve(
         bins: Of all the bands.
         candidates: Where to look.
         bands: Their number.
-        start: Sources to begin with.
+        start: Of a stream, the last update's fit.
         tried: Of a stream, the changes that earlier updates tried. Fewer bins are then searched.
         count: The least number of sources in the space, if it is known.
         propose: Gives positions for a second start, where coherent sources hide each other.
@@ -127,17 +130,21 @@ def solve(
     if not len(bins.csm):
         none = np.zeros((bands, 0))
         zero = np.zeros(bands)
-        return Findings([], np.zeros((bands, 0, 0)), none, zero, zero, zero, zero > 0, 0.0, [])
+        return Findings([], np.zeros((bands, 0, 0)), none, zero, zero, zero, zero > 0, 0.0, None)
     searched = _to_search(bins, _FOLLOWED if tried else _SEARCHED)
-    silence = Fit.of_noise(bins.part(searched), candidates.region)
-    fit = search(_with_even_shares(silence, start), candidates, tried)
+    few = bins.part(searched)
+    fit = _moved_to(start, few) if start else Fit.of_noise(few, candidates.region)
+    fit = search(fit, candidates, tried)
     if propose and _hides_coherent_sources(fit):
         points = within_reach(fit.region, propose(fit.bins))
-        second = search(_with_even_shares(silence, [Source(x[None]) for x in points]), candidates)
+        second = search(_with_even_shares(Fit.of_noise(few, fit.region), points), candidates)
         fit = second if evidence(second, fit, candidates.places) > 0 else fit
     for last in (False, True):
         fit = forced(fit if tried else resolved_points(fit), candidates, count or 0)
-        fit, rivals = resolved_lobes(fit, candidates)
+        if not tried or (rivals := tried.rivals(fit)) is None:
+            fit, rivals = resolved_lobes(fit, candidates)
+            if tried:
+                tried.lobes = len(fit.fields), rivals
         fit, held = held_to_space(fit, 1 if tried else 0.002)
         levels = _in_all_bins(fit, bins)
         more = _overlooked(levels.misfit * ~bins.leaked, searched)
