@@ -141,10 +141,10 @@ def solve(
         fit = second if evidence(second, fit, candidates.places) > 0 else fit
     for last in (False, True):
         fit = forced(fit if tried else resolved_points(fit), candidates, count or 0)
-        if not tried or (rivals := tried.rivals(fit)) is None:
-            fit, rivals = resolved_lobes(fit, candidates)
-            if tried:
-                tried.lobes = len(fit.fields), rivals
+        known = tried.rivals(fit) if tried else None
+        fit, rivals = resolved_lobes(fit, candidates) if known is None else (fit, known)
+        if tried:
+            tried.lobes = len(fit.fields), rivals
         fit, held = held_to_space(fit, 1 if tried else 0.002)
         levels = _in_all_bins(fit, bins)
         more = _overlooked(levels.misfit * ~bins.leaked, searched)
