@@ -14,6 +14,7 @@ from acjax.analysis.block_loss import block_gain
 from acjax.analysis.ceiling import Ceiling
 from acjax.analysis.screening import Monopoles, Verdict
 from acjax.errors import InputError
+from acjax.gridless.uncertainty import DB
 from acjax.io.files import shorten
 from acjax.io.regions import Region
 from acjax.measuring.band_spectra import BandSpectra
@@ -33,7 +34,6 @@ _WITHIN_CELL = (np.indices((8, 8)).reshape(2, -1).T + 0.5) / 8
 _IN_SQUARE = (np.indices((12, 12)).reshape(2, -1).T + 0.5) / 6 - 1
 _IN_DISC = _IN_SQUARE[np.linalg.norm(_IN_SQUARE, axis=1) < 1]
 _MOST_SCANNED, _MOST_ON_A_LINE = 20_000, 4096
-_DB_PER_SHARE = 10 / math.log(10)  # a small relative change of a power, in dB
 # Monopoles and lines never fit a sound quite exactly, even without noise: by this share of a power.
 _LEAST_ERROR = 0.003
 
@@ -67,7 +67,7 @@ class RegionLevel(NamedTuple):
         if "floor" in self.flags:
             if not (tested and power > self.floor):
                 return self
-            return self._replace(power=power, std_db=_DB_PER_SHARE * self.floor / power, flags=())
+            return self._replace(power=power, std_db=DB * self.floor / power, flags=())
         if not power > self.floor:
             return self._replace(flags=("filled",))
         bias = min(abs(10 * math.log10(power / self.power)) / self.std_db, 1e3)
@@ -240,7 +240,7 @@ class RegionMeter:
         if not self._regions:
             return []
         if not band.csm.any():
-            return [RegionLevel(0.0, _DB_PER_SHARE, 0.0, ("floor",))] * len(self._regions)
+            return [RegionLevel(0.0, DB, 0.0, ("floor",))] * len(self._regions)
         centred, ceiling = self._space.seen_from(self._centroid), Ceiling(band, array)
         beam, scanned = min(beam, self._space.spans.max()), self._scanned(beam)
         step = min(beam, array.speed_of_sound / band.frequencies.max()) / 3
@@ -258,12 +258,12 @@ class RegionMeter:
             inside = shares * heard.power
             power = ceiling.bounded(inside.sum(), heard.points, inside)
             if power > (floor := float(np.median(floors))):
-                std_db = _DB_PER_SHARE * _std(fit, heard, shares) / power
+                std_db = DB * _std(fit, heard, shares) / power
                 level = RegionLevel(power, std_db, floor, gain=inside @ heard.gain / inside.sum())
             else:
                 # Something may hide where the noise is loudest, or there may be nothing at all.
                 gain = self._gain(self._points[cells[:: len(cells) // 256 + 1]]).mean()
-                level = RegionLevel(floors.max(), _DB_PER_SHARE, floors.max(), ("floor",), gain)
+                level = RegionLevel(floors.max(), DB, floors.max(), ("floor",), gain)
             if powers is not None and not region.lines:
                 level = level.with_method(powers[index], tested=tested)
             levels.append(level)

@@ -52,6 +52,12 @@ class SearchRegion(NamedTuple):
         """Which points lie within `margin` of the space's edges, and not behind the array."""
         return self.space.in_view(points, self.array.radius, margin)
 
+    def sees(
+        self, points: np.ndarray, margin: np.ndarray | float = 0.0
+    ) -> Bool[np.ndarray, " point"]:
+        """Which points are seen within the space, at whatever depth."""
+        return self.contains(self.placed(points), margin) & self.contains(points, np.inf)
+
     def phase_slopes(
         self, points: np.ndarray, inverse_wavelength: float, space: Space | None = None
     ) -> Float[np.ndarray, "point 3"]:

@@ -23,8 +23,7 @@ def is_inside(fitter: Fitter, position: np.ndarray, std: np.ndarray) -> Bool[np.
     """Which sources lie in the space, or within three standard deviations and a quarter beam."""
     beam = fitter.beam_widths(position)
     margin = np.clip(3 * std[:, :2], beam / 1000, beam / 4)
-    region = fitter.region
-    return region.contains(region.placed(position), margin) & region.contains(position, np.inf)
+    return fitter.region.sees(position, margin)
 
 
 def _with_tones_retuned(fitter: Fitter, start: np.ndarray) -> Subspace:

@@ -5,6 +5,7 @@ So each microphone's pull on the result is summed over the band, and the scatter
 gives the variance: a sandwich estimate, clustered by microphone.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from jaxtyping import Bool, Complex, Float
 from acjax.gridless.fitter import Fit, Fitter
 from acjax.gridless.region import SearchRegion
 
-DB = 10 / np.log(10)
+DB = 10 / math.log(10)  # a small relative change of a power, in dB
 # How far a real array is from its stated shape, as a share of its aperture.
 _SAG = 5e-4
 

@@ -132,3 +132,8 @@ def diffuse_coherence(
     heard = SteeringVectors(array, FAR * np.column_stack([around.real, around.imag, height]))
     vectors = np.stack([heard.vectors(each * array.speed_of_sound) for each in inverse_wavelength])
     return vectors.mT @ vectors.conj() * single_precision(len(array.mics) / len(height))
+
+
+def scaled_bin_count(count: int, mic_count: int) -> int:
+    """`count` bins for 64 microphones or more, and as many times more as an array is smaller."""
+    return count * max(64 // mic_count, 1)

@@ -100,9 +100,7 @@ def newton_step(
     lowest = np.where(shown, fit.power / _STEEPEST_FALL, 0)
     lowest[:, NOISE] = np.maximum(fit.power[:, NOISE] / _STEEPEST_FALL, fit.bins.floor)
     highest = np.full(fit.power.shape, np.inf)
-    highest[:, SOURCES] = (
-        _LOUDEST / np.reshape([f.energy for f in fit.fields], (-1, len(highest))).T
-    )
+    highest[:, SOURCES] = _LOUDEST / fit.energies
     limits = np.minimum(lowest, highest) - fit.power, highest - fit.power
     to_bound, pinned = 0 * fit.power, np.zeros(fit.power.shape, bool)
     for _ in range(size):

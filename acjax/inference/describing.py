@@ -9,7 +9,6 @@ from acjax.inference.bins import ERROR_FLOOR
 from acjax.inference.descent import sharpest
 from acjax.inference.field import Field, towards
 from acjax.inference.fit import Fit
-from acjax.inference.placing import is_inside
 from acjax.inference.proposals import beams_apart, coherence
 from acjax.inference.source import PIECES, pieces
 from acjax.physics.response import MAIN_LOBE
@@ -80,7 +79,7 @@ def place_of(fit: Fit, index: int, block: np.ndarray) -> tuple[dict, Bool[np.nda
         pieces(region, source._replace(blur=0)),
     )
     is_line = length > 4 * region.reach(position) * source.blur**0.5
-    if is_line and (within := is_inside(region, along)).any():
+    if is_line and (within := region.sees(along)).any():
         span, counted = source.ends[1] - source.ends[0], within
         ends = along[np.flatnonzero(within)[[0, -1]]] + np.outer([-0.5, 0.5], span / PIECES)
         position = ends.mean(axis=0)
@@ -93,7 +92,7 @@ def place_of(fit: Fit, index: int, block: np.ndarray) -> tuple[dict, Bool[np.nda
     beam = region.beam_widths(position[None], seen)
     std = np.sqrt(abs(np.vecdot(tangents @ covariance, tangents)))
     margin = np.clip(3 * std, beam / 1000, beam / 4)
-    inside = bool(is_inside(region, position[None], margin)[0])
+    inside = bool(region.sees(position[None], margin)[0])
     place = {
         "position": position,
         "covariance": covariance,

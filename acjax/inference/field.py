@@ -12,7 +12,7 @@ from jaxtyping import Array, Complex, Float
 from scipy.spatial.distance import cdist
 
 from acjax.gridless.region import SearchRegion
-from acjax.inference.bins import Bins
+from acjax.inference.bins import Bins, scaled_bin_count
 from acjax.inference.source import Axes, Source, axes_at, level_ends, moved
 from acjax.physics.propagation import Propagation
 from acjax.runtime.padding import in_chunks
@@ -42,7 +42,7 @@ def waves(
 ) -> Complex[np.ndarray, "5 bin point mic"]:
     """The transfer from each point, and its derivatives with x, y, z and f / c."""
     given, mics = single_precision(array), len(array.mics)
-    groups = in_chunks(single_precision(inverse_wavelength), _BINS * max(64 // mics, 1))
+    groups = in_chunks(single_precision(inverse_wavelength), scaled_bin_count(_BINS, mics))
     chunks = in_chunks(single_precision(points), _POINTS)
     result = np.empty((5, *groups.shape, *chunks.shape[:2], mics), np.complex64)
     for group, chunk in np.ndindex(len(groups), len(chunks)):

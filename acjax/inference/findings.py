@@ -9,7 +9,7 @@ from acjax.inference.bins import Bins
 from acjax.inference.describing import groups_of, place_of
 from acjax.inference.fit import SOURCES, Fit, diagonal
 from acjax.inference.levels import BinLevels
-from acjax.inference.placing import covariances, is_inside
+from acjax.inference.placing import covariances
 from acjax.inference.proposals import coherence
 from acjax.inference.source import pieces
 from acjax.spaces.directions import Directions
@@ -172,7 +172,7 @@ def findings(
         copy = bool(louder.any() and alike[first, louder].max() > (0.1 if in_a_room else 0.25))
         # An echo's image is where the walls put it, and only by chance in the space.
         if copy and not (isinstance(space, Directions) or space.has_depth):
-            place["inside"] &= bool(held[first] & is_inside(fit.region, place["position"][None])[0])
+            place["inside"] &= bool(held[first] & fit.region.sees(place["position"][None])[0])
         found.append(
             Found(
                 **place,

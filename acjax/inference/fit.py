@@ -215,13 +215,15 @@ class Fit:
         excess = np.sqrt(np.maximum(self.scatter - 1 / self.bins.snapshots, 0))
         return np.minimum((self.power[:, NOISE] + self.power[:, DIFFUSE]) * excess, 1)
 
+    @property
+    def energies(self) -> Float[np.ndarray, "bin source"]:
+        """The `energy` of each source's field."""
+        return np.reshape([f.energy for f in self.fields], (-1, len(self.power))).T
+
     @cached_property
     def drowned(self) -> Bool[np.ndarray, " source"]:
         """Which sources lie under the reverberation, and 5 dB or more under the loudest."""
-        own = (
-            self.power[:, SOURCES]
-            * np.reshape([f.energy for f in self.fields], (-1, len(self.power))).T
-        )
+        own = self.power[:, SOURCES] * self.energies
         ambient = self.unexplained + self.power[:, DIFFUSE] * coherent_share(self.diffuse)
         # Each is compared in the bins that it sounds in.
         itself = np.sum(own**2, axis=0)

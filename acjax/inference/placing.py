@@ -6,7 +6,6 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy.spatial import KDTree
 
-from acjax.gridless.region import SearchRegion
 from acjax.inference.candidates import Candidates
 from acjax.inference.changes import replaced
 from acjax.inference.descent import descend, newton_step, per_field, presence, sharpest
@@ -24,13 +23,6 @@ _MOST_POINTS = 6
 _NEGLIGIBLE = 0.04  # of a source's power, or 0.2 dB
 
 
-def is_inside(
-    region: SearchRegion, points: np.ndarray, margin: np.ndarray | float = 0.0
-) -> np.ndarray:
-    """Which points are seen within the space, at whatever depth."""
-    return region.contains(region.placed(points), margin) & region.contains(points, np.inf)
-
-
 def _with_ends(fit: Fit, ends: dict[int, np.ndarray]) -> Fit:
     sources = [each._replace(ends=ends.get(i, each.ends)) for i, each in enumerate(fit.sources)]
     return replace(fit, fields=fields_of(sources, fit.region, fit.bins)) if ends else fit
@@ -45,9 +37,7 @@ def _rival(fit: Fit, index: int, candidates: Candidates) -> np.ndarray | None:
     far = high[phase > 1.5 * MAIN_LOBE]
     # Among equals, one in the space goes first.
     return (
-        points[far[(gain[far] * (1 + is_inside(fit.region, points[far]))).argmax()]]
-        if len(far)
-        else None
+        points[far[(gain[far] * (1 + fit.region.sees(points[far]))).argmax()]] if len(far) else None
     )
 
 
@@ -58,7 +48,7 @@ def resolved_lobes(fit: Fit, candidates: Candidates) -> tuple[Fit, dict[int, np.
     strayed = {
         index: mirror_images(region.array, region.space, source.ends, frequency)
         for index, source in enumerate(fit.sources)
-        if not is_inside(region, source.centre[None])[0]
+        if not region.sees(source.centre[None])[0]
     }
     fit = _with_ends(fit, strayed)
     faint = fit.drowned  # Freed from its place, such a source would only go to mend a louder one.
@@ -73,7 +63,7 @@ def resolved_lobes(fit: Fit, candidates: Candidates) -> tuple[Fit, dict[int, np.
             < MAIN_LOBE
         ):
             continue
-        inside = is_inside(region, np.array([here.centre, there]))
+        inside = region.sees(np.array([here.centre, there]))
         jumps = worth > _DECISIVE * (int(inside[0]) - int(inside[1]))
         if abs(worth) < _DECISIVE:
             rivals[index] = here.centre if jumps else there

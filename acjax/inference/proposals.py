@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from acjax.gridless.region import SearchRegion
+from acjax.inference.bins import scaled_bin_count
 from acjax.inference.descent import presence, sharpest
 from acjax.inference.evidence import chance_gain
 from acjax.inference.field import pattern_metric, pattern_terms, towards, waves
@@ -123,19 +124,19 @@ def _blurred(fit: Fit, index: int) -> Source:
 
 def telling_bins(fit: Fit, sources: list[int], count: int = _TRIAL_BINS) -> Fit:
     """The fit in a few bins, spread as what is known of these sources is."""
-    count *= max(64 // fit.mic_count, 1)
+    count = scaled_bin_count(count, fit.mic_count)
     if count >= len(fit.power):
         return fit
     told = np.cumsum(presence(fit)[:, sources].sum(axis=1))
     return fit.part(np.unique(np.searchsorted(told, told[-1] * (np.arange(count) + 0.5) / count)))
 
 
-def unmasked(fit: Fit, index: int, louder: float, bins: int = _TRIAL_BINS) -> Fit:
+def unmasked(fit: Fit, index: int, louder: float) -> Fit:
     """The fit in which a scan shows a source as a beamformer does.
 
     Only other sources that are so many times `louder` stay in it, and so out of the scan.
     """
-    fit = telling_bins(fit, [index], bins)
+    fit = telling_bins(fit, [index])
     heard = presence(fit)[:, index] @ fit.power[:, SOURCES]
     kept, power = heard > louder * heard[index], fit.power.copy()
     kept[index] = False

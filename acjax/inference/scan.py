@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy.spatial import KDTree
 
+from acjax.inference.bins import scaled_bin_count
 from acjax.inference.field import waves
 from acjax.inference.fit import Fit
 from acjax.inference.source import Source
@@ -38,7 +39,7 @@ def ratios(fit: Fit, points: Float[np.ndarray, "point 3"]) -> Float[np.ndarray, 
     """x: the sound from each point, over what the fit expects from there."""
     array = jax.device_put(single_precision(fit.region.array))
     measured = fit.inverse + fit.misfit @ fit.inverse
-    size = _BINS * max(64 // fit.mic_count, 1)
+    size = scaled_bin_count(_BINS, fit.mic_count)
     lines = in_chunks(np.float32(fit.bins.inverse_wavelength), size)
     folded = in_chunks(fold(np.stack([fit.inverse, measured], axis=1)), size)
     groups = jax.device_put(list(zip(lines, folded, strict=True)))

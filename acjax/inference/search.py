@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from acjax.gridless.subspace import MAX_SOURCES
 from acjax.inference import proposals
+from acjax.inference.bins import scaled_bin_count
 from acjax.inference.candidates import Candidates
 from acjax.inference.changes import Tried, changed, pruned, reshaped, settled
 from acjax.inference.descent import descend
@@ -12,7 +14,6 @@ from acjax.inference.fit import Fit
 from acjax.inference.scan import gain_of, likely_powers, peaks, ratios
 from acjax.inference.source import Source
 
-MOST_SOURCES = 32
 _ROUNDS, _AT_ONCE = 8, 8  # of the search, and sources added in one
 # So much unexplained sound may be sources that hide each other, or are not where they are sought.
 _HIDING = 0.2
@@ -28,7 +29,7 @@ def _promise(more: Fit, fit: Fit, places: float) -> float:
 
 def _out_of_focus(fit: Fit, candidates: Candidates) -> Fit:
     """With the best source at another distance, which a scan of the space spreads too thin."""
-    few = fit.part(np.argsort(-fit.unexplained)[: 2 * max(64 // fit.mic_count, 1)])
+    few = fit.part(np.argsort(-fit.unexplained)[: scaled_bin_count(2, fit.mic_count)])
     points = candidates.at_other_distances(few.bins.inverse_wavelength.mean())
     if not len(points):
         return fit
@@ -43,7 +44,7 @@ def _out_of_focus(fit: Fit, candidates: Candidates) -> Fit:
 
 def _with_peaks(fit: Fit, candidates: Candidates) -> tuple[Fit, Fit, float]:
     """With the highest peak of the scan, with all its peaks, and the `_promise` of the highest."""
-    room = min(MOST_SOURCES, fit.mic_count - 1) - len(fit.fields)
+    room = min(MAX_SOURCES, fit.mic_count - 1) - len(fit.fields)
     if room <= 0:
         return fit, fit, 0.0
     more = fit.added(*peaks(fit, candidates.tree, candidates.gains(fit), min(room, _AT_ONCE)))
@@ -101,7 +102,7 @@ def search(start: Fit, candidates: Candidates, tried: Tried | None = None) -> Fi
 def forced(fit: Fit, candidates: Candidates, count: int) -> Fit:
     """With the likeliest further sources, until `count` of them lie in the space."""
     inside = fit.region.contains(candidates.tree.data)
-    while len(fit.fields) < min(MOST_SOURCES, fit.mic_count - 1):
+    while len(fit.fields) < min(MAX_SOURCES, fit.mic_count - 1):
         centres = np.reshape([source.centre for source in fit.sources], (-1, 3))
         if fit.region.contains(fit.region.placed(centres)).sum() >= count:
             break

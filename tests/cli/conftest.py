@@ -60,3 +60,17 @@ def wav():
         io.write_wav(name, samples / 20, scene.RATE, subtype="PCM_24")
 
     return write
+
+
+@pytest.fixture(scope="module")
+def acoular_airfoil(data):
+    """The peer, with its own CSMs, frequencies and microphones of the airfoil recording."""
+    peer = pytest.importorskip("benchmarks.acoular_peer")
+    ac, folder, invalid = peer.acoular, data / "acoular-airfoil", {"invalid_channels": [1, 7]}
+    samples = ac.MaskedTimeSamples(file=folder / "example_data.h5", stop=16000, **invalid)
+    pressure = ac.Calib(source=samples, file=folder / "example_calib.xml", **invalid)
+    spectra = ac.PowerSpectra(source=pressure, window="Hanning", overlap="50%", block_size=128)
+    mics = ac.MicGeom(file=folder / "array_56.xml", **invalid).pos.T
+    csm, frequencies = spectra.csm[:], spectra.fftfreq()
+    samples._h5f.close()
+    return peer, csm, frequencies, mics

@@ -39,17 +39,12 @@ def redo(acjax, data):
 
 
 @pytest.fixture(scope="module")
-def theirs(data):
+def theirs(acoular_airfoil):
     """Gives Acoular's map of the 4 kHz band, from its own spectra of the recording."""
-    peer = pytest.importorskip("benchmarks.acoular_peer")
-    ac, folder, invalid = peer.acoular, data / "acoular-airfoil", {"invalid_channels": [1, 7]}
-    samples = ac.MaskedTimeSamples(file=folder / "example_data.h5", stop=16000, **invalid)
-    pressure = ac.Calib(source=samples, file=folder / "example_calib.xml", **invalid)
-    spectra = ac.PowerSpectra(source=pressure, window="Hanning", overlap="50%", block_size=128)
-    mics = ac.MicGeom(file=folder / "array_56.xml", **invalid).pos.T
+    peer, csm, frequencies, mics = acoular_airfoil
+    ac = peer.acoular
     points = ac.RectGrid(x_min=-0.6, x_max=0, y_min=-0.3, y_max=0.3, z=-0.68, increment=0.05).pos.T
-    csm, frequencies, air = spectra.csm[:], spectra.fftfreq(), ac.Environment(c=346.04)
-    samples._h5f.close()
+    air = ac.Environment(c=346.04)
 
     def band_map(kernel, per_octave=3, **options):
         (weights,) = band_weights(frequencies, fractional_octave_bands(4000, 4000, per_octave), 400)

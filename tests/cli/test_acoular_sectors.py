@@ -12,17 +12,12 @@ BLOCK_LOSS_DB = 0.7  # of blocks so short, which only acjax makes up
 
 
 @pytest.fixture(scope="module")
-def theirs(data):
+def theirs(acoular_airfoil):
     """Gives Acoular's sum of a map over a sector in each bin, in Pa²."""
-    peer = pytest.importorskip("benchmarks.acoular_peer")
-    ac, folder, invalid = peer.acoular, data / "acoular-airfoil", {"invalid_channels": [1, 7]}
-    samples = ac.MaskedTimeSamples(file=folder / "example_data.h5", stop=16000, **invalid)
-    pressure = ac.Calib(source=samples, file=folder / "example_calib.xml", **invalid)
-    spectra = ac.PowerSpectra(source=pressure, window="Hanning", overlap="50%", block_size=128)
-    mics = ac.MicGeom(file=folder / "array_56.xml", **invalid).pos.T
+    peer, csm, _, mics = acoular_airfoil
+    ac = peer.acoular
     grid = ac.RectGrid(x_min=-0.6, x_max=0, y_min=-0.3, y_max=0.3, z=-0.68, increment=0.02)
-    inputs = spectra.csm[:][FREQUENCIES // 400], FREQUENCIES * 1.0, mics, grid.pos.T
-    samples._h5f.close()
+    inputs = csm[FREQUENCIES // 400], FREQUENCIES * 1.0, mics, grid.pos.T
     maps = peer.beamform("clean_sc", *inputs, environment=ac.Environment(c=346.04))
     sectors = {
         "trailing edge": ac.RectSector(x_min=-0.3, x_max=-0.2, y_min=-0.15, y_max=0.15),
