@@ -1,6 +1,7 @@
 """What the whole job returns. Everything here is NumPy or plain Python."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -248,7 +249,7 @@ class Moment(NamedTuple):
     Attributes:
         time: The mean time in s of the sound that was averaged, from the start of the recording.
         sources: As in `Analysis`; a source keeps its number from one moment to the next.
-        frame: The sum of the bands' maps as a `coarser` image; None where the animation skips it.
+        frame: The map over all bands, as a small image; None where the animation skips it.
     """
 
     time: float
@@ -257,24 +258,50 @@ class Moment(NamedTuple):
 
 
 class Timeline(NamedTuple):
-    """The moments of a recording, and the centre in Hz of each band that their sources name."""
+    """The sources of a recording over time.
+
+    Attributes:
+        frequencies: The centre in Hz of each band that the moments' sources name.
+        moments: In order of time.
+        band_weights: As in `Analysis`, for these bands.
+    """
 
     frequencies: Float[np.ndarray, " band"]
     moments: tuple[Moment, ...]
+    band_weights: Float[np.ndarray, " band"]
 
+    def overall(self, moment: Moment) -> tuple[Detection, ...]:
+        """Each source of a moment once, as in `Analysis.overall`."""
+        return _over_all_bands(moment.sources, self.band_weights)
 
-def coarser(power: Float[np.ndarray, "nx ny"], most: int) -> Float[np.ndarray, "mx my"]:
-    """A map with at most `most` points a side, reduced by maxima so that no peak is lost."""
-    for axis, count in enumerate(power.shape):
-        if count > most:
-            power = np.fmax.reduceat(power, np.arange(most) * count // most, axis=axis)
-    return power
+    def ranked_tracks(self) -> list[int]:
+        """The numbers of the tracks, by their sound over the whole time, loudest first."""
+        energy: dict[int, float] = defaultdict(float)
+        for moment in self.moments:
+            for found in moment.sources:
+                energy[found.source] += found.power * self.band_weights[found.band]
+        return sorted(energy, key=lambda number: -energy[number])
 
 
 def best_placed(sources: Iterable[Detection]) -> list[Detection]:
     """Each source once, by number, from the band that places it best."""
     ranked = sorted(sources, key=lambda found: (found.confident, found.band))
     return sorted({found.source: found for found in ranked}.values(), key=lambda f: f.source)
+
+
+def _over_all_bands(
+    sources: Sequence[Detection], weights: Float[np.ndarray, " band"]
+) -> tuple[Detection, ...]:
+    rows: dict[int, list[Detection]] = defaultdict(list)
+    for found in sources:
+        rows[found.source].append(found)
+    overall = []
+    for best in best_placed(sources):
+        powers = np.array([row.power * weights[row.band] for row in rows[best.source]])
+        stds = np.array([row.level_std_db for row in rows[best.source]], float)
+        std = float(stds @ powers / (powers.sum() or 1)) if np.isfinite(stds).all() else None
+        overall.append(best._replace(power=float(powers.sum()), level_std_db=std))
+    return tuple(sorted(overall, key=lambda found: -found.power))
 
 
 @dataclass(frozen=True, eq=False)
@@ -314,7 +341,10 @@ class Analysis:
 
     @property
     def band_weights(self) -> Float[np.ndarray, " band"]:
-        """Of each band in a power over all bands: ones, but powers per hertz are averaged."""
+        """The weight of each band in a power over all bands.
+
+        Powers in bands add up, so their weights are one. Powers per hertz are averaged.
+        """
         widths = self.scale.bandwidths
         return np.ones(len(self.frequencies)) if widths is None else widths / widths.sum()
 
@@ -324,16 +354,12 @@ class Analysis:
 
         The bands share their errors of calibration, so the level's deviation is their mean.
         """
-        rows: dict[int, list[Detection]] = {}
-        for found in self.sources:
-            rows.setdefault(found.source, []).append(found)
-        weights, overall = self.band_weights, []
-        for best in best_placed(self.sources):
-            powers = np.array([row.power * weights[row.band] for row in rows[best.source]])
-            stds = np.array([row.level_std_db for row in rows[best.source]], float)
-            std = float(stds @ powers / (powers.sum() or 1)) if np.isfinite(stds).all() else None
-            overall.append(best._replace(power=float(powers.sum()), level_std_db=std))
-        return tuple(sorted(overall, key=lambda found: -found.power))
+        return _over_all_bands(self.sources, self.band_weights)
+
+    @property
+    def overall_map(self) -> Float[np.ndarray, "*shape"]:
+        """The power at each point over all bands."""
+        return np.tensordot(self.band_weights.astype(self.maps.dtype), self.maps, 1)
 
     @property
     def level_unit(self) -> str:

@@ -66,6 +66,79 @@ BANDS_PER_OCTAVE = {"octave": 1, "third": 3, "twelfth": 12, "narrow": None}
 MEDIA = {"air": 343.0, "water": 1482.0}
 MIN_BLOCK_SIZE, MAX_BLOCK_SIZE = 32, 2**18
 
+# The settings that name one of a few choices.
+_CHOICES = {
+    "band_type": BANDS_PER_OCTAVE,
+    "steering": STEERINGS,
+    "diagonal": DIAGONALS,
+    "solver": SOLVERS,
+    "medium": MEDIA,
+}
+# The least and the most that each number of a setting may be, and its unit.
+_RANGES = {
+    "full_scale": (1e-6, 1e4, " V"),
+    "channels": (1, MAX_MICS, ""),
+    "frequency": (1, 1e7, " Hz"),
+    "bands": (1, 1e7, " Hz"),
+    "sample_rate": (1, 1e9, " Hz"),
+    "spacing": (1e-6, 1e6, " m"),
+    "area": (-1e6, 1e6, " m"),
+    "distance": (-1e6, 1e6, " m"),
+    "reflections": (1, 1000, ""),
+    "humidity": (0, 100, "%"),
+    "pressure": (5000, 200_000, " Pa"),
+    "start": (0, 1e9, " s"),
+    "stop": (0, 1e9, " s"),
+    "every": (1e-3, 1e6, " s"),
+    "time_constant": (1e-4, 1e6, " s"),
+    "count": (1, 25, ""),
+    "shading": (1, 1e7, " Hz"),
+    "iterations": (1, 100_000, ""),
+    "gain": (0.01, 1, ""),
+    "order": (1, 1000, ""),
+    "loading": (0, 1000, ""),
+    "component": (1, MAX_MICS, ""),
+    "sparsity": (0, 0.99, ""),
+    "regularisation": (1e-5, 1, ""),
+    "reference_distance": (1e-3, 1e6, " m"),
+    "rpm": (-1e6, 1e6, ""),
+    "tacho": (1, MAX_MICS, ""),
+    "pulses": (1, 100_000, ""),
+    "block_size": (MIN_BLOCK_SIZE, MAX_BLOCK_SIZE, " samples"),
+    "speed_of_sound": (50, 10_000, " m/s"),
+    "temperature": (-100, 200, " °C"),
+}
+# Pairs of settings that exclude each other.
+_EXCLUSIVE = (
+    *itertools.combinations(REGIONS, 2),
+    *(("model", other) for other in (*REGIONS[1:], *EFFECTS, *MOTIONS)),
+    *itertools.combinations(MOTIONS, 2),
+    ("reference_distance", "sound_power"),
+    ("shear_layer", "jet"),
+    ("frequency", "bands"),
+    ("speed_of_sound", "temperature"),
+    ("model", "bands"),
+    ("model", "spacing"),
+    ("a_weighting", "c_weighting"),
+    ("conjugate", "no_conjugate"),
+)
+# Pairs of which the first means nothing without the second.
+_NEEDS = (
+    ("area", "distance"),
+    ("distance", "area"),
+    ("shear_layer", "mach"),
+    ("jet", "mach"),
+    ("still_air", "mach"),
+    ("pulses", "tacho"),
+    ("reflections", "wall"),
+    ("mic_axes", "mic_pattern"),
+    ("pressure", "humidity"),
+    ("calibration_unit", "calibration"),
+    ("full_scale", "calibration"),
+    ("array_unit", "array"),
+    ("surface_unit", "surface"),
+)
+
 FilePath = str | PathLike[str]
 
 
@@ -241,6 +314,10 @@ class Settings:
         self._read_methods()
         self._check_values()
         self._check_combinations()
+        self._check_region()
+
+    def _check_region(self) -> None:
+        """Builds the region that is given, so that its class refuses a wrong one now."""
         if self.area is not None:
             self.grid(self.spacing or math.inf)
         if self.plane is not None:
@@ -268,52 +345,14 @@ class Settings:
             object.__setattr__(self, name, value)
 
     def _check_values(self) -> None:
-        for name, choices in (
-            ("band_type", BANDS_PER_OCTAVE),
-            ("steering", STEERINGS),
-            ("diagonal", DIAGONALS),
-            ("solver", SOLVERS),
-        ):
+        for name, choices in _CHOICES.items():
             given = getattr(self, name)
-            listed = name in ("steering", "diagonal") and given is not None
-            for value in given.split(",") if listed else [given]:
-                if value not in choices and (value is not None or name == "band_type"):
+            if given is None and name != "band_type":
+                continue
+            for value in given.split(",") if name in ("steering", "diagonal") else [given]:
+                if value not in choices:
                     raise InputError(f"{flag(name)} is one of {', '.join(choices)}, not {value!r}.")
-        if self.medium not in (None, *MEDIA):
-            raise InputError(f"--medium is one of {', '.join(MEDIA)}, not {self.medium!r}.")
-        for name, low, high, unit in (
-            ("full_scale", 1e-6, 1e4, " V"),
-            ("channels", 1, MAX_MICS, ""),
-            ("frequency", 1, 1e7, " Hz"),
-            ("bands", 1, 1e7, " Hz"),
-            ("sample_rate", 1, 1e9, " Hz"),
-            ("spacing", 1e-6, 1e6, " m"),
-            ("area", -1e6, 1e6, " m"),
-            ("distance", -1e6, 1e6, " m"),
-            ("reflections", 1, 1000, ""),
-            ("humidity", 0, 100, "%"),
-            ("pressure", 5000, 200_000, " Pa"),
-            ("start", 0, 1e9, " s"),
-            ("stop", 0, 1e9, " s"),
-            ("every", 1e-3, 1e6, " s"),
-            ("time_constant", 1e-4, 1e6, " s"),
-            ("count", 1, 25, ""),
-            ("shading", 1, 1e7, " Hz"),
-            ("iterations", 1, 100_000, ""),
-            ("gain", 0.01, 1, ""),
-            ("order", 1, 1000, ""),
-            ("loading", 0, 1000, ""),
-            ("component", 1, MAX_MICS, ""),
-            ("sparsity", 0, 0.99, ""),
-            ("regularisation", 1e-5, 1, ""),
-            ("reference_distance", 1e-3, 1e6, " m"),
-            ("rpm", -1e6, 1e6, ""),
-            ("tacho", 1, MAX_MICS, ""),
-            ("pulses", 1, 100_000, ""),
-            ("block_size", MIN_BLOCK_SIZE, MAX_BLOCK_SIZE, " samples"),
-            ("speed_of_sound", 50, 10_000, " m/s"),
-            ("temperature", -100, 200, " °C"),
-        ):
+        for name, (low, high, unit) in _RANGES.items():
             value = getattr(self, name)
             for number in [] if value is None else np.ravel(value):
                 if not low <= number <= high:
@@ -334,37 +373,14 @@ class Settings:
 
     def _given(self, name: str) -> bool:
         value = getattr(self, name)
-        return bool(value) if name == "wall" else value is not None and value is not False
+        is_switch_or_list = getattr(Settings, name) in (False, ())
+        return bool(value) if is_switch_or_list else value is not None
 
     def _check_combinations(self) -> None:
-        for first, second in (
-            *itertools.combinations(REGIONS, 2),
-            *(("model", other) for other in (*REGIONS[1:], *EFFECTS, *MOTIONS)),
-            *itertools.combinations(MOTIONS, 2),
-            ("reference_distance", "sound_power"),
-            ("shear_layer", "jet"),
-            ("frequency", "bands"),
-            ("speed_of_sound", "temperature"),
-            ("model", "bands"),
-            ("model", "spacing"),
-        ):
+        for first, second in _EXCLUSIVE:
             if self._given(first) and self._given(second):
                 raise InputError(f"Give {flag(first)} or {flag(second)}, not both.")
-        for option, needed in (
-            ("area", "distance"),
-            ("distance", "area"),
-            ("shear_layer", "mach"),
-            ("jet", "mach"),
-            ("still_air", "mach"),
-            ("pulses", "tacho"),
-            ("reflections", "wall"),
-            ("mic_axes", "mic_pattern"),
-            ("pressure", "humidity"),
-            ("calibration_unit", "calibration"),
-            ("full_scale", "calibration"),
-            ("array_unit", "array"),
-            ("surface_unit", "surface"),
-        ):
+        for option, needed in _NEEDS:
             if self._given(option) and not self._given(needed):
                 raise InputError(f"{flag(option)} needs {flag(needed)} as well.")
         if not any(map(self._given, ("area", "plane", "surface", "model"))):
@@ -375,12 +391,8 @@ class Settings:
                 )
         if self.axis is not None and self.rpm is None and self.tacho is None:
             raise InputError("--axis needs --rpm or --tacho as well.")
-        if self.a_weighting and self.c_weighting:
-            raise InputError("Give --a-weighting or --c-weighting, not both.")
         if self.events and (self.in_time_domain or self.compares):
             raise InputError("--events takes a fixed region, and one method that works on the CSM.")
-        if self.conjugate and self.no_conjugate:
-            raise InputError("Give --conjugate or --no-conjugate, not both.")
         if self.medium == "water" and self.temperature is not None:
             raise InputError("--temperature is for air. For water, give --speed-of-sound.")
         if self.model is not None and self.method not in ("auto", "network"):
@@ -402,9 +414,14 @@ class Settings:
         return any("," in (each or "") for each in (self.method, self.steering, self.diagonal))
 
     @property
+    def moves(self) -> bool:
+        """Whether the region travels or turns."""
+        return any(map(self._given, MOTIONS))
+
+    @property
     def in_time_domain(self) -> bool:
         """Whether the region moves, or the method is one of `TIME_METHODS`."""
-        return self.method in TIME_METHODS or any(map(self._given, MOTIONS))
+        return self.method in TIME_METHODS or self.moves
 
     def require_job(self) -> None:
         """Refuse what suits only a stream, for an input that is analysed as a whole."""

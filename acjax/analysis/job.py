@@ -10,7 +10,6 @@ import numpy as np
 from acjax.analysis.block_loss import block_gain, check_block
 from acjax.analysis.ceiling import Ceiling
 from acjax.analysis.detections import band_notes, detections
-from acjax.analysis.directivities import with_directivities
 from acjax.analysis.level_scale import Rescaler
 from acjax.analysis.map_points import map_points
 from acjax.analysis.methods import chosen_method, run_method
@@ -85,6 +84,10 @@ class Job:
         given = settings.background is not None
         self.background = Background(measurement, plan, settings) if given else None
         self._modeller = None
+        # What the last run found in each band, and with which microphones.
+        self._last_bands: list[_Band] = []
+        self._last_array: Propagation | None = None
+        self._running = running
         if method.reading == "fit" and not self._trained:
             check_source_count(settings.count, len(array.mics))
             given_to = self._centred, self._meter, self._beams, settings.count, running
@@ -97,8 +100,18 @@ class Job:
     def _outsiders(self) -> Outsiders:
         return Outsiders(self.measurement.array, self._centred, self.plan.frequencies.max())
 
-    def run(self, inspection: Inspection, progress: Progress = no_progress) -> Analysis:
-        """The sources, maps and region spectra of these cross-spectra."""
+    def run(
+        self,
+        inspection: Inspection,
+        progress: Progress = no_progress,
+        *,
+        keep_sources: bool = False,
+    ) -> Analysis:
+        """The sources, maps and region spectra of these cross-spectra.
+
+        With `keep_sources`, a running job whose method makes a map renews only the maps, which is
+        quicker. Its sources and regions are those of the last run, if that had the same channels.
+        """
         checks, csm, array, snapshots, spectrum = inspection
         plan, space, resolution = self.plan, self._centred, checks.resolution
         assert resolution is not None
@@ -118,7 +131,8 @@ class Job:
         if self._modeller:
             reading = self._modeller.read(list(bands), array, checks)
         else:
-            reading = self._band_by_band(bands, array, checks, progress)
+            keep = keep_sources and array is self._last_array and not self._trained
+            reading = self._band_by_band(bands, array, checks, progress, keep)
         maps, sources, verdicts, levels, _ = reading
         progress("Locating", 1.0)
         widths = resolution.beam_width * space.METRES_PER_UNIT
@@ -144,27 +158,49 @@ class Job:
         return self._rescaler.restated(analysis)
 
     def _band_by_band(
-        self, bands: Iterable[BandSpectra], array: Propagation, checks: Checks, progress: Progress
+        self,
+        bands: Iterable[BandSpectra],
+        array: Propagation,
+        checks: Checks,
+        progress: Progress,
+        keep_sources: bool,
     ) -> Reading:
         assert checks.resolution is not None
         space = self._centred
         outsiders = self._outsiders if checks.used.all() else self._outsiders.heard_by(array)
         maps = np.zeros((len(self._beams), *space.shape), np.float32)
-        sources, verdicts, levels = [], [], []
+        sources, verdicts, levels, read = [], [], [], []
         for index, (band, beam) in enumerate(zip(bands, self._beams, strict=True)):
             progress("Locating", index / len(maps))
-            maps[index], found, listed, verdict, in_regions = self._band(
-                band, array, outsiders, beam
-            )
+            if keep_sources:
+                result = self._last_bands[index]._replace(power_map=self._map(band, array, beam))
+            else:
+                result = self._band(band, array, outsiders, beam)
+            read += [result] if self._running else []
+            maps[index], found, listed, verdict, in_regions = result
             in_band = detections(found, listed, verdict, index, array, space, checks)
             if self._method.directive:
+                # Only now, since it loads SciPy's optimisers, which slows every small job.
+                from acjax.analysis.directivities import with_directivities
+
                 in_band = with_directivities(in_band, self._method, band.subtracted(), array)
             sources += in_band
             verdicts.append(verdict)
             levels.append(in_regions)
+        self._last_bands, self._last_array = read, array if self._running else None
         widths = checks.resolution.beam_width * space.METRES_PER_UNIT
         numbered = number_sources(sources, widths, array.centroid, space.step)
         return Reading(maps, numbered, verdicts, levels)
+
+    def _map(self, whole: BandSpectra, array: Propagation, beam: float) -> np.ndarray:
+        """The `power_map` of `_band` alone."""
+        band, space, count = whole.subtracted(), self._centred, self.settings.count
+        power_map, _ = run_method(self._method, band, array, space, beam_width=beam, count=count)
+        return power_map * self._cell_gain(band).reshape(space.shape)
+
+    def _cell_gain(self, band: BandSpectra) -> np.ndarray:
+        """For each point, the factor that makes up for what a short block loses."""
+        return self._map_gain(band.bin_width) if self._map_gain else np.ones(self._centred.size)
 
     def _band(
         self, whole: BandSpectra, array: Propagation, outsiders: Outsiders, beam: float
@@ -185,9 +221,8 @@ class Job:
             )
             levels = self._meter.measure(whole, array, beam, seeds, in_regions, tested=True)
             return _Band(power_map, found, listed, verdict, levels)
-        position, power, gain = np.array(found.position), found.power, np.ones(space.size)
+        position, power, gain = np.array(found.position), found.power, self._cell_gain(band)
         if self._map_gain is not None:
-            gain = self._map_gain(band.bin_width)
             power = power * block_gain(array, position)(band.bin_width)
         found = found._replace(position=position, power=np.minimum(power, ceiling.at(position)))
         power_map = power_map * gain.reshape(space.shape)

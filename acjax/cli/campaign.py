@@ -10,7 +10,6 @@ import click
 
 from acjax.cli import options
 from acjax.cli.runtime import keep_compiled_code
-from acjax.errors import InputError
 from acjax.settings import flag
 
 if TYPE_CHECKING:
@@ -74,8 +73,7 @@ def run_campaign(
     from acjax.cli import terminal
 
     context = click.get_current_context()
-    known = {str(option.name): option for option in context.command.params}
-    parsers = {name: partial(_parsed, context, known[name]) for name in given}
+    parsers = {name: partial(options.read_option, context, name) for name in given}
     campaign = read_runs(table, given, parsers, inputs)
     with terminal.progress() as progress:
         keep_compiled_code()
@@ -91,42 +89,23 @@ def run_campaign(
         terminal.show_json(record)
     else:
         _show(campaign, record, Path(output))
-    errors = [f"{row['run']}: {row['error']}" for row in record["summary"] if row["error"]]
-    for error in errors:
-        click.echo(f"acjax: {error}", err=True)
-    return int(bool(errors))
-
-
-def _parsed(context: click.Context, option: click.Parameter, text: str) -> Any:
-    """A cell's value, read as the option is on the command line."""
-    # In a cell, spaces part the values of an option that may be repeated.
-    given = text.replace(", ", ",").replace(";", " ").split() if option.multiple else text
-    try:
-        value = option.type_cast_value(context, given)
-    except click.BadParameter as error:
-        raise InputError(f"for {flag(str(option.name))}, {error.message}") from None
-    return option.callback(context, option, value) if option.callback else value
+    return terminal.show_refusals(
+        [f"{row['run']}: {row['error']}" for row in record["summary"] if row["error"]]
+    )
 
 
 def _show(campaign: Campaign, record: Record, output: Path) -> None:
     from acjax.cli import terminal
-    from acjax.report.words import Listing
-
-    def show(rows: list[Record], *titles: str) -> None:
-        cells = [["" if row[key] is None else str(row[key]) for key in titles] for row in rows]
-        terminal.show_listing(Listing(titles, cells))
-        terminal.say()
 
     keys = [key for _, key in campaign.columns if key not in ("", "file", "run", "reference")]
     labels = [title for title, key in campaign.columns if not key]
     terminal.say(f"The table sets {', '.join(map(flag, keys)) or 'no option'}.")
     if labels:
         terminal.say(f"Its labels, which change nothing, are {', '.join(labels)}.")
-    terminal.say("The strongest source of each run, with its level over all bands:")
-    rows = [row | {"flags": "refused"} if row["error"] else row for row in record["summary"]]
-    show(rows, "run", "sources", "level_db", "level_unit", "left_out", "flags")
+    terminal.show_summary(record["summary"], "run")
     if record["power_law"]:
-        show(record["power_law"], "region", "condition", "exponent", "exponent_std", "runs")
+        columns = "region", "condition", "exponent", "exponent_std", "runs"
+        terminal.show_records(record["power_law"], columns)
     for note in record["notes"]:
         terminal.say(note)
     tables = [name for name in record["files"] if name.endswith(".csv")]

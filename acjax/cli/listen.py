@@ -46,7 +46,8 @@ def command(
     """Write the sound of each source in a recording: source1.wav, source2.wav and so on.
 
     Each is the source as the centre of the array would hear it alone, at its true level. The
-    options are those of acjax locate, whose files are written too.
+    options are those of acjax locate, whose files are written too. With --every, each track gets
+    a file as well.
 
     \b
     acjax listen meeting.wav --array mics.csv -o voices
@@ -66,7 +67,7 @@ def command(
 
     # A point's number is not a source's, so the tables of the sources would mislead beside it.
     chosen = len(at) + len(towards)
-    names = [audio_files.TABLE, *map(audio_files.wav_name, range(1, max(chosen, 1) + 1))]
+    names = [audio_files.TABLE, *(f"source{n}.wav" for n in range(1, max(chosen, 1) + 1))]
     check_folder(output, RUN_MANIFEST, names + ([] if chosen else result_names(settings)))
     with terminal.progress() as progress:
         keep_compiled_code()
@@ -82,12 +83,14 @@ def command(
     facts = words.facts(heard.checks)
     terminal.show_terms({term: text for term, text in facts.items() if term != "Averages"})
     if rows := record["signals"]:
-        terminal.show_listing(terminal.placed_listing(rows, {"File": "file"}, _LEVELS))
+        levels = {"Level": "level_db", "Peak": "peak_db", "Unit": "level_unit"}
+        terminal.show_listing(words.placed_listing(rows, {"File": "file"}, levels))
     terminal.show_findings(heard.checks)
     unit = "Pa" if heard.checks.calibrated else "the input's full scale"
     ending = f"The signals are in {Path(output)}, as floating-point samples in {unit}."
-    for line in ("", *heard.notes, ending if rows else "No source was found. Give --at a point."):
+    for line in (
+        "",
+        *record["signal_notes"],
+        ending if rows else "No source was found. Give --at a point.",
+    ):
         terminal.say(line)
-
-
-_LEVELS = {"Level": "level_db", "Peak": "peak_db"}

@@ -69,7 +69,6 @@ def run(
     from acjax import io, report
     from acjax.cli import terminal
     from acjax.report.outputs import TIMELINE_NAMES, check_output
-    from acjax.report.words import Listing
 
     jobs = io.group_inputs(inputs)
     if settings.compares:
@@ -104,16 +103,9 @@ def run(
         place: tuple[str, ...] = ("x_m", "y_m", "z_m")
         if any(run["grid"].get("kind") == "directions" for run in record["runs"].values()):
             place = ("azimuth_deg", "elevation_deg")
-        titles = ("input", "sources", *place, "level_db", "level_unit", "left_out", "flags")
-        rows = [row | {"flags": "refused"} if row["error"] else row for row in record["summary"]]
-        cells = [["" if row[key] is None else str(row[key]) for key in titles] for row in rows]
-        terminal.say("The strongest source of each input, with its level over all bands:")
-        terminal.show_listing(Listing(titles, cells))
-        terminal.say()
+        terminal.show_summary(record["summary"], "input", place)
         terminal.say(f"The summary is {Path(output, 'summary.csv')}")
-    for error in errors:
-        click.echo(f"acjax: {error}", err=True)
-    return int(bool(errors))
+    return terminal.show_refusals(errors)
 
 
 def _compare(jobs: list[Any], settings: Settings, output: str, photo: Any, as_json: bool) -> int:

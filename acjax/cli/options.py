@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from acjax.settings import BANDS_PER_OCTAVE, DIAGONALS, MEDIA, METHODS, SOLVERS, STEERINGS
+from acjax.errors import InputError
+from acjax.settings import BANDS_PER_OCTAVE, DIAGONALS, MEDIA, METHODS, SOLVERS, STEERINGS, flag
 from acjax.spectra.weighting import TIME_CONSTANTS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -26,6 +27,18 @@ class Parsed(click.ParamType):
             self.fail(f"{value!r} is not of the form {self.name}, as in {self._example}.")
 
 
+def read_option(context: click.Context, name: str, text: str) -> Any:
+    """The setting `name` from a table's cell or a form's field, read as on the command line."""
+    option = next(each for each in context.command.params if each.name == name)
+    # Spaces or semicolons part the values of an option that may be repeated.
+    given = text.replace(", ", ",").replace(";", " ").split() if option.multiple else text
+    try:
+        value = option.type_cast_value(context, given)
+    except click.BadParameter as error:
+        raise InputError(f"{flag(name)}: {error.message}") from None
+    return option.callback(context, option, value) if option.callback else value
+
+
 def _span(text: str) -> tuple[float, float]:
     first, last = text.split(":") if ":" in text else (text, text)
     return float(first), float(last)
@@ -39,6 +52,10 @@ def _area(text: str) -> tuple[tuple[float, float], tuple[float, float]]:
 def _point(text: str) -> tuple[float, float, float]:
     x, y, z = map(float, text.split(","))
     return x, y, z
+
+
+def _points(text: str) -> tuple[tuple[float, float, float], ...]:
+    return tuple(map(_point, text.split(":")))
 
 
 def _number_or_text(text: str) -> float | str:
@@ -81,6 +98,8 @@ def _channel_option(name: str, help: str) -> Decorator:
 
 
 def together(*options: Decorator) -> Decorator:
+    """One decorator for several options, which the help lists in this order."""
+
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         for option in reversed(options):
             function = option(function)
@@ -100,11 +119,7 @@ region = together(
     click.option("--area", type=AREA, help="x and y of the region to search, in m."),
     click.option(
         "--plane",
-        type=Parsed(
-            "X,Y,Z:X,Y,Z:X,Y,Z",
-            "0,1,0:2,1,0:0,1,1",
-            lambda text: tuple(map(_point, text.split(":"))),
-        ),
+        type=Parsed("X,Y,Z:X,Y,Z:X,Y,Z", "0,1,0:2,1,0:0,1,1", _points),
         help="Search any plane: a corner, and the ends of the two edges from it, in m.",
     ),
     click.option(
@@ -368,9 +383,7 @@ motion = together(
     click.option("--pulses", type=int, metavar="N", help="Of the tacho in one turn; 1 by default."),
     click.option(
         "--axis",
-        type=Parsed(
-            "X,Y,Z[:DX,DY,DZ]", "0,0.2,1:0,0,-1", lambda text: tuple(map(_point, text.split(":")))
-        ),
+        type=Parsed("X,Y,Z[:DX,DY,DZ]", "0,0.2,1:0,0,-1", _points),
         help="A point of the rotor's axis, and its direction. By default it passes through the "
         "middle of the region, at right angles to it.",
     ),

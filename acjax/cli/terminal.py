@@ -3,13 +3,13 @@
 import contextlib
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import click
 
 from acjax.outcome import Analysis, Checks
 from acjax.report import words
-from acjax.report.event_table import event_rows
+from acjax.report.event_table import event_listing, event_rows
 from acjax.report.records import Record
 from acjax.report.words import Listing
 
@@ -61,29 +61,33 @@ def show_listing(listing: Listing) -> None:
         say(f"... and {len(listing.rows) - MOST_ROWS:,} more rows, which the files hold.")
 
 
-def placed_listing(rows: list[Record], first: dict[str, str], levels: dict[str, str]) -> Listing:
-    """Rows of a file: the columns `first`, the place, then the `levels`, each by title and key."""
-    place = {f"{axis} [m]": (f"{axis}_m", "z.3f") for axis in "xyz"}
-    if any(row["x_m"] is None for row in rows):
-        place = {
-            f"{name.title()} [°]": (f"{name}_deg", "z.1f") for name in ("azimuth", "elevation")
-        }
-    columns = {title: (key, ".4f" * (key == "time_s")) for title, key in first.items()} | place
-    columns |= {title: (key, "z.1f") for title, key in levels.items()} | {
-        "Unit": ("level_unit", "")
-    }
-    cells = [
-        ["" if row[key] is None else format(row[key], form) for key, form in columns.values()]
-        for row in rows
-    ]
-    return Listing(list(columns), cells)
+def show_records(rows: list[Record], columns: Sequence[str]) -> None:
+    """Prints these columns of a file's rows as they are, between blank lines."""
+    cells = [["" if row[key] is None else str(row[key]) for key in columns] for row in rows]
+    show_listing(Listing(columns, cells))
+    say()
+
+
+def show_summary(summary: list[Record], name: str, place: Sequence[str] = ()) -> None:
+    """Prints the rows of summary.csv by their column `name`, with the columns of a `place`."""
+    say(f"The strongest source of each {name}, with its level over all bands:")
+    rows = [row | {"flags": "refused"} if row["error"] else row for row in summary]
+    show_records(rows, (name, "sources", *place, "level_db", "level_unit", "left_out", "flags"))
+
+
+def show_refusals(errors: list[str]) -> int:
+    """Prints why some inputs of several were refused, and returns the exit status."""
+    for error in errors:
+        click.echo(f"acjax: {error}", err=True)
+    return int(bool(errors))
 
 
 def show_findings(checks: Checks, *listings: Listing) -> None:
     """Prints what the flags in `listings` mean, the faulty channels and the notes."""
     lines = [f"{flag}: {meaning}." for flag, meaning in words.legend(*listings).items()]
-    for line in ["", *lines] * bool(lines) + ["", *(notes := words.warnings(checks))] * bool(notes):
-        say(line)
+    for paragraph in filter(None, (lines, words.warnings(checks))):
+        for line in ("", *paragraph):
+            say(line)
 
 
 def show_analysis(analysis: Analysis) -> None:
@@ -97,9 +101,7 @@ def show_analysis(analysis: Analysis) -> None:
         if listing.rows:
             show_listing(listing)
     if events := event_rows(analysis):
-        first = {"Event": "event", "Time [s]": "time_s", "Hits": "hits"}
-        levels = {"Peak": "peak_db", "Exposure": "exposure_db"}
-        show_listing(placed_listing(events, first, levels))
+        show_listing(event_listing(events, {"Unit": "level_unit"}))
     elif analysis.checks.settings.events:
         say()
         say("No event was found.")

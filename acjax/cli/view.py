@@ -3,6 +3,7 @@
 import threading
 import time
 import webbrowser
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +15,7 @@ from acjax.errors import InputError
 from acjax.settings import REGIONS, Settings, flag
 
 if TYPE_CHECKING:
+    from acjax.viewer.choices import Parse
     from acjax.viewer.server import Session
 
 # Across the picture of a typical webcam; the page has a field for it.
@@ -56,8 +58,9 @@ def command(
     from acjax.cli import terminal
     from acjax.viewer.server import listening_socket, serving
 
+    parse = partial(options.read_option, click.get_current_context())
     with listening_socket(port) as listening:
-        session = _recorded(inputs, given) if inputs else _live(device, given)
+        session = _recorded(inputs, given, parse) if inputs else _live(device, given, parse)
         try:
             with serving(session, listening) as address:
                 terminal.say(f"The viewer is at {address}")
@@ -71,7 +74,7 @@ def command(
             return
 
 
-def _recorded(inputs: tuple[str, ...], given: dict[str, Any]) -> "Session":
+def _recorded(inputs: tuple[str, ...], given: dict[str, Any], parse: "Parse") -> "Session":
     typed = _photo_words(given)
     photo, settings = take_photo(given), Settings(**given)
     keep_compiled_code()
@@ -80,10 +83,10 @@ def _recorded(inputs: tuple[str, ...], given: dict[str, Any]) -> "Session":
 
     if len(jobs := io.group_inputs(inputs)) > 1:
         raise InputError(f"acjax view shows one recording at a time, and these are {len(jobs)}.")
-    return Recorded(jobs[0], settings, _parse, photo, typed)
+    return Recorded(jobs[0], settings, parse, photo, typed)
 
 
-def _live(device: str | None, given: dict[str, Any]) -> "Session":
+def _live(device: str | None, given: dict[str, Any], parse: "Parse") -> "Session":
     for name in _WHOLE_RECORDINGS_ONLY:
         if given[name] is not None and given[name] is not False:
             raise InputError(f"{flag(name)} is for recordings, not for live sound.")
@@ -105,7 +108,7 @@ def _live(device: str | None, given: dict[str, Any]) -> "Session":
         given |= {name: value for name, value in defaults.items() if given[name] is None}
     settings = Settings(**given)
     sound = scene.Scene(settings) if device is None else Device(device, settings)
-    return Live(sound, settings, _parse, photo, degrees, camera=device is not None)
+    return Live(sound, settings, parse, photo, degrees, camera=device is not None)
 
 
 def _photo_words(given: dict[str, Any]) -> list[str]:
@@ -114,12 +117,3 @@ def _photo_words(given: dict[str, Any]) -> list[str]:
         extent = ",".join(f"{first:.12g}:{last:.12g}" for first, last in given["photo_extent"])
         return ["--photo", given["photo"], "--photo-extent", extent]
     return ["--photo", given["photo"], "--photo-fov", str(given["photo_fov"])]
-
-
-def _parse(name: str, text: str) -> Any:
-    """What the page's form holds is read just as the command line is."""
-    option = next(each for each in command.params if each.name == name)
-    try:
-        return option.type.convert(text, option, None)
-    except click.BadParameter as error:
-        raise InputError(f"{flag(name)}: {error.message}") from error

@@ -8,6 +8,7 @@ from jaxtyping import Complex, Float
 from scipy import fft
 
 from acjax.listening.matrices import Columns, Spectra
+from acjax.measuring.live_samples import GARBAGE
 from acjax.measuring.measurement import Measurement
 from acjax.physics.propagation import Propagation
 from acjax.runtime.tracing import single_precision
@@ -15,7 +16,6 @@ from acjax.spectra.periodograms import hann
 
 Samples = Float[np.ndarray, "sample mic"]
 
-_GARBAGE = 1e12  # No sound is this large, and its square would soon overflow.
 _BLOCKS_AT_ONCE = 8
 
 
@@ -30,8 +30,8 @@ def cleaned(samples: np.ndarray, columns: np.ndarray) -> Samples:
     """These columns in float32, with zeros for what is not a sound."""
     if not np.array_equal(columns, np.arange(samples.shape[1])):
         samples = samples.take(columns, axis=1)
-    if not -_GARBAGE < samples.min(initial=0) <= samples.max(initial=0) < _GARBAGE:
-        samples = np.where(abs(samples) < _GARBAGE, samples, 0)
+    if not -GARBAGE < samples.min(initial=0) <= samples.max(initial=0) < GARBAGE:
+        samples = np.where(abs(samples) < GARBAGE, samples, 0)
     return samples.astype(np.float32, copy=False)
 
 

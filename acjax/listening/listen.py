@@ -39,6 +39,9 @@ class Listening:
         analysis: The sources, if they were sought.
         notes: What the listener should know.
         chunks: Returns the signals as consecutive float32 arrays with shape (sample, source).
+        names: Of each signal and its file, such as "source1" or "track3".
+        tracks: With the setting `every`, the signals that follow the tracks of `analysis.timeline`.
+            Their `points` are the tracks' mean places.
     """
 
     points: Float[np.ndarray, "source 3"]
@@ -48,6 +51,8 @@ class Listening:
     analysis: Analysis | None
     notes: tuple[str, ...]
     chunks: Callable[[], Iterator[Audio]] = field(repr=False)
+    names: tuple[str, ...]
+    tracks: "Listening | None" = None
 
     def read(self) -> Audio:
         """All of the signals in one array with shape (sample, source)."""
@@ -104,8 +109,15 @@ def fixed_listening(
             yield audio[max(start - position, 0) : max(stop - position, 0)]
             position += len(audio)
 
-    rate = recording.sample_rate
-    return Listening(points[wanted], rate, stop - start, checks, analysis, tuple(notes), chunks)
+    rate, names = recording.sample_rate, source_names(len(wanted))
+    return Listening(
+        points[wanted], rate, stop - start, checks, analysis, tuple(notes), chunks, names
+    )
+
+
+def source_names(count: int) -> tuple[str, ...]:
+    """The `names` of so many sources or points."""
+    return tuple(f"source{number}" for number in range(1, count + 1))
 
 
 def require_clear(points: np.ndarray, measurement: Measurement) -> None:

@@ -1,24 +1,23 @@
 """Listening while the samples arrive."""
 
 from collections import deque
-from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from acjax.errors import InputError
-from acjax.io.recording import Recording, array_decoder
 from acjax.listening.beams import Beams
 from acjax.listening.blocks import cleaned
 from acjax.listening.filters import FilterAndSum
 from acjax.listening.focus import given_points
 from acjax.listening.listen import Audio, require_clear
+from acjax.measuring.live_samples import checked_block, stream_header
 from acjax.measuring.measurement import open_measurement
 from acjax.settings import Settings
-from acjax.validation import check_count, check_positive
+from acjax.validation import check_positive
 
-_FIRST_LESSON_SECONDS = 0.5
+_FIRST_LEARNING_SECONDS = 0.5
 
 
 class Listener:
@@ -51,17 +50,15 @@ class Listener:
             raise InputError(
                 "A Listener takes no time window and no motion. Use steer for a track."
             )
-        rate = check_positive("sample_rate", sample_rate)
-        self._channels = check_count("channels", channels)
-        nothing = array_decoder(np.empty((0, channels)))
-        header = Recording((Path("The stream"),), rate, 2**53, channels, nothing)
+        header = stream_header(sample_rate, channels)
+        rate, self._channels = header.sample_rate, header.channels
         measurement = open_measurement(header, settings)
         self._beams = Beams(measurement, np.ones(len(measurement.columns), bool), rate)
         self._relearn = round(check_positive("relearn", relearn) * rate)
         self._memory = min(self._beams.sample_length, max(self._relearn, 2 * self._beams.size))
         self._heard: deque[np.ndarray] = deque()
         self._kept = self._length = 0
-        self._due = min(round(_FIRST_LESSON_SECONDS * rate), self._relearn)
+        self._due = min(round(_FIRST_LEARNING_SECONDS * rate), self._relearn)
         self._points = self._checked(at, towards)
         self._filters = FilterAndSum(self._weights(), blocks=2)
 
@@ -75,13 +72,7 @@ class Listener:
 
         All that is returned, joined, lines up with all that was pushed, sample by sample.
         """
-        samples = np.asarray(samples)
-        if samples.dtype.kind != "f" or samples.shape[1:] != (self._channels,):
-            raise InputError(
-                f"samples must be floating-point numbers with shape (sample, {self._channels}), "
-                f"not {samples.dtype} with shape {samples.shape}."
-            )
-        samples, audio = cleaned(samples, self._beams.columns), []
+        samples, audio = cleaned(checked_block(samples, self._channels), self._beams.columns), []
         while True:
             room = self._due - self._length
             part, samples = samples[:room], samples[room:]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from acjax.analysis.frames import frame_of
 from acjax.analysis.level_scale import Rescaler, spreading_distance
 from acjax.analysis.map_points import map_points
 from acjax.analysis.numbering import number_sources
@@ -30,10 +31,9 @@ from acjax.moving.methods import METHODS, Located, Task
 from acjax.moving.opening import open_samples
 from acjax.moving.pass_by import find_pass_by
 from acjax.moving.regions import region_spectrum, regions_in
-from acjax.outcome import Analysis, Checks, Detection, Moment, Timeline, best_placed, coarser
+from acjax.outcome import Analysis, Checks, Detection, Moment, Timeline, best_placed
 from acjax.physics.motion import Motion
 from acjax.settings import Settings
-from acjax.spaces.image import image_of
 from acjax.spaces.lattice import Lattice
 from acjax.spectra.weighting import weighting_db
 from acjax.timedomain.frame import Frame
@@ -42,7 +42,6 @@ from acjax.timedomain.steady import ring_order
 
 # Each band is a pass over the recording, and each moment one over its own part.
 MAX_BANDS, MAX_MOMENTS = 128, 300
-_FRAME_SIDE = 250
 # The default method searches so many segments, and more where the region is long.
 _SEARCHED, _MOST_SEARCHED = 3, 16
 # An aperture of so many wavelengths has a beam some 10° wide.
@@ -287,6 +286,5 @@ class MovingJob:
                     known.append(found._replace(source=len(known) + 1))
                     gaps.append(0.0)
                 sources.append(found._replace(source=known[int(np.argmin(gaps))].source))
-            frame = coarser(image_of(now.maps.sum(axis=0), self.space), _FRAME_SIDE)
-            moments.append(Moment(float(np.mean(span)), tuple(sources), frame))
-        return Timeline(self.plan.centres, tuple(moments))
+            moments.append(Moment(float(np.mean(span)), tuple(sources), frame_of(now)))
+        return Timeline(self.plan.centres, tuple(moments), whole.band_weights)

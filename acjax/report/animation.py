@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageColor
 
+from acjax.analysis.frames import FRAME_SIDE
 from acjax.outcome import Analysis, Timeline, best_placed
 from acjax.report import views
 from acjax.report.photo import Photo
 from acjax.report.projection import Projection
 from acjax.report.raster import Sheet
-
-_MOST_PIXELS_A_SIDE = 250
 
 
 def write_animation(
@@ -36,7 +35,7 @@ def write_animation(
 def _pictures(analysis: Analysis, timeline: Timeline, photo: Photo | None) -> Iterator[Image.Image]:
     projection = Projection(analysis, photo)
     shown = [moment for moment in timeline.moments if moment.frame is not None]
-    frames = [views.frame_levels(analysis, each, _MOST_PIXELS_A_SIDE, projection) for each in shown]
+    frames = [views.frame_levels(analysis, each, FRAME_SIDE, projection) for each in shown]
     sheet = Sheet(analysis, projection, photo, views.top_level(np.array(frames)))
     for moment, levels in zip(shown, frames, strict=True):
         yield sheet.with_map(levels, best_placed(moment.sources), f"{moment.time:.3f} s")

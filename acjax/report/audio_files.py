@@ -11,7 +11,7 @@ from acjax.listening.listen import Listening
 from acjax.measuring.reading import Progress, no_progress
 from acjax.report import records
 from acjax.report.folder import publishing, write_manifest
-from acjax.report.outputs import RUN_MANIFEST, write_results
+from acjax.report.outputs import RUN_MANIFEST, write_analysis
 from acjax.report.photo import Photo
 from acjax.report.records import Record
 from acjax.results import level_db
@@ -22,11 +22,6 @@ COLUMNS = (
     "file", "x_m", "y_m", "z_m", "azimuth_deg", "elevation_deg", "level_db", "peak_db", "level_unit"
 )  # fmt: skip
 _MOST_WAV_SAMPLES = 2**30 - 2**14
-
-
-def wav_name(number: int) -> str:
-    """The file of a signal, counted from 1."""
-    return f"source{number}.wav"
 
 
 def save_listening(
@@ -42,15 +37,17 @@ def save_listening(
     `with_analysis`, the files of `acjax locate` go with it if the sources were sought.
     """
     with publishing(folder, RUN_MANIFEST) as staging, ThreadPoolExecutor(1) as pool:
-        # The recording is hashed, and the report drawn, while the signals are filtered.
-        if listening.analysis and with_analysis:
-            results = pool.submit(write_results, listening.analysis, staging, photo)
-        else:
-            results = pool.submit(records.checks_record, listening.checks)
-        rows = _rows(listening, *_write_signals(listening, staging, progress))
+        # The recording is hashed while the signals are filtered.
+        checks = pool.submit(records.checks_record, listening.checks)
+        rows, notes = [], []
+        for signals in filter(None, (listening, listening.tracks)):
+            rows += _rows(signals, *_write_signals(signals, staging, progress))
+            notes += signals.notes
         records.write_csv(staging / TABLE, COLUMNS, rows)
-        signals = {"signals": rows, "signal_notes": list(listening.notes)}
-        return write_manifest(staging, RUN_MANIFEST, results.result() | signals)
+        record: Record = {"signals": rows, "signal_notes": notes}
+        if listening.analysis and with_analysis:  # only now, since the report plays the files
+            record = write_analysis(listening.analysis, staging, photo) | record
+        return write_manifest(staging, RUN_MANIFEST, checks.result() | record)
 
 
 def _write_signals(
@@ -65,7 +62,7 @@ def _write_signals(
     energy, peak = np.zeros((2, count))
     try:
         with ExitStack() as stack:
-            names = [staging / wav_name(index + 1) for index in range(count)]
+            names = [staging / f"{name}.wav" for name in listening.names]
             files = [stack.enter_context(soundfile.SoundFile(name, "w", *layout)) for name in names]
             for chunk in listening.chunks():
                 progress("Listening", done / listening.length)
@@ -90,6 +87,6 @@ def _rows(listening: Listening, powers: np.ndarray, peaks: np.ndarray) -> list[R
         level_db(np.c_[powers, peaks**2], reference).round(3),
     ]
     return [
-        dict(zip(COLUMNS, records.plain([wav_name(number), *(row + 0.0), unit]), strict=True))
-        for number, row in enumerate(values, 1)
+        dict(zip(COLUMNS, records.plain([f"{name}.wav", *(row + 0.0), unit]), strict=True))
+        for name, row in zip(listening.names, values, strict=True)
     ]

@@ -9,7 +9,7 @@ from acjax.errors import InputError
 from acjax.io.files import PathLike
 from acjax.outcome import Analysis
 from acjax.report.band_figures import Figures
-from acjax.report.folder import check_folder, publishing, read_manifest, write_manifest
+from acjax.report.folder import check_folder, mark_unfinished, publishing, write_manifest
 from acjax.report.outputs import RUN_MANIFEST, result_names, write_results
 from acjax.report.photo import Photo
 from acjax.report.records import Record, overall_rows, plain, write_csv
@@ -102,7 +102,7 @@ def analyse_each(
                 continue
             if isinstance(outcome, Analysis):
                 if not begun:
-                    _begin(root, names)
+                    mark_unfinished(root, RUN_MANIFEST, names, {"summary": [], "runs": {}})
                     begun = True
                 outcome = _save_one(outcome, request, root / name, photo, figures)
             runs[name] = outcome
@@ -112,21 +112,12 @@ def analyse_each(
     return summary, runs
 
 
-def _begin(root: Path, names: Sequence[str]) -> None:
-    """Withdraws the last run's summary, which is about to be wrong, and claims the subfolders."""
-    folders = {*names, *map(str, read_manifest(root, RUN_MANIFEST)["folders"])}
-    with publishing(root, RUN_MANIFEST) as staging:
-        record = {"unfinished": True, "summary": [], "runs": {}}
-        write_manifest(staging, RUN_MANIFEST, record, folders)
-
-
 def _save_one(
     analysis: Analysis, request: Request, folder: Path, photo: Photo | None, figures: Figures | None
 ) -> Record:
     with publishing(folder, RUN_MANIFEST) as staging:
-        record = write_results(analysis, staging, photo, figures) | {
-            "headline": _headline(analysis)
-        }
+        record = write_results(analysis, staging, photo, figures)
+        record["headline"] = _headline(analysis)
         return write_manifest(staging, RUN_MANIFEST, record | request.receipt())
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from acjax.outcome import FLAGS
+from acjax.report import words
 from acjax.report.page import TEMPLATES, page
 from acjax.report.payload import data_url
 from acjax.report.records import Record, plain
@@ -38,18 +39,14 @@ def render_campaign(record: Record, labels: Sequence[str], root: Path, figures: 
         }
         for index, row in enumerate(done)
     ]
-    doubts = [f"{row['run']} was refused: {row['error']}" for row in summary if row["error"]]
+    # The reason names files with their folders, which a page that is sent on must not hold.
+    doubts = [f"{row['run']} was refused; summary.csv says why." for row in summary if row["error"]]
     doubts += [
         f"{row['run']} is without channel(s) {row['left_out']}." for row in done if row["left_out"]
     ]
-    notes: dict[str, list[str]] = {}
-    for row in done:
-        for note in record["runs"][row["folder"]]["checks"]["notes"]:
-            notes.setdefault(note, []).append(row["run"])
-    doubts += [
-        note if len(names) == len(done) else f"{', '.join(names)}: {note}"
-        for note, names in notes.items()
-    ]
+    doubts += words.merged_notes(
+        {row["run"]: record["runs"][row["folder"]]["checks"]["notes"] for row in done}
+    )
     table, sentence = _table(done, labels), _sentence(done, record["power_law"])
     flags = {flag for row in done for flag in (row["flags"] or "").split()}
     data = {
@@ -138,7 +135,9 @@ def _curves(run: Record) -> list[Record]:
         power[row["frequency_hz"]] += 10 ** (row["level_db"] / 10)
     total = [round(10 * np.log10(each), 3) if each else None for each in power.values()]
     curves.append({"name": "All sources together", "unit": run["level_unit"], "levels": total})
-    return [curve | {"frequencies": frequencies} for curve in curves]
+    return [
+        curve | {"frequencies": frequencies, "weights": run["band_weights"]} for curve in curves
+    ]
 
 
 def _pictures(folder: str, root: Path, figures: Path) -> list[Record]:

@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from acjax.io.files import PathLike
 from acjax.outcome import Analysis
 from acjax.report import records, words
-from acjax.report.folder import check_folder, publishing, read_manifest, write_manifest
+from acjax.report.folder import check_folder, mark_unfinished, publishing, write_manifest
 from acjax.report.outputs import RUN_MANIFEST, check_output, save
 from acjax.report.photo import Photo
 from acjax.report.records import Record
@@ -48,7 +48,7 @@ def save_comparison(
 
     root, names = Path(folder), {label: folder_name(label) for label in analyses}
     check_comparison_output(root, {label: each.checks.settings for label, each in analyses.items()})
-    _claim(root, names.values())
+    mark_unfinished(root, RUN_MANIFEST, names.values(), {})
     runs = {label: save(analyses[label], root / name, photo=photo) for label, name in names.items()}
     with publishing(root, RUN_MANIFEST) as staging:
         for table, columns in (
@@ -63,13 +63,6 @@ def save_comparison(
         page = render_comparison(analyses, photo, names, findings(analyses))
         (staging / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
         return write_manifest(staging, RUN_MANIFEST, {"methods": runs}, names.values())
-
-
-def _claim(root: Path, names: Collection[str]) -> None:
-    """Withdraws the last run's tables, which are about to be wrong, and claims the subfolders."""
-    folders = {*names, *map(str, read_manifest(root, RUN_MANIFEST)["folders"])}
-    with publishing(root, RUN_MANIFEST) as staging:
-        write_manifest(staging, RUN_MANIFEST, {"unfinished": True}, folders)
 
 
 def side_by_side(analyses: Mapping[str, Analysis], *, photo: Photo | None = None) -> "Figure":
@@ -119,11 +112,6 @@ def listing(analyses: Mapping[str, Analysis]) -> words.Listing:
 
 def findings(analyses: Mapping[str, Analysis]) -> list[str]:
     """The warnings of all analyses; one that not all of them have names its methods."""
-    have: dict[str, list[str]] = {}
-    for label, analysis in analyses.items():
-        for warning in words.warnings(analysis.checks):
-            have.setdefault(warning, []).append(label)
-    return [
-        warning if len(labels) == len(analyses) else f"{', '.join(labels)}: {warning}"
-        for warning, labels in have.items()
-    ]
+    return words.merged_notes(
+        {label: words.warnings(each.checks) for label, each in analyses.items()}
+    )

@@ -4,6 +4,7 @@ import numpy as np
 
 from acjax.outcome import Analysis
 from acjax.report.records import Record, plain
+from acjax.report.words import Listing, placed_listing
 from acjax.spaces.directions import Directions, angles_deg
 
 EVENTS_NAME = "events.csv"
@@ -34,3 +35,9 @@ def event_rows(analysis: Analysis) -> list[Record]:
         )
         rows.append(dict(zip(EVENT_COLUMNS, plain(row), strict=True)))
     return rows
+
+
+def event_listing(rows: list[Record], last: dict[str, str]) -> Listing:
+    """The main columns of the `event_rows`, and then the `last`, by title and key."""
+    first = {"Event": "event", "Time [s]": "time_s", "Hits": "hits"}
+    return placed_listing(rows, first, {"Peak": "peak_db", "Exposure": "exposure_db"} | last)

@@ -104,6 +104,17 @@ def publishing(folder: PathLike, manifest: str) -> Iterator[Path]:
             prune(missing)
 
 
+def mark_unfinished(folder: Path, manifest: str, subfolders: Iterable[str], record: Record) -> None:
+    """Begins a run that fills `subfolders` one by one, and whose manifest holds `record` meanwhile.
+
+    The last run's own files go, since they would no longer describe the subfolders. Its subfolders
+    stay listed, so that the finished run can remove those that it has not used.
+    """
+    listed = {*subfolders, *map(str, read_manifest(folder, manifest)["folders"])}
+    with publishing(folder, manifest) as staging:
+        write_manifest(staging, manifest, {"unfinished": True} | record, listed)
+
+
 def _replace_files(staging: Path, folder: Path, manifest: str) -> None:
     check_folder(folder, manifest, [file.name for file in staging.iterdir()])
     kept = read_manifest(staging, manifest)["folders"]

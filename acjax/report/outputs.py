@@ -77,15 +77,19 @@ def write_results(
     # Hashing a long recording runs while the figures are drawn.
     parts = (
         partial(records.checks_record, analysis.checks),
-        partial(_write, analysis, staging, photo),
+        partial(write_analysis, analysis, staging, photo),
     )
     checks, results = in_threads(operator.call, parts, 2)
     if figures:
         write_figures(analysis, staging, figures, photo)
-    return checks | results | {"band_weights": analysis.band_weights.tolist()}
+    return checks | results
 
 
-def _write(analysis: Analysis, staging: Path, photo: Photo | None) -> Record:
+def write_analysis(analysis: Analysis, staging: Path, photo: Photo | None) -> Record:
+    """Writes the tables, maps and report, and returns the results for run.json.
+
+    The report plays any source1.wav, source2.wav and so on that `staging` holds already.
+    """
     from acjax.report.animation import write_animation
     from acjax.report.page import render
     from acjax.report.raster import map_picture
@@ -119,4 +123,4 @@ def _write(analysis: Analysis, staging: Path, photo: Photo | None) -> Record:
         write_animation(animation, analysis, timeline, photo)
     page = render(analysis, photo, sounds=staging)
     (staging / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
-    return results
+    return results | {"band_weights": analysis.band_weights.tolist()}

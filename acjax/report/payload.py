@@ -12,7 +12,7 @@ from jaxtyping import Float
 from acjax.outcome import Analysis, Detection, Timeline
 from acjax.report import answer, views, words
 from acjax.report.command import typed_options
-from acjax.report.event_table import event_rows
+from acjax.report.event_table import event_listing, event_rows
 from acjax.report.photo import Photo
 from acjax.report.projection import Projection, array_view
 from acjax.report.records import Record, places, plain
@@ -255,24 +255,7 @@ def _solid(analysis: Analysis, shown: Sequence[int | None]) -> Record | None:
 
 
 def _events(analysis: Analysis, projection: Projection) -> Record:
-    records, unit = event_rows(analysis), analysis.checks.pressure_reference[0]
-    place = {f"{axis}_m": (f"{axis} [m]", "z.3f") for axis in "xyz"}
-    if isinstance(analysis.grid, Directions):
-        place = {f"{x}_deg": (f"{x.title()} [deg]", "z.1f") for x in ("azimuth", "elevation")}
-    columns = {
-        "event": ("Event", ""),
-        "time_s": ("Time [s]", ".4f"),
-        "hits": ("Hits", ""),
-        **place,
-        "peak_db": ("Peak", "z.1f"),
-        "exposure_db": ("Exposure", "z.1f"),
-        "flags": ("Flags", ""),
-    }
-    rows = [
-        ["–" if row[key] is None else format(row[key], form) for key, (_, form) in columns.items()]
-        for row in records
-    ]
-    listing = words.Listing([title for title, _ in columns.values()], rows)
+    listing = event_listing(event_rows(analysis), {"Flags": "flags"})
     markers = [
         _marker(
             analysis, Detection(number, 0, each.position, 0, None, None, each.flags), projection
@@ -281,7 +264,7 @@ def _events(analysis: Analysis, projection: Projection) -> Record:
         for number, each in enumerate(analysis.events, 1)
     ]
     return {
-        "unit": unit,
+        "unit": analysis.checks.pressure_reference[0],
         "table": table(listing),
         "legend": words.legend(listing),
         "markers": markers,
@@ -296,12 +279,12 @@ def _timeline(analysis: Analysis, timeline: Timeline, projection: Projection) ->
     frames = [
         packed(image, top)
         | {
-            "time": time,
-            "title": f"{name}, at {time:.3f} s",
+            "time": moment.time,
+            "title": f"{name}, at {moment.time:.3f} s",
             "unit": analysis.level_unit,
-            "sources": [_marker(analysis, found, projection) for found in views.summed(sources)],
+            "sources": [_marker(analysis, found, projection) for found in timeline.overall(moment)],
         }
-        for (time, sources, _), image in zip(shown, images, strict=True)
+        for moment, image in zip(shown, images, strict=True)
     ]
     loudest = np.argmax([np.nan_to_num(image, nan=-np.inf).max() for image in images])
     return {"frames": frames, "loudest": loudest, **_tracks(analysis, timeline)}
@@ -313,13 +296,11 @@ def _tracks(analysis: Analysis, timeline: Timeline) -> Record:
     titles, part = ["x [m]", "y [m]", "z [m]"], slice(3)
     if isinstance(analysis.grid, Directions):
         titles, part = ["Azimuth [deg]", "Elevation [deg]"], slice(3, 5)
-    heard = [views.summed(moment.sources) for moment in moments]
-    ranked = sorted(views.summed([f for each in heard for f in each]), key=lambda f: -f.power)
     values = {
-        found.source: np.full((len(titles) + 1, len(moments)), np.nan)
-        for found in ranked[: views.MOST_CURVES]
+        number: np.full((len(titles) + 1, len(moments)), np.nan)
+        for number in timeline.ranked_tracks()[: views.MOST_CURVES]
     }
-    for index, sources in enumerate(heard):
+    for index, sources in enumerate(map(timeline.overall, moments)):
         for found in (found for found in sources if found.source in values):
             level = analysis.level_db(found.power).round(2)
             values[found.source][:, index] = *places(analysis, found)[0][part].round(4), level

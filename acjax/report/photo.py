@@ -3,13 +3,16 @@
 import math
 import warnings
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 import numpy as np
 from jaxtyping import UInt8
 
 from acjax.errors import InputError
 from acjax.io.files import PathLike, existing_file, reading
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 MAX_SIDE = 1600
 
@@ -74,10 +77,19 @@ def read_photo(
         with Image.open(
             existing_file(path), formats=("JPEG", "PNG", "TIFF", "WEBP", "BMP")
         ) as file:
-            file.thumbnail((MAX_SIDE, MAX_SIDE))
-            upright = ImageOps.exif_transpose(file).convert("RGBA")
+            picture = _in_eight_bits(file) if file.mode.startswith(("I", "F")) else file
+            picture.thumbnail((MAX_SIDE, MAX_SIDE))
+            upright = ImageOps.exif_transpose(picture).convert("RGBA")
     on_white = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
     pixels = np.asarray(on_white)[..., :3]
     if extent is None:
         return from_camera(pixels, field_of_view or 0)
     return Photo(pixels, (*extent[0], *extent[1]))
+
+
+def _in_eight_bits(grey: "Image.Image") -> "Image.Image":
+    """An industrial camera's picture of 10 bits or more, which Pillow would clip to white."""
+    from PIL import Image, ImageOps
+
+    values = np.nan_to_num(np.asarray(ImageOps.exif_transpose(grey), np.float32)).clip(0)
+    return Image.fromarray((values * (255 / (values.max() or 1))).round().astype(np.uint8))

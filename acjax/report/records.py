@@ -142,7 +142,7 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Record]) -> Non
     """Writes rows such that a spreadsheet takes no text in them for a formula."""
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(columns)
+        writer.writerow(map(safe_cell, columns))
         writer.writerows([safe_cell(row[column]) for column in columns] for row in rows)
 
 

@@ -1,14 +1,14 @@
 """What the figures and the page both show, as numbers."""
 
 import functools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 
+from acjax.analysis.frames import coarser
 from acjax.io.regions import Region
-from acjax.outcome import Analysis, Detection, Moment, best_placed, coarser
+from acjax.outcome import Analysis, Detection, Moment
 from acjax.report.projection import Projection
 from acjax.report.readable import readable, reading
 from acjax.spaces.image import image_of
@@ -51,21 +51,9 @@ def outlines(analysis: Analysis, projection: Projection) -> list[Region]:
     return [region for region in regions if not region.joined]
 
 
-def summed(sources: Sequence[Detection]) -> list[Detection]:
-    """Each source once, from the band that places it best, with the sum of its powers."""
-    numbers = np.array([found.source for found in sources], int)
-    total = np.bincount(numbers, [found.power for found in sources])
-    return [
-        found._replace(power=total[found.source], level_std_db=None)
-        for found in best_placed(sources)
-    ]
-
-
 def band_map(analysis: Analysis, band: int | None) -> Float[np.ndarray, "*shape"]:
     """The power at each point in one band, or over all."""
-    if band is None:
-        return np.tensordot(analysis.band_weights.astype(analysis.maps.dtype), analysis.maps, 1)
-    return analysis.maps[band]
+    return analysis.overall_map if band is None else analysis.maps[band]
 
 
 def map_levels(
@@ -86,21 +74,21 @@ def map_levels(
             for each, weight in zip(bands, weights, strict=True)
         )
         power = functools.reduce(np.add, pictures)
-    return image_levels(analysis, projection.drawn(power))
+    return _in_db(analysis, projection.drawn(power))
 
 
 def frame_levels(
     analysis: Analysis, moment: Moment, most: int, projection: Projection
 ) -> Float[np.ndarray, "ny nx"]:
     """The same for one moment of the timeline, which must have a frame."""
-    assert moment.frame is not None
+    assert analysis.timeline and moment.frame is not None
     power = coarser(moment.frame, most)
     if reading(analysis) != "peak":
-        power = readable(power, summed(moment.sources), analysis, -1)
-    return image_levels(analysis, projection.drawn(power))
+        power = readable(power, analysis.timeline.overall(moment), analysis, -1)
+    return _in_db(analysis, projection.drawn(power))
 
 
-def image_levels(analysis: Analysis, image: np.ndarray) -> Float[np.ndarray, "ny nx"]:
+def _in_db(analysis: Analysis, image: np.ndarray) -> Float[np.ndarray, "ny nx"]:
     """An image of powers in dB, bottom row first; NaN, where nothing was searched, stays."""
     return np.where(np.isnan(image), np.nan, analysis.level_db(np.nan_to_num(image))).T
 

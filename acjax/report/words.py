@@ -1,19 +1,22 @@
 """Results in words and rounded figures, the same for the terminal and for the page."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from acjax.outcome import FLAGS, Analysis, Checks, Detection
-from acjax.report.records import places
+from acjax.report.records import Record, places
 from acjax.spaces.directions import Directions
 from acjax.spaces.grid import Grid
 from acjax.spaces.lattice import Lattice
 from acjax.spaces.plane import Plane
 from acjax.spaces.space import Space
+
+# How a number is written, by the unit with which its column ends.
+_FORMS = {"s": ".4f", "m": "z.3f", "deg": "z.1f", "db": "z.1f"}
 
 
 class Listing(NamedTuple):
@@ -107,6 +110,18 @@ def warnings(checks: Checks) -> list[str]:
     ] + list(checks.notes)
 
 
+def merged_notes(notes: Mapping[str, Sequence[str]]) -> list[str]:
+    """The notes of several named results, each once. One that only some have gets their names."""
+    owners: dict[str, list[str]] = {}
+    for name, own in notes.items():
+        for note in own:
+            owners.setdefault(note, []).append(name)
+    return [
+        note if len(names) == len(notes) else f"{', '.join(names)}: {note}"
+        for note, names in owners.items()
+    ]
+
+
 def source_listing(analysis: Analysis) -> Listing:
     """A row for each source in each band."""
     titles, shown, digits = ["x [m]", "y [m]", "z [m]"], slice(3), 3
@@ -160,6 +175,22 @@ def region_listing(analysis: Analysis) -> Listing:
         for band, frequency in enumerate(analysis.frequencies)
     ]
     return Listing(("Region", "Hz", analysis.level_unit, "Floor", "Flags"), rows)
+
+
+def placed_listing(
+    rows: Sequence[Record], before: Mapping[str, str], after: Mapping[str, str]
+) -> Listing:
+    """Rows of a file: their place, between the columns `before` and `after`, by title and key."""
+    place = {f"{axis} [m]": f"{axis}_m" for axis in "xyz"}
+    if any(row["x_m"] is None for row in rows):
+        place = {"Azimuth [deg]": "azimuth_deg", "Elevation [deg]": "elevation_deg"}
+    columns = {**before, **place, **after}
+
+    def cell(row: Record, key: str) -> str:
+        form = _FORMS.get(key.rpartition("_")[2], "")
+        return "–" if row[key] is None else format(row[key], form)
+
+    return Listing(list(columns), [[cell(row, key) for key in columns.values()] for row in rows])
 
 
 def legend(*listings: Listing) -> dict[str, str]:

@@ -15,7 +15,7 @@ def analyse(source: Input, settings: Settings, *, progress: Progress = no_progre
 
     Args:
         source: A file, one mono file per channel, or what `acjax.io.read_input` returned.
-        settings: They must give a region and frequencies, or a model.
+        settings: Without a region it searches directions, and without bands the usable ones.
         progress: Called as the work advances.
 
     Raises:
@@ -30,10 +30,13 @@ def analyse(source: Input, settings: Settings, *, progress: Progress = no_progre
             return MovingJob(source, settings).run(progress)
         data = open_input(source, settings)
         job = Job(data, settings)
+        if settings.events:
+            # Only now, since it loads SciPy's filters, which slows every small job.
+            from acjax.listening import events
+
+            events.require_recording(job)
         over_time = timeline_job(data, settings) if settings.every else None
         analysis = job.run(inspect(job.measurement, job.plan, job.settings, progress), progress)
         if settings.events:
-            from acjax.listening.events import with_events
-
-            analysis = with_events(analysis, job, progress)
+            analysis = events.with_events(analysis, job, progress)
         return with_timeline(analysis, over_time, progress) if over_time else analysis

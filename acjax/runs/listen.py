@@ -1,6 +1,7 @@
 """The whole of `acjax listen` for one input."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +9,8 @@ from numpy.typing import ArrayLike
 from acjax.errors import InputError
 from acjax.io import Recording
 from acjax.listening.focus import given_points
-from acjax.listening.listen import Audio, Listening, fixed_listening
+from acjax.listening.listen import Audio, Listening, fixed_listening, source_names
+from acjax.listening.tracks import track_listening
 from acjax.measuring.measurement import Input, open_input
 from acjax.measuring.reading import Progress, no_progress
 from acjax.moving.job import MovingJob
@@ -48,7 +50,7 @@ def listen(
 
     Returns:
         A signal for each source in the order of their numbers, or for each point and then each
-        direction.
+        direction. With the setting `every` and no point, its `tracks` follow the sources over time.
     """
     settings.require_job()
     given = given_points(at, towards, np.zeros(3))
@@ -56,13 +58,16 @@ def listen(
         raise InputError(f"{recording.paths[0]} holds a CSM, which has no sound to listen to.")
     if settings.compares:
         raise InputError("Listening takes one method, steering and diagonal.")
-    if settings.in_time_domain:
+    if settings.moves:
         if len(given_points(None, towards, np.zeros(3))):
             raise InputError("--towards is for a fixed direction. Give a moving point with --at.")
         return _moving(recording, settings, given, analysis, progress)
     if analysis is None and (settings.names_region or not len(given)):
         analysis = analyse(recording, settings, progress=progress)
-    return fixed_listening(recording, settings, at, towards, analysis)
+    heard = fixed_listening(recording, settings, at, towards, analysis)
+    if analysis is None or len(given):
+        return heard
+    return replace(heard, tracks=track_listening(recording, settings, analysis))
 
 
 def _moving(
@@ -103,6 +108,5 @@ def _moving(
 
     points = np.reshape([point for point, _ in followed], (-1, 3))
     notes = [_AT_REST] + ["--response is not applied to these signals."] * bool(settings.response)
-    return Listening(
-        points, recording.sample_rate, stop - start, checks, analysis, tuple(notes), chunks
-    )
+    rate, names = recording.sample_rate, source_names(len(points))
+    return Listening(points, rate, stop - start, checks, analysis, tuple(notes), chunks, names)

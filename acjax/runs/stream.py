@@ -1,11 +1,11 @@
 """Locating sources while the samples arrive."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-from jaxtyping import ArrayLike, Complex, Float
+from jaxtyping import Complex, Float
+from numpy.typing import ArrayLike
 
 from acjax.analysis.job import Job
 from acjax.checks.channels import matrix_faults
@@ -13,23 +13,29 @@ from acjax.checks.samples import SampleWatch
 from acjax.errors import InputError
 from acjax.io import Recording
 from acjax.measuring.inspection import Inspection, equalised, examine
+from acjax.measuring.live_samples import GARBAGE, checked_block, stream_header
 from acjax.measuring.reading import Reading
 from acjax.outcome import Analysis, Fault
 from acjax.runs.tracks import Tracker
 from acjax.runtime.threads import serial_blas
 from acjax.settings import Settings
+from acjax.spectra.ends import CONTEXT_BLOCKS
 from acjax.spectra.leakage import SpectrumWatch
 from acjax.spectra.running import RunningSpectra
-from acjax.validation import check_count, check_positive
 
-CHECK_SECONDS = 1.0
-_GARBAGE = 1e12  # No sound is this large, and its square would soon overflow the average.
+_WATCH_SECONDS = 1.0
 
 
 class RunningJob:
-    """A job on an exponential average, with channels that are `known` to be faulty left out."""
+    """A job on an exponential average.
 
-    def __init__(self, job: Job, known: Iterable[Fault] = ()) -> None:
+    Args:
+        job: Made with `running`.
+        known: Faults whose channels are left out throughout.
+        check_seconds: The time between two checks of the channels.
+    """
+
+    def __init__(self, job: Job, known: Iterable[Fault] = (), check_seconds: float = 1.0) -> None:
         recording, plan, columns = job.measurement.data, job.plan, job.measurement.columns
         assert isinstance(recording, Recording) and plan.block_size
         self._job, self._rate, self._channels = job, recording.sample_rate, recording.channels
@@ -44,16 +50,17 @@ class RunningJob:
         self._last: Inspection | None = None
         self._latest: np.ndarray | None = None
         self._unwatched: list[np.ndarray] = []
+        # The first samples, until there are enough for `RunningSpectra.begin`; None after that.
+        self._first: np.ndarray | None = np.empty((0, len(columns)), np.float32)
+        self._context = CONTEXT_BLOCKS * plan.block_size
+        self._check_interval = round(check_seconds * self._rate)
+        # In samples: all so far, those of them that were watched, the time of the next check, and
+        # how long every channel has stood still.
         self._length = self._watched = self._check_due = self._unchanged = 0
 
-    def push(self, samples: Float[ArrayLike, "sample channel"]) -> None:
-        """Take in the next samples, of any number. They are copied, so the array may be reused."""
-        samples = np.asarray(samples)
-        if samples.dtype.kind != "f" or samples.shape[1:] != (self._channels,):
-            raise InputError(
-                f"samples must be floating-point numbers with shape (sample, {self._channels}), "
-                f"not {samples.dtype} with shape {samples.shape}."
-            )
+    def push(self, samples: ArrayLike) -> None:
+        """Take in any number of samples, with shape (sample, channel). They are copied."""
+        samples = checked_block(samples, self._channels)
         if not len(samples):
             return
         marked, chunk = self._cleaned(samples)
@@ -61,15 +68,24 @@ class RunningJob:
         self._count_silence(chunk)
         self._every_bin.add(chunk)
         self._spectra.add(chunk)
+        self._weigh_start(chunk)
         self._length += len(chunk)
-        if self._length - self._watched >= CHECK_SECONDS * self._rate:
+        if self._length - self._watched >= _WATCH_SECONDS * self._rate:
             self._catch_up()
+
+    def _weigh_start(self, chunk: np.ndarray) -> None:
+        """The first samples lie at the foot of one window only, so blocks are added before it."""
+        if self._first is not None:
+            self._first = np.r_[self._first, chunk[: self._context - len(self._first)]]
+            if len(self._first) == self._context:
+                self._spectra.begin(self._first)
+                self._first = None
 
     def _cleaned(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The channels in use, once with NaN and once with zero in place of garbage."""
         with np.errstate(over="ignore"):
             chunk = samples.take(self._job.measurement.columns, axis=1).astype(np.float32)
-        if (garbage := ~(abs(chunk) < _GARBAGE)).any():
+        if (garbage := ~(abs(chunk) < GARBAGE)).any():
             chunk[garbage] = np.nan
             return chunk, np.nan_to_num(chunk)
         return chunk, chunk
@@ -81,6 +97,7 @@ class RunningJob:
         self._unwatched, self._watched = [], self._length
 
     def _count_silence(self, chunk: np.ndarray) -> None:
+        """Counts the latest samples in which no channel has changed."""
         changed = np.flatnonzero((chunk != chunk[-1]).any(axis=1))
         goes_on = not changed.size and np.array_equal(self._latest, chunk[-1])  # type: ignore[arg-type]
         self._unchanged = self._unchanged * goes_on + len(chunk) - 1 - int(changed.max(initial=-1))
@@ -105,20 +122,28 @@ class RunningJob:
         Raises:
             InputError: Too few channels were sound since the last check. The stream goes on.
         """
+        return self._update(keep_sources=False)
+
+    def _update(self, *, keep_sources: bool) -> Analysis | None:
         if (csm := self._spectra.csm()) is None:
             return None
         # With no noise to sink into, the last sound would be found for ever, ever fainter.
         if self._unchanged >= self._job.settings.averaging_time * self._rate * 4:
             csm = np.zeros_like(csm)
         with serial_blas():
-            analysis = self._job.run(self._inspect(csm))
+            analysis = self._job.run(self._inspect(csm), keep_sources=keep_sources)
         time = self._spectra.centre / self._rate
         return replace(analysis, sources=self._tracker.follow(analysis, time), time=time)
 
+    @property
+    def _check_is_due(self) -> bool:
+        return self._length >= self._check_due
+
     def _inspect(self, csm: np.ndarray) -> Inspection:
+        """The average with its checks, which are made anew only if they are due."""
         job, last, spectra = self._job, self._last, self._spectra
         spectrum = self._every_bin.power(job.measurement.pascals)
-        if last is None or self._length >= self._check_due:
+        if last is None or self._check_is_due:
             self._catch_up()
             found = matrix_faults(csm) | self._watch.faults() | self._known
             self._watch = SampleWatch(len(job.measurement.columns))
@@ -126,7 +151,7 @@ class RunningJob:
             reading = Reading(csm, found, blocks, spectra.snapshots, spectrum, seconds)
             self._last = examine(job.measurement, job.plan, job.settings, reading, last)
             # Silence says nothing about the channels, so the first sound after it is checked.
-            self._check_due = self._length + round(CHECK_SECONDS * self._rate) * bool(csm.any())
+            self._check_due = self._length + self._check_interval * bool(csm.any())
             return self._last
         used = np.flatnonzero(last.checks.used)
         csm = equalised(csm, self.frequencies, job.measurement)[:, used[:, None], used]
@@ -134,11 +159,12 @@ class RunningJob:
 
 
 class Replay(RunningJob):
-    """A running job on a recording, whose first and last samples count in full too."""
+    """A running job on a recording, whose first samples are known at once and which ends."""
 
     def begin(self, first: Float[np.ndarray, "sample channel"]) -> None:
         """See `RunningSpectra.begin`."""
         self._spectra.begin(self._cleaned(first)[1])
+        self._first = None
 
     def end(self, last: Float[np.ndarray, "sample channel"]) -> None:
         """See `RunningSpectra.end`."""
@@ -160,13 +186,4 @@ class Stream(RunningJob):
     def __init__(self, settings: Settings, sample_rate: float, channels: int) -> None:
         if (settings.start, settings.stop) != (None, None):
             raise InputError("start and stop are for recordings. Push only the samples to analyse.")
-        rate, channels = (
-            check_positive("sample_rate", sample_rate),
-            check_count("channels", channels),
-        )
-        header = Recording((Path("The stream"),), rate, 2**53, channels, _no_samples)
-        super().__init__(Job(header, settings, running=True))
-
-
-def _no_samples(*window: int) -> Generator[np.ndarray, None, None]:
-    yield from ()
+        super().__init__(Job(stream_header(sample_rate, channels), settings, running=True))

@@ -7,19 +7,19 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Int
 
+from acjax.analysis.frames import frame_of
 from acjax.analysis.job import Job
 from acjax.errors import InputError
 from acjax.io import CsmFile, Recording
 from acjax.io.files import listing
 from acjax.measuring.reading import Progress
-from acjax.outcome import Analysis, Moment, Timeline, coarser
+from acjax.outcome import Analysis, Moment, Timeline
 from acjax.runs.stream import Replay
 from acjax.settings import Settings
-from acjax.spaces.image import image_of
 from acjax.spectra.ends import CONTEXT_BLOCKS
 
 MAX_UPDATES = 200_000
-MOST_FRAMES, FRAME_SIDE = 300, 250
+MOST_FRAMES = 300
 
 
 def timeline_job(data: Recording | CsmFile, settings: Settings) -> Job:
@@ -66,7 +66,10 @@ def with_timeline(whole: Analysis, job: Job, progress: Progress) -> Analysis:
     recording, ends = job.measurement.data, _ends(job)
     assert isinstance(recording, Recording)
     running, rate = Replay(job, whole.checks.faults), recording.sample_rate
-    stride, blank = math.ceil((len(ends) - 1) / MOST_FRAMES), np.zeros(job.space.shape, np.float32)
+    stride, weights = math.ceil((len(ends) - 1) / MOST_FRAMES), np.ones(len(job.plan.centres))
+    silence = replace(
+        whole, grid=job.space, maps=np.zeros((len(whole.maps), *job.space.shape), "f"), sources=()
+    )
     moments: list[Moment] = []
     refused: list[tuple[float, str]] = []
     context = min(CONTEXT_BLOCKS * (job.plan.block_size or 0), ends[-1] - ends[0])
@@ -80,20 +83,15 @@ def with_timeline(whole: Analysis, job: Job, progress: Progress) -> Analysis:
         try:
             if (now := running.current()) is None:
                 continue
-            time, sources, power = (
-                ends[0] / rate + (now.time or 0),
-                now.sources,
-                now.maps.sum(axis=0),
-            )
+            time, weights = ends[0] / rate + (now.time or 0), now.band_weights
         except InputError as error:
-            time, sources, power = end / rate, (), blank
+            time, now = end / rate, silence
             refused.append((time, str(error).splitlines()[0]))
         progress("Following", len(moments) / len(ends))
-        frame = None if len(moments) % stride else coarser(image_of(power, job.space), FRAME_SIDE)
-        moments.append(Moment(time, sources, frame))
+        moments.append(Moment(time, now.sources, None if len(moments) % stride else frame_of(now)))
     notes = whole.checks.notes
     if refused:
         times = listing(f"{time:.6g}" for time, _ in refused)
         notes += (f"The updates at {times} s have no result. At the first: {refused[0][1]}",)
-    timeline = Timeline(job.plan.centres, tuple(moments))
+    timeline = Timeline(job.plan.centres, tuple(moments), weights)
     return replace(whole, checks=replace(whole.checks, notes=notes), timeline=timeline)

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from acjax.physics.motion import Motion, Pose, moving_gain, moving_rays
+from acjax.physics.motion import Motion, Pose, moving_rays
 
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -53,10 +53,6 @@ class Frame:
         """`moving_rays` for these emission times, with shape (point, time, mic)."""
         position, mach = self.pose(times).carry(points)
         return moving_rays(position[..., None], mach[..., None], (self.mics - self.centroid).T)
-
-    def gains(self, points: ArrayLike, times: ArrayLike) -> Float[np.ndarray, "point time mic"]:
-        """`moving_gain` for these emission times."""
-        return moving_gain(*self.rays(points, times))
 
     def arrivals(self, time: float) -> tuple[float, float]:
         """The first and last time at which a microphone hears what the region sends at a time."""

@@ -15,6 +15,7 @@ from acjax.errors import InputError
 from acjax.io import Recording
 from acjax.io.regions import read_regions
 from acjax.measuring.measurement import open_input, open_measurement
+from acjax.measuring.usable_bands import with_usable_bands
 from acjax.outcome import Analysis
 from acjax.report import words
 from acjax.report.command import command_line
@@ -133,6 +134,8 @@ class Recorded:
             )
             if (spare := (stop - start - _ROUGH_SECONDS) / 2) > 0:
                 rough = replace(rough, start=float(start + spare), stop=float(stop - spare))
+        measurement = open_measurement(self._data, rough, searching=True)
+        rough, _ = with_usable_bands(measurement, rough)
         if rough.bands and (octaves := np.log2(rough.bands[1] / rough.bands[0])) > 0.5:
             trim = float(2 ** max((octaves - _ROUGH_OCTAVES) / 2, 0))
             bands = rough.bands[0] * trim, rough.bands[1] / trim
@@ -140,7 +143,7 @@ class Recorded:
             rough = replace(rough, bands=bands, band_type=wide)
         if settings.spacing or settings.surface:
             return rough
-        space = open_measurement(self._data, rough, searching=True).centred_space
+        space = measurement.centred_space
         step = space.spans.max() / space.METRES_PER_UNIT / _ROUGH_STEPS[space.UNIT]
         return rough if space.has_depth else replace(rough, spacing=float(step))
 

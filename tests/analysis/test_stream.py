@@ -39,6 +39,17 @@ def test_the_running_average_is_the_weighted_mean_of_the_blocks_however_they_arr
     assert running.blocks == pytest.approx(1 / (weights @ weights))
 
 
+def test_a_click_in_the_first_samples_has_the_weight_of_any_other():
+    def power(start):
+        stream, samples = acjax.Stream(settings(time_constant=1e3), RATE, 16), noise(-20)[:STEP]
+        samples[start : start + 48] += pressure()[:48]
+        for block in np.split(samples, 48):
+            stream.push(block)
+        return np.einsum("fii->", stream.csm).real
+
+    assert 10 * np.log10(power(12) / power(STEP // 2)) == pytest.approx(0, abs=0.5)
+
+
 def test_a_moving_source_is_followed_past_a_still_one_and_each_keeps_its_number():
     mics = np.asarray(acjax.geometry.vogel_spiral(16), float) / 2
 

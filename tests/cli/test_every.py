@@ -2,12 +2,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from PIL import Image
 
 from acjax import io
 from acjax.results import Spectra
 from acjax.runs import timeline
 from tests.analysis import scene
+from tests.listening.scenes import sdr_db
 
 SEARCH = "--array square16 --distance 0.5 --area -0.5:0.5,-0.5:0.5 --bands 4000:5000"
 
@@ -16,16 +18,22 @@ def path(t):
     return np.array([-0.3, 0.1, 0.5]) + t * np.array([0.3, 0, 0])
 
 
-def test_tracks_and_an_animation_follow_a_moving_source(acjax, wav, table, monkeypatch):
+def test_tracks_their_sound_and_an_animation_follow_a_moving_source(acjax, wav, table, monkeypatch):
     monkeypatch.setattr(timeline, "MOST_FRAMES", 10)
     monkeypatch.setattr(io.recording, "CHUNK_VALUES", 16 * 7200)
-    samples = scene.moving(path, 2) + scene.noise(50)
+    with_centre = scene.moving(path, 2, np.r_[scene.MICS, [[0, 0, 0]]])
+    samples = with_centre[:, :16] + scene.noise(50)
     samples[:, 4] = 0
     wav(samples=samples)
     shown = acjax(
-        f"locate take.wav {SEARCH} --calibration 20 --every 0.1 --start 0.5 -o out"
+        f"listen take.wav {SEARCH} --calibration 20 --every 0.1 --start 0.5 -o out"
     ).stdout
-    assert "tracks.csv" in shown and "Channel 5 is dead" in shown
+    assert "track1.wav" in shown and "Channel 5 is dead" in shown
+    followed, fixed = (
+        sdr_db(soundfile.read(f"out/{name}1.wav")[0], with_centre[scene.RATE // 2 :, 16])
+        for name in ("track", "source")
+    )
+    assert followed > 20 and fixed < 10
     rows = table("out/tracks.csv")
     assert [(row["source"], row["frequency_hz"]) for row in rows] == 15 * [
         ("1", "4000.0"), ("1", "5000.0"),
@@ -47,7 +55,9 @@ def test_tracks_and_an_animation_follow_a_moving_source(acjax, wav, table, monke
     assert (np.diff(columns) > 15).all()
 
     acjax(f"locate take.wav {SEARCH} --method clean-sc -o out")
-    assert not {"tracks.csv", "animation.gif"} & {file.name for file in Path("out").iterdir()}
+    assert not {"tracks.csv", "animation.gif", "track1.wav"} & {
+        file.name for file in Path("out").iterdir()
+    }
 
 
 def test_a_bang_that_clips_every_channel_costs_one_update(acjax, wav, table):
@@ -55,7 +65,7 @@ def test_a_bang_that_clips_every_channel_costs_one_update(acjax, wav, table):
     samples[60_000:60_350] = (150 * samples[60_000:60_350]).clip(-19, 19)
     wav(samples=samples)
     shown = acjax(f"locate take.wav {SEARCH} --method clean-sc --every 1 -o out").stdout
-    assert "The updates at 2 s have no result" in shown
+    assert "The updates at 2 s have no result" in shown and "tracks.csv" in shown
     assert len({row["time_s"] for row in table("out/tracks.csv")}) == 5
 
 

@@ -43,6 +43,11 @@ def test_a_louder_source_that_nobody_named_is_suppressed(samples):
     assert sdr_db(audio(samples, at=PAIR[0]), SIGNALS[:, :1]) > 25
 
 
+def test_a_method_on_samples_with_a_fixed_focus_gives_the_same_signal(samples):
+    on_samples = replace(SETTINGS, method="delay-and-sum")
+    assert sdr_db(audio(samples[:RATE], on_samples, at=PAIR[0]), SIGNALS[:RATE, :1]) > 25
+
+
 def test_a_source_does_not_cancel_itself():
     own = SIGNALS[:, :1]
     echo = heard(np.c_[own, 0.7 * np.roll(own, 40, axis=0)], np.array([PAIR[0], [0, -1.5, 1]]))

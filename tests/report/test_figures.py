@@ -7,6 +7,7 @@ import pytest
 from matplotlib import colormaps
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
 from acjax import plot
 from acjax.errors import InputError
@@ -77,6 +78,11 @@ def test_a_photo_is_drawn_at_its_extent(axes, analysis, picture):
     assert tuple(axes.images[0].get_extent()) == (1, -1, -0.75, 0.75)
     assert axes.images[0].get_array()[10, 10, 1] < 8
     assert axes.xaxis_inverted() and "Seen from the array" in axes.get_title()
+
+
+def test_a_photo_of_twelve_bits_keeps_its_greys(tmp_path):
+    Image.fromarray(np.array([[0, 1365, 4095]], np.uint16)).save(tmp_path / "grey.png")
+    assert read_photo(tmp_path / "grey.png", scene.AREA).pixels[0, :, 0].tolist() == [0, 85, 255]
 
 
 def test_a_file_that_is_no_picture_is_refused(tmp_path, picture):

@@ -1,5 +1,8 @@
 """The reports of a campaign, of compared methods and of audio, in a real browser."""
 
+import time
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -33,16 +36,27 @@ def levels(page, plot):
 def test_a_campaign_shows_its_spectra_their_differences_and_the_power_law(show, tmp_path):
     (tmp_path / "parts.csv").write_text("pump,circle,0.2,0.1,0.15")
     settings = scene.settings(
-        calibration=None, bands=None, frequency=4000, regions=tmp_path / "parts.csv"
+        calibration=None,
+        regions=tmp_path / "parts.csv",
+        bands=(4000, 4100),
+        band_type="narrow",
+        per_hertz=True,
     )
-    runs = []
+    frequencies, runs = 3800 + 100.0 * np.arange(8), []
     for speed in (10, 20, 40):
         file = tmp_path / f"{speed}.npz"
-        np.savez(file, csm=scene.exact_csm(power=1e-9 * speed**5), frequencies=[4000.0])
-        runs.append(Run(input=file, settings=settings, name=f"<b>{speed}", labels={"speed": speed}))
+        csm = scene.exact_csm(frequencies=frequencies, power=1e-9 * speed**5)
+        np.savez(file, csm=csm, frequencies=frequencies)
+        labels = {"speed": speed, "=rig": "A"}
+        runs.append(Run(input=file, settings=settings, name=f"<b>{speed}", labels=labels))
+    (broken := tmp_path / "broken.npz").write_text("no CSM")
+    runs.append(replace(runs[0], input=broken, name="broken"))
     save_campaign(runs, tmp_path / "out", power_law="speed")
+    assert (tmp_path / "out/summary.csv").read_text("utf-8").startswith("run,speed,'=rig,")
     page = show()
     assert "goes with speed to the power of 5.0" in page.inner_text("#sentence")
+    assert "broken was refused" in page.inner_text("#warnings")
+    assert tmp_path.name not in page.text_content("#data")
     assert screen.column(page, "#runs", "Run") == ["<b>10", "<b>20", "<b>40"]
     page.select_option("#reference", "<b>10")
     np.testing.assert_allclose(levels(page, "#spectra"), 50 * np.log10([2, 4]), atol=0.1)
@@ -72,7 +86,15 @@ def test_compared_methods_share_a_band_and_read_the_same_level(show, tmp_path):
 
 def test_the_report_of_listen_plays_each_source(show, tmp_path):
     samples = scene.pressure() + scene.pressure((-0.25, -0.2, 0.5), 77, seed=1) + scene.noise(50)
-    save_listening(listen(scene.recording(samples), scene.settings()), tmp_path / "out")
+    heard = listen(scene.recording(samples), scene.settings())
+
+    def slowly():
+        first, rest = np.split(heard.read(), [1000])
+        yield first
+        time.sleep(0.5)  # A long recording takes longer to filter than the report does to draw.
+        yield rest
+
+    save_listening(replace(heard, chunks=slowly), tmp_path / "out")
     page = show()
     assert page.locator("#audio label").all_inner_texts() == ["Source 1", "Source 2"]
     page.click("h1")

@@ -12,6 +12,8 @@ import pytest
 from acjax.errors import InputError
 from acjax.report import save
 from acjax.report.folder import publishing, write_manifest
+from acjax.report.payload import payload
+from tests.analysis import scene
 
 
 def contents(folder):
@@ -52,6 +54,14 @@ def test_the_tables_and_maps_hold_the_result(saved, analysis, names):
     assert record["sources"][0]["level_db"] == float(rows[0][5])
     assert record["regions"][0]["region"] == names[0]
     assert record["grid"]["spacing"] == [0.025, 0.025]
+
+
+def test_levels_per_hertz_over_time_are_those_of_the_whole():
+    changes = {"bands": (4000, 5000), "per_hertz": True, "every": 0.25, "stop": 0.5}
+    timeline = payload(scene.run(scene.pressure(), method="conventional", **changes))["timeline"]
+    (track,), density = timeline["tracks"], 80 - 10 * np.log10(scene.RATE / 2)
+    tops = [frame["top"] for frame in timeline["frames"]]
+    np.testing.assert_allclose([track["values"][-1], tops], density, atol=0.7)
 
 
 def test_a_name_is_no_formula_in_a_spreadsheet(saved, names):

@@ -30,7 +30,7 @@ const overlay = curveFigure("spectra", "Spectra by run", (width) => {
 
 const trend = curveFigure("trend", "Level by label", () => {
   const [curves, label] = [shown(), data.labels.indexOf(against.value)];
-  const total = ({ levels }) => 10 * Math.log10(levels.reduce((sum, level) => sum + (level === null ? 0 : 10 ** (level / 10)), 0));
+  const total = ({ levels, weights }) => 10 * Math.log10(levels.reduce((sum, level, band) => sum + (level === null ? 0 : weights[band] * 10 ** (level / 10)), 0));
   const points = curves.filter((curve) => typeof curve.labels[label] === "number" && isFinite(total(curve))).map((curve) => ({ name: curve.name, key: curve.key, colour: curve.colour, x: [curve.labels[label]], y: [total(curve)] }));
   const values = points.map(({ x }) => x[0]);
   const ends = [Math.min(...values), Math.max(...values)];
@@ -38,7 +38,7 @@ const trend = curveFigure("trend", "Level by label", () => {
     name: `${law.condition || "Fit"}: exponent ${law.exponent.toFixed(1)}`, key: -1, colour: "#888888", mode: "lines", x: ends, y: ends.map((value) => law.level_at_1_db + 10 * law.exponent * Math.log10(value)),
   }));
   return {
-    name: `${subject.value}, the sum of the bands`, curves: [...laws, ...points], chosen,
+    name: `${subject.value}, over all bands`, curves: [...laws, ...points], chosen,
     xaxis: { title: axisTitle(against.value), ...(laws.length && { type: "log", tickvals: values }) }, yaxis: { title: axisTitle(`Level [${unitOf(curves)}]`) },
     hover: (value, level) => `${level.toFixed(1)} dB at ${value}`,
   };
