@@ -4,7 +4,7 @@ A room adds echoes that no model knows. But where a source pauses, the array hea
 be suppressed. So each block of each bin is assigned to a source by a mixture of complex angular
 central Gaussians (Ito, Araki and Nakatani 2016), which starts from the model's outputs. That gives
 each source's field, echoes included. The weights then minimise the output over the source's own
-power, block by block, which is its likelihood (Cho, Lee and Park 2019).
+power, block by block: they are the maximum-likelihood distortionless response (MLDR) beamformer.
 
 The counts, powers and loadings here were chosen on the talkers of `experiments.office_talkers`.
 """

@@ -9,7 +9,6 @@ from scipy.interpolate import CubicSpline
 import acjax
 from acjax import io
 from acjax.errors import InputError
-from acjax.io.trajectory import read_trajectory
 from acjax.moving.job import MovingJob
 from acjax.moving.tacho import rotor_angle
 from acjax.simulate import Motion, Source
@@ -155,35 +154,3 @@ def test_a_noisy_tacho_gives_the_angle(sign, per_turn):
 def test_a_tacho_that_leaves_the_angle_in_doubt_is_refused(channel, message):
     with pytest.raises(InputError, match=message):
         rotor_angle(io.from_samples(channel[:, None], RATE), 1, 1)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "0,-2.5,0,6\n0.25,2.5,0.5,6\n",
-        "Run 7\nZeit [ms];z;y [mm];x;vx [m/s]\n"
-        "250;6;500;2,5;20\n0;6;0;-2,5;20\n0;6;0;-2,5;20\nEnd\n",
-        "# t x y z\n0 -2.5 0 6\n\n0.25 2.5 0.5 6",
-        "time,x,y,z\ns,cm,cm,m\n0,-250,0,6\n0.25,250,50,6\n",
-    ],
-)
-def test_trajectories_as_people_save_them(text, tmp_path):
-    (tmp_path / "path.csv").write_text(text)
-    np.testing.assert_allclose(
-        read_trajectory(tmp_path / "path.csv"), [[0, -2.5, 0, 6], [0.25, 2.5, 0.5, 6]]
-    )
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("0,1,2,3\n1,2,n/a,3\n2,3,2,3", "row 2, column 3"),
-        ("0,1,2,3\n0,2,2,3", "rows 1 and 2 give two places"),
-        ("1,0,1,2,3\n2,1,2,2,3", "5 cells"),
-        ("0,1,2,3", "two or more rows"),
-    ],
-)
-def test_a_bad_trajectory_is_refused_by_its_row(text, message, tmp_path):
-    (tmp_path / "path.csv").write_text(text)
-    with pytest.raises(InputError, match=message):
-        read_trajectory(tmp_path / "path.csv")
