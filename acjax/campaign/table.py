@@ -40,12 +40,16 @@ _UNITS = {
     "%": ("humidity",),
     "1/min": ("rpm",),
 }
+# A unit that follows a setting's name without brackets, once _ stands for all punctuation.
+_UNIT_AT_END = re.compile(r"(.+?)_(m_s|1_min|[mc]?m|ft|k?hz|m?s|sec|(deg_?)?[ckf]|[hk]?pa|m?bar)")
 _NAMING_FILES = (
     "background", "array", "calibration", "channel_map", "regions", "surface", "transfer",
     "response", "mic_axes", "trajectory", "model",
 )  # fmt: skip
 # Here 2,8 is two channels, and no decimal number.
 _LISTS = ("exclude", "keep", "channel_map")
+# How like a setting's name a header must be to count as a slip: "backgrund" is, "angle" is not.
+_MISSPELT = 0.88
 _AS_LABEL = "If it is only a label, head it 'label {}'."
 
 
@@ -83,13 +87,13 @@ def read_runs(
             table.rows[0], None, "no column is headed file, as in: file, mach, speed."
         )
     rows = [row for row in table.rows if row.number > header.number and not row.comment]
-    if rows and not rows[0].cell(0) and not re.search(r"\d\d|\.", "".join(rows[0].cells)):
+    keys = [_key(title)[0] for title in header.cells]
+    naming = keys.index("file") if "file" in keys else keys.index("run")
+    if rows and _holds_units(rows[0], naming):
         header, rows = _with_units(header, rows[0]), rows[1:]
     columns = _columns(table, header, parsers)
     if not 1 <= len(rows) <= MAX_RUNS:
         raise InputError(f"{path} lists {len(rows):,} runs; from 1 to {MAX_RUNS:,} are allowed.")
-    keys = [column.key for column in columns]
-    naming = keys.index("file") if "file" in keys else keys.index("run")
     jobs, runs = group_inputs(inputs), []
     for row in rows:
         if len(row.cells) > len(columns):
@@ -106,14 +110,24 @@ def read_runs(
 
 
 def _key(title: str) -> tuple[str, str]:
-    """A header as a setting is spelled, and the unit in brackets after it."""
+    """A header as a setting is spelled, and its unit: "Start [s]", "start / s" or "start_s"."""
     name, unit = re.split(r" in |[\[(]|$", title, maxsplit=1)
     name = re.sub(r"\W+", "_", name.lower()).strip("_")
+    if not unit and (parts := _UNIT_AT_END.fullmatch(name)):
+        setting = _SYNONYMS.get(parts[1], parts[1])
+        if any(setting in names for names in _UNITS.values()):
+            return setting, parts[2].replace("deg_", "").replace("_", "/")
     return _SYNONYMS.get(name, name), unit.strip("])- ")
 
 
 def _bare(unit: str) -> str:
-    return re.sub(r"deg|[°º\ufffd ]", "", unit.lower())
+    """One spelling for "°C" and "deg C", and for "s" and "sec"."""
+    return re.sub(r"deg|[°º\ufffd ]|(?<=s)ec(onds)?$", "", unit.lower().replace("rpm", "1/min"))
+
+
+def _holds_units(row: Row, naming: int) -> bool:
+    """Whether the row under the header names no file in the column `naming`, and has no value."""
+    return not row.cell(naming).strip("[]()- ") and not re.search(r"\d\d|\.", "".join(row.cells))
 
 
 def _is_header(row: Row) -> bool:
@@ -137,15 +151,16 @@ def _columns(table: Table, header: Row, parsers: Mapping[str, Parser]) -> list[C
         elif key in parsers:
             own = next((each for each, names in _UNITS.items() if key in names), "")
             if unit and _bare(unit) != _bare(own):
+                wanted = f"is in {own}, not in {shorten(unit)}" if own else "takes no unit here"
                 raise table.error(
                     header,
                     index,
-                    f"this column sets {flag(key)}, which is {own and 'in '}{own or 'unitless'}, "
-                    f"not in {shorten(unit)}. " + _AS_LABEL.format(shorten(title)),
+                    f"this column sets {flag(key)}, which {wanted}. "
+                    + _AS_LABEL.format(shorten(title)),
                 )
         elif key not in _ROLES:
             # A slip of the pen must not turn a setting into a label that changes nothing.
-            for close in _close_settings(key, parsers):
+            for close in difflib.get_close_matches(key, parsers, 1, cutoff=_MISSPELT):
                 raise table.error(
                     header,
                     index,
@@ -157,21 +172,6 @@ def _columns(table: Table, header: Row, parsers: Mapping[str, Parser]) -> list[C
             raise table.error(header, index, f"an earlier column is also for {key or title}.")
         columns.append(Column(title, key))
     return columns
-
-
-def _close_settings(key: str, parsers: Mapping[str, Parser]) -> list[str]:
-    """Settings that a header may be meant for: backgrund, or distance_mm."""
-    stem, _, unit = key.rpartition("_")
-    with_unit = stem in parsers and unit in (
-        *map(_bare, _UNITS),
-        "mm",
-        "cm",
-        "k",
-        "degc",
-        "khz",
-        "ms",
-    )
-    return [stem] if with_unit else difflib.get_close_matches(key, parsers, 1, cutoff=0.88)
 
 
 def _found(table: Table, text: str) -> Path | None:

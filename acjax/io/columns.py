@@ -129,19 +129,16 @@ def read_columns(
     """
     table = read_table(path, min_columns=min_columns, is_header=is_header)
 
-    def numbers(row: Row) -> int:
-        return sum(parse_number(cell) is not None for cell in row.cells)
-
     def is_data(row: Row) -> bool:
-        return not row.comment and numbers(row) >= min_numbers
+        return not row.comment and row.count_numbers() >= min_numbers
 
     if not (last := max((row.number for row in table.rows if is_data(row)), default=0)):
-        row = next((row for row in table.rows if not row.comment and numbers(row)), table.rows[0])
+        row = next((r for r in table.rows if not r.comment and r.count_numbers()), table.rows[0])
         raise InputError(
             f"{table.path} has no row of {min_numbers} or more numbers; row {row.number} reads "
             f"{shorten(' | '.join(row.cells))!r}. Enter plain numbers, one to a cell."
         )
-    named = [r for r in table.rows if r.number < last and not numbers(r) and is_header(r)]
+    named = [r for r in table.rows if r.number < last and not r.count_numbers() and is_header(r)]
     after = next((row.number for row in named if not row.comment), 0)
     first = next(row for row in table.rows if row.number > after and is_data(row))
     above = [row for row in table.rows if row.number < first.number]
@@ -190,6 +187,7 @@ def _starts_like_number(cell: str) -> bool:
 
 
 def _resembles(row: Row, data: Row, under_header: bool) -> bool:
+    """Whether a row just above the first good row of `data` is data too, with a bad cell."""
     if row.comment or not (under_header or len(row.cells) == len(data.cells)):
         return False
     if under_header:
@@ -198,9 +196,10 @@ def _resembles(row: Row, data: Row, under_header: bool) -> bool:
 
 
 def _is_note(row: Row, data: Row) -> bool:
-    filled = [cell for cell in row.cells if cell]
-    if any(parse_number(cell) is not None for cell in filled):
+    """Whether a row at the foot is a remark, and not data like `data` with a bad cell."""
+    if row.count_numbers():
         return False
+    filled = [cell for cell in row.cells if cell]
     if len(data.cells) == 1:
         return " " in filled[0] and not _starts_like_number(filled[0])
     return len(filled) == 1 or not any(map(_starts_like_number, filled))

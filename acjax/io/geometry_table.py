@@ -9,16 +9,10 @@ import numpy as np
 from acjax.errors import InputError
 from acjax.io.columns import CHANNEL_WORDS, Columns, counts_rows, read_columns, words
 from acjax.io.files import shorten
+from acjax.io.header_units import METRES, coordinate_unit, length_unit_elsewhere
 from acjax.io.positions import LENGTH_UNITS, only_plausible
 from acjax.io.table import AmbiguousNumberError, Row
 
-_SPELLINGS = {
-    "mm": r"mm|millimet(er|re)[sn]?",
-    "cm": r"cm|[cz]entimet(er|re)[sn]?",
-    "m": r"m|met(er|re)[sn]?",
-    "in": r"in|inch|inches|zoll",
-}
-_OTHER_UNITS = {"ft", "feet", "foot", "dm", "km", "um", "µm", "μm", "mil", "px", "deg", "rad"}
 _POLAR = {"r", "radius", "phi", "theta", "angle", "azimuth", "elevation"}
 _DEPTH = {"height", "depth", "höhe", "tiefe", "h", "offset", "distance"}
 _NAME_COLUMNS = "Head the columns x, y and z."
@@ -78,7 +72,8 @@ def _named_axes(columns: Columns) -> list[int] | None:
     for column in [] if "z" in found else columns.numeric():
         title = columns.title(column)
         named = set(words(title))
-        lengths = _unit(columns, title) or named & _DEPTH or (not title and column == max(axes) + 1)
+        lengths = coordinate_unit(title) in METRES or bool(named & _DEPTH)
+        lengths |= not title and column == max(axes) + 1
         if column not in axes and lengths and not named & CHANNEL_WORDS:
             message = "this column may hold z. Head it z, or remove it."
             raise columns.table.error(header, column, message)
@@ -131,47 +126,22 @@ def _axes_in_rows(columns: Columns) -> tuple[np.ndarray, str | None]:
     return _in_one_unit(columns, values[order].T, [titles[row] for row in order])
 
 
-def _unit(columns: Columns, title: str) -> str | None:
-    """The unit of length that a header names. In "x in mm" that is mm, and in "x (in)" inches."""
-    named = [re.sub(r"^[xyz](?=[mc]?m$)", "", word) for word in words(title)]
-    if _axis(title) and (other := _OTHER_UNITS & set(named) or re.findall("\ufffdm", title)):
-        raise InputError(
-            f"{columns.table.path} gives {shorten(title)!r} in {min(other)}. "
-            f"Convert it to {', '.join(LENGTH_UNITS)}."
-        )
-    for unit, pattern in _SPELLINGS.items():
-        if any(re.fullmatch(pattern, word) for word in (named[-1:] if unit == "in" else named)):
-            return unit
-    return None
-
-
 def _in_one_unit(
     columns: Columns, values: np.ndarray, titles: list[str]
 ) -> tuple[np.ndarray, str | None]:
-    units = [_unit(columns, title) for title in titles]
-    named = {unit for unit in units if unit} or _units_elsewhere(columns)
+    """The values and their unit. A unit that only one of the `titles` names holds for all."""
+    path, units = columns.table.path, [coordinate_unit(title) for title in titles]
+    named = set(filter(None, units)) or set(filter(None, [length_unit_elsewhere(columns)]))
+    if others := named - LENGTH_UNITS.keys():
+        raise InputError(
+            f"{path} gives its coordinates in {min(others)}. Convert them to "
+            f"{', '.join(LENGTH_UNITS)}."
+        )
     if len(named) <= 1:
         return values, min(named, default=None)
     if None in units:
         raise InputError(
-            f"{columns.table.path} names the units {' and '.join(sorted(named))}. "
+            f"{path} names the units {' and '.join(sorted(named))}. "
             "Give each of x, y and z its unit in the header, as in x [mm]."
         )
     return values * [LENGTH_UNITS[unit or ""] for unit in units], "m"
-
-
-def _units_elsewhere(columns: Columns) -> set[str]:
-    """Units from a column headed "unit", or from a title like "Positions in mm"."""
-    for column in range(columns.width):
-        if words(columns.title(column)) in (["unit"], ["units"], ["einheit"]):
-            return {u for row in columns.rows if (u := _unit(columns, f"x {row.cell(column)}"))}
-    text = " ".join(
-        cell
-        for row in columns.above
-        if row is not columns.header or row.comment
-        for cell in row.cells
-    )
-    phrases = re.findall(
-        r"(?i)(?:\bin +|\b(?:units?|einheit)\W+|[\[(] ?(?=[a-z]+ ?[\])]))([a-z]+)\b", text
-    )
-    return {unit for phrase in phrases if (unit := _unit(columns, phrase))}

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from acjax.io.columns import words
+from acjax.io.columns import Columns, words
 from acjax.io.files import PathLike, shorten
-from acjax.io.positions import LENGTH_UNITS
-from acjax.io.table import Row, Table, parse_number, read_table
+from acjax.io.header_units import METRES, coordinate_unit, length_unit_elsewhere
+from acjax.io.table import Row, Table, read_table
 
 MAX_REGIONS = 256
 
@@ -26,13 +26,17 @@ _NUMBERS = {
 _CIRCLE_CORNERS = 180
 _MOST_CORNERS = 1000
 # What a word in a column's header says that the column holds; the first that fits counts.
+# "x" and "y" stand for the first and the second axis of a map, whatever the space calls them.
 _ROLES = {
     "radius": r"r|rad|radius",
     "diameter": r"d|dia|diam|diameter|durchmesser|ø",
     "size": r"[wh]|d[xy]|width|height|length|size|breite|höhe",
-    "x": r"(min|max|c)?x(min|max|c)?|left|right",
-    "y": r"(min|max|c)?y(min|max|c)?|bottom|top",
+    "x": r"(min|max|c)?(x|u|az|azimuth)(min|max|c)?|left|right",
+    "y": r"(min|max|c)?(y|v|el|elev|elevation)(min|max|c)?|bottom|top",
+    "z": r"(min|max|c)?z(min|max|c)?",
 }
+# A region of directions is in degrees.
+_SCALES = METRES | {"deg": 1.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +110,8 @@ def read_regions(path: PathLike) -> list[Region]:
     first = next((i for i, row in enumerate(rows) if _is_data(row)), None)
     if first is None:
         raise table.error(table.rows[0], None, "write a region as in: fan, circle, 0.2, 0.1, 0.05.")
-    titles = _titles([row for row in table.rows if row.number < rows[first].number])
+    above = [row for row in table.rows if row.number < rows[first].number]
+    titles = _titles(table, above, rows[first:])
     regions: dict[str, Region] = {}
     for row in rows[first:]:
         name = "#" * row.comment + row.cell(0)
@@ -128,32 +133,40 @@ def _shape(row: Row) -> str | None:
 
 
 def _is_data(row: Row) -> bool:
-    return bool(_shape(row)) or sum(parse_number(cell) is not None for cell in row.cells) > 2
+    return bool(_shape(row)) or row.count_numbers() > 2
 
 
 class _Titles(NamedTuple):
-    """Each column's key of `_ROLES` and its unit, if the rows above the data give them."""
+    """What the rows above the data say.
+
+    Attributes:
+        roles: Each column's key of `_ROLES`, or None.
+        units: Each column's key of `_SCALES`, or None.
+        common_unit: That of the columns which name none.
+    """
 
     roles: dict[int, str | None]
     units: dict[int, str | None]
     common_unit: str
 
 
-def _titles(above: list[Row]) -> _Titles:
+def _titles(table: Table, above: list[Row], rows: list[Row]) -> _Titles:
     headers = [row for row in above if not row.comment or row.cell(1).lower() in ("shape", "type")]
     columns = range(2, max((len(row.cells) for row in headers), default=0))
     titles = {column: " ".join(row.cell(column) for row in headers) for column in columns}
-    units = {column: _unit(title) for column, title in titles.items()}
+    units = {column: coordinate_unit(title) for column, title in titles.items()}
+    for column, unit in units.items():
+        if unit and unit not in _SCALES:
+            message = f"its unit is {unit}. Give lengths in m, or directions in degrees."
+            raise table.error(headers[-1], column, message)
+    header = next((row for row in headers if any(map(_role, row.cells[2:]))), None)
     common = next(filter(None, units.values()), None)
-    whole = " ".join(cell for row in above for cell in row.cells)
-    stated = re.search(r"(?:\bin |[\[(])([mc]m)\b", whole)
+    common = common or length_unit_elsewhere(Columns(table, above, header, rows))
     roles = {column: _role(title) for column, title in titles.items()}
-    return _Titles(roles, units, common or (stated[1] if stated else "m"))
-
-
-def _unit(title: str) -> str | None:
-    """The last unit in a header, since "in" is none in "x in mm"."""
-    return next((word for word in words(title)[::-1] if word in LENGTH_UNITS), None)
+    if "z" in roles.values() and not {"x", "y"} <= set(roles.values()):
+        # A mesh may be drawn in x and z, or in y and z.
+        roles = {c: {"y": "x", "z": "y"}.get(role or "", role) for c, role in roles.items()}
+    return _Titles(roles, units, common or "m")
 
 
 def _role(title: str) -> str | None:
@@ -191,7 +204,7 @@ def _outline(table: Table, row: Row, titles: _Titles) -> Float[np.ndarray, "corn
     if columns and titles.roles.get(columns[-1], "") is None and row.cells[-1][0].isalpha():
         columns.pop()  # a remark, under a header of its own
     values = np.array([table.number(row, column) for column in columns]).clip(-1e12, 1e12)
-    values *= [LENGTH_UNITS[titles.units.get(c) or titles.common_unit] for c in columns]
+    values *= [_SCALES[titles.units.get(c) or titles.common_unit] for c in columns]
     roles = np.array([titles.roles.get(column) or "" for column in columns], str)
     if "size" in roles:
         column = columns[roles.tolist().index("size")]
@@ -199,7 +212,7 @@ def _outline(table: Table, row: Row, titles: _Titles) -> Float[np.ndarray, "corn
             row, column, f"its header names a size; a {shape} takes {_NUMBERS[shape]}."
         )
     x, y, rest = (values[which] for which in (roles == "x", roles == "y", ~np.isin(roles, [*"xy"])))
-    if len(x) == len(y) and len(rest) == (shape == "circle"):
+    if len(x) == len(y) and len(rest) == (shape == "circle"):  # The header gives the order.
         values = np.append(np.c_[x, y], rest)
     if shape == "rectangle" and len(values) == 4:
         x0, y0, x1, y1 = values
@@ -220,6 +233,7 @@ def _outline(table: Table, row: Row, titles: _Titles) -> Float[np.ndarray, "corn
 
 
 def _crosses_itself(corners: Float[np.ndarray, "corner 2"]) -> bool:
+    """Two edges cross if the ends of each lie on both sides of the other."""
     points = corners @ [1, 1j]
     side = ((np.roll(points, -1) - points).conj()[:, None] * (points - points[:, None])).imag
     side = np.sign(side) * (abs(side) > 1e-9 * abs(side).max())

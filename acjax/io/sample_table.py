@@ -14,6 +14,7 @@ import numpy as np
 from acjax.errors import InputError
 from acjax.io.columns import MAX_TITLE_ROWS, words
 from acjax.io.files import MAX_TEXT_BYTES, Request, reading
+from acjax.io.header_units import TIME_WORDS, time_unit
 from acjax.io.recording import Chunks, Recording, in_units, settle_sample_rate, spans
 from acjax.io.table import Row, Table, find_delimiter, parse_number, split_row, text_lines
 from acjax.io.units import Unit, parse_unit
@@ -23,14 +24,13 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc")
 
 _PROBED_ROWS = 32
 _CELLS_AT_ONCE = 2**16
-_TIME_WORDS = {"t", "time", "times", "timestamp", "zeit", "temps"}
-_SECONDS = dict.fromkeys(("s", "sec", "seconds"), 1.0) | {"ms": 1e-3, "msec": 1e-3, "ns": 1e-9}
-_SECONDS |= dict.fromkeys(("us", "µs", "μs"), 1e-6)
 _NON_FINITE = re.compile(r"[+-]?(nan|inf)", re.IGNORECASE)
 _STATED_RATE = re.compile(
     r"(?i)\b(?:sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|fs|abtastrate)(?:\W+(k?hz))?\W+"
     r"(\d+(?:[.,]\d+)?(?:e\+?\d+)?)\W*(k?hz)?"
 )
+# A title that ends as "Voltages in mV" does.
+_STATED_UNIT = re.compile(r"\bin +((?:[mµuk]|milli|micro)?(?:V|Pa|[Vv]olts?|[Pp]ascals?))\W*$")
 # A rate that is known less well than this would misplace sources, by as much over their distance.
 _RATE_PRECISION = 1e-3
 
@@ -110,7 +110,7 @@ def read_sample_table(path: Path, request: Request) -> Recording:
         tail = deque(enumerate(layout.lines(), 1), _PROBED_ROWS)
         length, last = tail[-1][0], [line for _, line in tail]
         top, bottom = layout.values(list(islice(layout.lines(), _PROBED_ROWS))), layout.values(last)
-    titles = [set(words(layout.title(column))) for column in layout.numeric]
+    titles = [layout.title(column) for column in layout.numeric]
     timed = [i for i, title in enumerate(titles) if _names_time(title)][:1]
     axes = [*_leading_axes(top, bottom, length), *timed]
     channels = [i for i in range(len(titles)) if i not in axes]
@@ -126,7 +126,7 @@ def read_sample_table(path: Path, request: Request) -> Recording:
         counts = _counts(top[:, axis])
         slack = 0.5 if counts else max(step / 2, resolution)
         if timed or not counts:
-            seconds = min((_SECONDS[word] for word in titles[axis] & _SECONDS.keys()), default=1.0)
+            seconds = min(time_unit(titles[axis]) or 1.0, 1.0)  # No sound is timed in minutes.
             doubt = resolution / (step * (length - 1))
             stated = _rate(1 / (step * seconds), doubt, stated or request.sample_rate) or stated
 
@@ -210,9 +210,10 @@ def _counts(values: np.ndarray) -> bool:
     return bool((np.diff(values) == 1).all())
 
 
-def _names_time(title: set[str]) -> bool:
+def _names_time(title: str) -> bool:
     """As in "t" or "Time [ms]", but not in "Time signal 1"."""
-    return bool(title & _TIME_WORDS) and title <= _TIME_WORDS | _SECONDS.keys() | {"in"}
+    named = set(words(title))
+    return bool(named & TIME_WORDS) and all(map(time_unit, named - TIME_WORDS - {"in"}))
 
 
 def _leading_axes(top: np.ndarray, bottom: np.ndarray, length: int) -> Iterator[int]:
@@ -272,5 +273,8 @@ def _unit(layout: _Layout, column: int) -> Unit:
     ending = re.findall(r"(?:^|[\s_/])([^\s_/]+)$", title)
     above = " ".join(cell for row in layout.above for cell in row.cells)
     overall = re.findall(r"(?i)\b(?:units?|einheit)\W+(\w+)", above)
+    for row in layout.above:
+        if len(row.cells) < layout.numeric.stop:  # a title, and no header
+            overall += _STATED_UNIT.findall(" ".join(row.cells))
     units = [parse_unit(label) for label in [*bracketed[::-1], *ending, *overall]]
     return next((unit for unit in units if unit.name in ("Pa", "V")), Unit())

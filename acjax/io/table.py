@@ -33,6 +33,10 @@ _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,' ])[0-9]{3}(\1[0-9]{3})*((?!\1)
 _THOUSAND_OR_DECIMAL = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _ERRORS = r"[A-Z/0]+[!?]|N/A|NV\b"  # what follows # in a cell whose formula failed
 _TYPOGRAPHY = str.maketrans("−–\u00a0\u202f’", "--  '")
+_CHANNEL_AND_COMMA = re.compile(
+    r"(?i)\W*(ch|chan|channel|kanal|canal|input|mic|microphone|mikrofon|no|nr|id|index|serial)"
+    r'[ _]?(no|nr|number|id)?[." ]*, *[^\s,]'
+)
 # In columns set apart by spaces, "Mic 1" and "X [mm]" are still one cell each.
 _SPACED_CELL = re.compile(
     r'"[^"]*"|(?i:mic|microphone|ch|channel|point) \d+(?!\S)|\S+(?: [\[(][^\])]{0,20}[\])])?'
@@ -59,6 +63,10 @@ class Row(NamedTuple):
     def cell(self, column: int) -> str:
         """The text in `column`, counted from 0; empty past the end of the row."""
         return self.cells[column] if column < len(self.cells) else ""
+
+    def count_numbers(self) -> int:
+        """How many of its cells hold a number."""
+        return sum(parse_number(cell) is not None for cell in self.cells)
 
 
 @dataclass(frozen=True)
@@ -101,6 +109,8 @@ class Table:
     def error(self, row: Row, column: int | None, message: str) -> InputError:
         """An error that names the file, the row and, unless None, the column."""
         place = "" if column is None else f", column {column + 1}"
+        if column is not None and "\ufffd" in row.cell(column):
+            message += " The cell has letters in another encoding: save the table as CSV UTF-8."
         return InputError(f"{self.path}, row {row.number}{place}: {message}")
 
     @cached_property
@@ -271,7 +281,10 @@ def find_delimiter(lines: list[str], min_columns: int) -> str:
             [*firm, ",", " "] if most(r"\d +[-+\d.]+ +[-+\d]") else [*firm, ","], key=numbers
         )
     if min_columns == 1 and most(r"^[+-]?\d+,\d+([eE][+-]?\d+)?$"):
-        # 1,52 is a channel and its value only where the first numbers count the rows.
+        # 1,52 is a channel and its value only under such a header, or where the first numbers
+        # count the rows.
+        if any(map(_CHANNEL_AND_COMMA.match, lines)):
+            return ","
         wholes = [int(m[1]) for line in data if (m := re.match(r"([+-]?\d{1,9}),\d", line))]
         counted = (
             len(wholes) > 1 and len(set(wholes)) == len(wholes) == max(wholes) - min(wholes) + 1
@@ -299,11 +312,7 @@ def _read_workbook(path: Path, is_header: Callable[[Row], bool]) -> Table:
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
         sheets = _sheet_rows(path, visible)
-    numeric = [
-        name
-        for name, rows in sheets.items()
-        if any(parse_number(cell) is not None for row in rows for cell in row.cells)
-    ]
+    numeric = [name for name, rows in sheets.items() if any(map(Row.count_numbers, rows))]
     found = [name for name in numeric if any(map(is_header, sheets[name]))] or numeric
     if len(found) > 1:
         raise InputError(

@@ -10,6 +10,8 @@ import pytest
 from acjax import io
 from acjax.campaign.differences import difference_maps
 from acjax.campaign.run import Result
+from acjax.campaign.table import read_runs
+from acjax.errors import InputError
 from acjax.report import batch
 from acjax.results import Spectra
 from experiments.campaign import run_example
@@ -133,7 +135,8 @@ def test_a_rerun_does_only_what_changed_and_a_refused_run_stops_no_other(acjax, 
         ("file,background\na.npz,c.npz", "", "row 2, column 2: 'c.npz', for --background"),
         ("file,temperature [K]\na.npz,150", "", "sets --temperature, which is in °C, not in K"),
         ("file,distance\n,mm\na.npz,500", "", "sets --distance, which is in m, not in mm"),
-        ("file,distance_mm\na.npz,500", "", "close to --distance"),
+        ("file,distance_mm\na.npz,500", "", "sets --distance, which is in m, not in mm"),
+        ("file,temp_K\na.npz,150", "", "sets --temperature, which is in °C"),
         ("file,mach\na.npz,fast", "", "row 2, column 2: --mach: 'fast' is not"),
         ("file,mach\na.npz,0.1\nb.npz,34", "", "row 3: --mach must be under 1"),
         ("file,mach,Mach number\na.npz,0.1,0.1", "", "an earlier column is also for mach"),
@@ -151,6 +154,36 @@ def test_a_bad_table_is_refused_before_any_work(text, more, message, acjax):
     Path("runs.csv").write_text(text)
     assert message in " ".join(acjax(f"{LOCATE} --runs runs.csv {more}", status=2).stderr.split())
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,Speed of sound m/s\na.npz,330",
+        "file,sound_speed_m_s\na.npz,330",
+        "Speed of sound / m/s,file\n330,a.npz",
+        "speed of sound,file\n[m/sec],-\n330,a.npz",
+    ],
+)
+def test_a_settings_unit_may_be_written_in_any_usual_way(text):
+    Path("runs.csv").write_text(text)
+    (run,) = read_runs("runs.csv", {}, {"speed_of_sound": float}).runs
+    assert run.settings.speed_of_sound == 330
+
+
+def test_a_first_run_with_an_empty_first_cell_is_no_row_of_units():
+    store("idle/take.npz", 1e-3)
+    Path("runs.csv").write_text("angle,file\n,idle\n2,a.npz")
+    assert [run.input for run in read_runs("runs.csv", {}, {}).runs] == [
+        [Path("idle")],
+        [Path("a.npz")],
+    ]
+
+
+def test_a_file_name_in_a_windows_code_page_is_refused_by_its_cause():
+    Path("runs.csv").write_text("file\nlüfter.npz", "cp1252")
+    with pytest.raises(InputError, match="save the table as CSV UTF-8"):
+        read_runs("runs.csv", {}, {})
 
 
 def test_figures_come_by_band_with_the_colours_asked_for(acjax):

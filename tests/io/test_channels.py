@@ -39,6 +39,8 @@ def test_one_calibration_for_all_channels(value, unit):
         ("Sensitivities in mV/Pa\n1,50\n2,80\n3,400", None),
         ("Calibration factors\n1 20\n2 12.5\n3 2.5", None),
         ("1,50\n2,80\n3,400", "mV/Pa"),
+        ("channel,mV/Pa\n17,50\n18,80\n20,400", None),
+        ("Sensitivity, mV/Pa\n50,0\n80,0\n400,0", None),
         ("Pa per full scale\n20\n12,5\n2,5", None),
         ("Sensitivity in mV/Pa\n50\n80\n400", None),
         (

@@ -29,6 +29,7 @@ WITHOUT_RATE = {
 WITH_RATE = {
     "seconds": "Time [s]\ta\tb\tc\n" + rows("{t:.8f}\t{}\t{}\t{}", True),
     "milliseconds": "Zeit;a;b;c\nms;V;V;V\n" + rows("{ms:.4f};{};{};{}"),
+    "spelt out": "Time in milliseconds,a,b,c\n" + rows("{ms:.4f},{},{},{}"),
     "no header": rows("{t:.7g} {} {} {}"),
     "index and time": ",t,a,b,c\n" + rows("{n},{t},{},{},{}"),
     "time last": "a,b,c,time,remark\n" + rows("{},{},{},{t:.8f},fine"),
@@ -78,8 +79,9 @@ def test_a_bad_row_is_named(index, line, message, text_file):
         io.read_input(text_file("\n".join(lines))).read()
 
 
-def test_a_unit_in_the_title(text_file):
-    recording = io.read_input(text_file("# Unit: mV\n" + rows("{},{},{}")), sample_rate=RATE)
+@pytest.mark.parametrize("title", ["# Unit: mV\n", "Voltages in mV\na,b,c\n"])
+def test_a_unit_in_the_title(title, text_file):
+    recording = io.read_input(text_file(title + rows("{},{},{}")), sample_rate=RATE)
     np.testing.assert_allclose(recording.read(), VALUES / 1000, rtol=1e-6)
 
 
