@@ -87,8 +87,8 @@ def uma16() -> Float[Array, "mic 3"]:
     return rectangle(4, 4, 0.042)[jnp.array([4 * column + row for column, row in left + right])]
 
 
-def _square(radius: float, first_deg: float) -> Float[Array, "mic 3"]:
-    return _polar(radius, jnp.radians(first_deg + 90 * jnp.arange(4)))
+def _circle(count: int, radius: float, first_deg: float) -> Float[Array, "mic 3"]:
+    return _polar(radius, jnp.radians(first_deg + 360 / count * jnp.arange(count)))
 
 
 PRESETS: dict[str, Callable[[], Array]] = {
@@ -97,9 +97,10 @@ PRESETS: dict[str, Callable[[], Array]] = {
     "ring32": ring,
     "square16": rectangle,
     "uma16": uma16,
-    # Seeed's ReSpeaker USB Mic Array (v2.0) and ReSpeaker XVF3800, by their raw channels.
-    "respeaker4": lambda: _square(0.032, 45),
-    "respeaker-xvf3800": lambda: _square(0.033 * math.sqrt(2), -45),
+    # Seeed's ReSpeaker USB Mic Array (v2.0), 6-Mic Circular Array and XVF3800, by raw channel.
+    "respeaker4": lambda: _circle(4, 0.032, 45),
+    "respeaker6": lambda: _circle(6, 0.0463, 120),
+    "respeaker-xvf3800": lambda: _circle(4, 0.033 * math.sqrt(2), -45),
 }
 
 

@@ -51,6 +51,9 @@ def test_the_respeakers_have_their_makers_figures():
     np.testing.assert_allclose(turned, [-0.032, -0.032j, 0.032, 0.032j], atol=1e-7)
     corners = 0.033 * np.array([(1, -1, 0), (1, 1, 0), (-1, 1, 0), (-1, -1, 0)])
     np.testing.assert_allclose(geometry.preset("respeaker-xvf3800"), corners, atol=1e-7)
+    half = np.array([(-0.0232, 0.0401, 0), (-0.0463, 0, 0), (-0.0232, -0.0401, 0)])
+    # The figures are rounded to 0.1 mm.
+    np.testing.assert_allclose(geometry.preset("respeaker6"), np.r_[half, -half], atol=6e-5)
 
 
 def test_a_respeakers_six_channels_lead_to_its_raw_microphones():

@@ -192,6 +192,8 @@ def _wiring(
         )
         if (channels, positions) == (6, 4):
             remedy += " A ReSpeaker USB array takes --channel-map 2-5, and an XVF3800 takes 3-6."
+        if (channels, positions) == (8, 6):
+            remedy += " A ReSpeaker 6-Mic Circular Array takes --channel-map 1-6."
         raise InputError(
             f"{name} has {channels} channels, but the geometry has {positions} positions. {remedy}"
         )
