@@ -1,1 +1,1 @@
-"""Source maps by conventional beamforming, DAMAS, CLEAN-SC and non-negative least squares."""
+"""The methods that make a source map, one file each, and what they share."""

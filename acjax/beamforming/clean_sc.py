@@ -19,8 +19,8 @@ from acjax.runtime.precision import matmul
 from acjax.validation import check_count
 
 _ITERATIONS, _GAIN = 50, 0.6
-_PATIENCE = 3
-_REFINEMENTS = 20
+_PATIENCE = 3  # steps within which the peak must have fallen
+_REFINEMENTS = 20  # turns of the fixed point in `_restore_diagonal`
 
 
 class _State(NamedTuple):

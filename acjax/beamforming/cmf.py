@@ -9,7 +9,7 @@ from typing import Unpack
 
 from jaxtyping import Array, ArrayLike, Complex, Float
 
-from acjax.beamforming import nnls, paths
+from acjax.beamforming import nnls, sparse_fits
 from acjax.beamforming.fitting import fit_bins
 from acjax.beamforming.method import Method
 from acjax.beamforming.problem import Common, Problem, check_problem, check_range
@@ -63,9 +63,9 @@ def _maps(
         return nnls.optimum(problem, None, remove_diagonal)
     METHOD.check_memory(len(problem.points), problem.mic_count)
     fit = (
-        partial(paths.lasso, sparsity=sparsity)
+        partial(sparse_fits.lasso, sparsity=sparsity)
         if solver == "lasso"
-        else partial(paths.greedy, count=count)
+        else partial(sparse_fits.greedy, count=count)
     )
     return fit_bins(partial(fit, remove_diagonal=remove_diagonal), problem)
 

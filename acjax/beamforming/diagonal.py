@@ -4,9 +4,9 @@ Noise that is incoherent between microphones adds only to the diagonal. As much 
 as leaves the CSM positive semi-definite. That is a semi-definite programme, which the
 interior-point method of Helmberg et al. solves in some twenty steps.
 
-J. Hald, "Removal of incoherent noise from an averaged cross-spectral matrix", J. Acoust. Soc. Am.
-142, 2017. C. Helmberg, F. Rendl, R. J. Vanderbei and H. Wolkowicz, "An interior-point method for
-semidefinite programming", SIAM J. Optim. 6, 1996.
+J. Hald, "Cross-spectral matrix diagonal reconstruction", Inter-Noise 2016. C. Helmberg, F. Rendl,
+R. J. Vanderbei and H. Wolkowicz, "An interior-point method for semidefinite programming", SIAM J.
+Optim. 6, 1996.
 """
 
 import jax

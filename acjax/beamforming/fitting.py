@@ -1,4 +1,7 @@
-"""Run a fit of monopoles to the CSM, which needs float64 and so the host, over all bins."""
+"""Run a fit of monopoles to the CSM, which needs float64 and so the host, over all bins.
+
+An atom is the transfer vector from one point to the microphones, scaled to unit norm for a `Fit`.
+"""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,4 +1,7 @@
-"""Run a kernel that maps one bin over any number of bins, on all cores and local devices."""
+"""Run a kernel that maps one bin over any number of bins, on all cores and local devices.
+
+A kernel gets its CSM folded into one real matrix, as `acjax.runtime.folding` describes.
+"""
 
 import math
 from collections.abc import Callable

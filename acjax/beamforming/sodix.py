@@ -5,8 +5,8 @@ unknowns far outnumber the CSM's entries, so the result depends on the start. Th
 of monopoles here. A source whose D is zero has no gradient either, so only those of the start are
 kept.
 
-S. Funke, A. Skorpel and U. Michel, "An extended formulation of the SODIX method with application to
-aeroengine broadband noise", AIAA 2012-2276.
+S. Oertwig, H. A. Siller and S. Funke, "Advancements in the source localization method SODIX and
+application to short cowl engine data", AIAA 2019-2743.
 """
 
 from functools import partial
@@ -16,7 +16,7 @@ import numpy as np
 import scipy.optimize
 from jaxtyping import Array, ArrayLike, Complex, Float
 
-from acjax.beamforming import paths
+from acjax.beamforming import sparse_fits
 from acjax.beamforming.diagonal import with_diagonal
 from acjax.beamforming.fitting import fit_bins
 from acjax.beamforming.method import Method
@@ -108,7 +108,9 @@ METHOD = Method(
 def _fit(
     iterations: int, atoms: Complex[np.ndarray, "point mic"], csm: Complex[np.ndarray, "mic mic"]
 ) -> Float[np.ndarray, "point mic"]:
-    start, squares = paths.lasso(atoms, csm, True, _SPARSITY), np.zeros(atoms.shape)
+    """Each source's D² towards each microphone."""
+    start = sparse_fits.lasso(atoms, csm, remove_diagonal=True, sparsity=_SPARSITY)
+    squares = np.zeros(atoms.shape)
     if not len(used := np.flatnonzero(start)):
         return squares
     chosen = atoms[used]

@@ -1,5 +1,6 @@
 """The whole of `acjax calibrate`."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -154,7 +155,7 @@ def calibrate(
 
 def _open(sources: Iterable[Input], settings: Settings) -> list[Measurement]:
     """The recordings, once all that their headers can show to be wrong is ruled out."""
-    sources = [sources] if isinstance(sources, str | Recording) else list(sources)
+    sources = [sources] if isinstance(sources, str | os.PathLike | Recording) else list(sources)
     if not 0 < len(sources) <= MAX_PLACES:
         raise InputError(f"Give up to {MAX_PLACES} recordings, one a place, not {len(sources)}.")
     if settings.response is not None:

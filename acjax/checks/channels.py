@@ -10,13 +10,15 @@ from scipy.spatial.distance import cdist
 
 Findings = dict[int, tuple[str, str]]
 
+# A channel within this of the others is never faulty: healthy ones differ by a few dB.
 LEVEL_TOLERANCE_DB = 4.5
+# Once this share of the channels is faulty, their median level is no longer that of a sound one.
 _MAJORITY = 0.4
 # Interference makes a null in a tone this deep at about one microphone in 10,000.
 _DEEPEST_NULL_DB = 40.0
 # Real first-order microphones reject sound from behind by up to about this much.
 _DEEPEST_SHADE_DB = 30.0
-_FIELDS = 8
+_FIELDS = 8  # bins that `_loud_bins` picks at most, each with a pattern of nulls of its own
 
 
 def matrix_faults(csm: Complex[np.ndarray, "freq mic mic"]) -> Findings:
@@ -82,9 +84,8 @@ def level_faults(
         dead &= np.median(excess, axis=0) < -_DEEPEST_SHADE_DB
     for i in np.flatnonzero(dead).tolist():
         found[i] = "dead", f"{-np.median(excess[:, i]):.0f} dB under the other channels"
-    for i in np.flatnonzero(
-        (stands_out & (excess > min(6 * _ripple(excess).mean(), 15))).any(axis=0)
-    ).tolist():
+    noisy = stands_out & (excess > min(6 * _ripple(excess).mean(), 15))
+    for i in np.flatnonzero(noisy.any(axis=0)).tolist():
         found[i] = "noisy", f"{excess[:, i].max():.0f} dB over the other channels"
     return found
 
@@ -102,6 +103,7 @@ def _loud_bins(
 
 
 def _excess(power: Float[np.ndarray, "freq mic"]) -> Float[np.ndarray, "freq mic"]:
+    """Each channel's level in dB over the median of the array."""
     return 10 * np.log10(np.maximum(power / np.median(power, axis=1, keepdims=True), 1e-20))
 
 

@@ -31,6 +31,7 @@ def phase_faults(
     offset = mics - mics.mean(axis=0)
     # The source lies between the points tried, which leaves a tilt and a curvature in the phases.
     trends = np.c_[np.ones(len(mics)), offset, (offset**2).sum(axis=1)]
+    # Each column marks the channels after one of the places where a second interface could begin.
     later = np.unique(labels[:, None] > np.arange(0, labels.max(), _CARD), axis=1)
     later = later[:, np.minimum(later.sum(axis=0), (~later).sum(axis=0)) >= _CARD - 1]
     heard, steps = [], []
@@ -48,6 +49,7 @@ def phase_faults(
 
 
 def _inverted(heard: list[np.ndarray]) -> Findings:
+    """`heard` has, for each bin, every channel's pressure over what the strongest wave predicts."""
     votes = []
     for each in heard:
         agreement, typical = each.real, np.median(each.real)

@@ -16,8 +16,8 @@ from acjax.spaces.space import Space
 GRATING_LOBE_DB = -3.0
 THIRD_OCTAVES = 1000 * 10 ** (np.arange(-13, 21) / 10)
 HALF_A_THIRD = 10**0.05
-_MOST_EVALUATIONS = 40
-# A coarse map has from so many to so many steps along its longer side.
+_MOST_EVALUATIONS = 40  # frequencies at which the side lobes are computed
+# The fewest and the most steps along the longer side of a coarse map.
 _STEPS = 16, 63
 
 

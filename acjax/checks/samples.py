@@ -11,7 +11,7 @@ _PILE = 2.5
 # Depths under a limit, as shares of the range: the limit itself, then five layers.
 _DEPTHS = np.array([0.0005, 0.01, 0.02, 0.03, 0.04, 0.05])
 _RESTING_SHARE = 0.75  # A value held for this long is the silence between pulses.
-_RUN = 32
+_RUN = 32  # samples whose extremes are found together
 
 
 class SampleWatch:

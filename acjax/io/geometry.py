@@ -15,7 +15,7 @@ from acjax.io.hdf5_variables import hdf5_variables
 from acjax.io.inputs import HDF5_SUFFIXES
 from acjax.io.matlab import matlab_variables
 from acjax.io.numpy_files import numpy_variables
-from acjax.io.positions import LENGTH_UNITS, Geometry, checked_geometry
+from acjax.io.positions import Geometry, check_length_unit, checked_geometry
 from acjax.io.variables import MICS, Variable, plain_name
 
 _CONTAINERS = {
@@ -35,8 +35,7 @@ def read_geometry(path_or_preset: PathLike, *, unit: str | None = None) -> Geome
         unit: "m", "cm", "mm" or "in", for a file that names none. Without it such a file is read
             in metres, and refused if the array would then be implausibly large.
     """
-    if unit is not None and unit not in LENGTH_UNITS:
-        raise InputError(f"--array-unit must be one of {', '.join(LENGTH_UNITS)}, not {unit!r}.")
+    check_length_unit("--array-unit", unit)
     stated: str | None
     if names_file(path_or_preset) or re.search(r"[/\\]", str(path_or_preset)):
         coordinates, stated = _read_file(existing_file(path_or_preset), unit)

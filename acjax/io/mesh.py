@@ -6,7 +6,7 @@ import numpy as np
 
 from acjax.errors import InputError
 from acjax.io.files import PathLike, existing_file, reading
-from acjax.io.positions import LENGTH_UNITS, MAX_UNNAMED_APERTURE
+from acjax.io.positions import LENGTH_UNITS, MAX_UNNAMED_APERTURE, check_length_unit
 
 if TYPE_CHECKING:
     from acjax.spaces.surface import Surface
@@ -28,8 +28,7 @@ def read_surface(path: PathLike, *, unit: str | None = None) -> "Surface":
 
     from acjax.spaces.surface import Surface
 
-    if unit is not None and unit not in LENGTH_UNITS:
-        raise InputError(f"--surface-unit must be one of {', '.join(LENGTH_UNITS)}, not {unit!r}.")
+    check_length_unit("--surface-unit", unit)
     file = existing_file(path)
     if (kind := file.suffix.lower()[1:]) not in MESH_FORMATS:
         raise InputError(f"{file} is no .stl, .obj or .ply file. Export the mesh as one of these.")

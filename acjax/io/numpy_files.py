@@ -25,16 +25,20 @@ def read_numpy(path: Path, request: Request) -> Recording | CsmFile:
     """The samples or the CSM, in Pa², of a .npy or .npz file."""
     with reading(path, "a NumPy file"):
         variables = numpy_variables(path)
-        version = variables.load(_VERSION_KEY).item() if _VERSION_KEY in variables.arrays else None
-        if version not in (None, FORMAT_VERSION):
-            raise InputError(
-                f"{path} has format version {version}, and this acjax reads version "
-                f"{FORMAT_VERSION}. Upgrade acjax."
-            )
-        unit = "m" if version else None
+        check_version(variables, _VERSION_KEY, FORMAT_VERSION)
+        unit = "m" if _VERSION_KEY in variables.arrays else None
         if path.suffix.lower() == ".npy":
             request = request._replace(variable=None)
         return interpret(variables, request, csm_in_pascal=True, mics_unit=unit)
+
+
+def check_version(variables: Variables, key: str, known: int) -> None:
+    """Refuses a file whose array `key` states another format version than the `known` one."""
+    if key in variables.arrays and (version := variables.load(key).item()) != known:
+        raise InputError(
+            f"{variables.path} has format version {version}, and this acjax reads version "
+            f"{known}. Upgrade acjax."
+        )
 
 
 def numpy_variables(path: Path) -> Variables:

@@ -35,6 +35,12 @@ class Geometry(NamedTuple):
         return float(_distances(self.mics).max())
 
 
+def check_length_unit(option: str, unit: str | None) -> None:
+    """Refuses a value of this option that is neither None nor one of `LENGTH_UNITS`."""
+    if unit is not None and unit not in LENGTH_UNITS:
+        raise InputError(f"{option} must be one of {', '.join(LENGTH_UNITS)}, not {unit!r}.")
+
+
 def checked_geometry(
     source: object,
     coordinates: ArrayLike,

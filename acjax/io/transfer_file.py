@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from acjax.errors import InputError
 from acjax.io.files import PathLike, existing_file, listing, reading, writing
-from acjax.io.numpy_files import numpy_variables
+from acjax.io.numpy_files import check_version, numpy_variables
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "acjax_transfer_version"
@@ -19,13 +19,7 @@ def read_transfer(path: PathLike) -> tuple[np.ndarray, ...]:
     file = existing_file(path)
     with reading(file, "a .npz file of transfer functions"):
         variables = numpy_variables(file)
-        if _VERSION_KEY in variables.arrays and (
-            (version := variables.load(_VERSION_KEY).item()) != FORMAT_VERSION
-        ):
-            raise InputError(
-                f"{file} has format version {version}, and this acjax reads version "
-                f"{FORMAT_VERSION}. Upgrade acjax."
-            )
+        check_version(variables, _VERSION_KEY, FORMAT_VERSION)
         if not set(_NAMES) <= set(variables.arrays):
             raise InputError(
                 f"{file} must hold the numeric arrays {listing(_NAMES)}, but holds "

@@ -12,8 +12,8 @@ import numpy as np
 
 from acjax.results import Spectra
 
-_MONOPOLES = 16
-_PROBES = 3
+_MONOPOLES = 16  # the most that are fitted to a CSM
+_PROBES = 3  # frequencies at which the two signs are compared
 # Noise has a squared coherence of 1 / averages, and a CSM is rarely made of fewer than ten.
 _NOISE_COHERENCE = 0.1
 # A wavefront's curvature that costs less of the match than this, about 0.1 rad of phase, can be

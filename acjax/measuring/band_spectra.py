@@ -29,10 +29,10 @@ class BandSpectra(NamedTuple):
         independent_bins: How many independent bins would average noise as well as these do.
         leakage: The most power that the window can have let in from louder frequencies.
         is_tone_flank: Whether most of its power is the flank of a tone just outside it.
-        middles: The matrix of the middle one of the bins that each was averaged from, or None.
-        leaking: The most that can have leaked into each bin, or None.
         background: The matrices of a measurement without the sources, in the same bins, or None.
         background_snapshots: As `snapshots`, for those.
+        middles: Each bin here averages several of the FFT's. This is the middle one of them alone.
+        leaking: The most power that can have leaked into each bin; None for a stored CSM.
     """
 
     csm: Complex[np.ndarray, "freq mic mic"]
@@ -122,6 +122,7 @@ def _averaged(csm: np.ndarray, groups: list[np.ndarray], shares: list[np.ndarray
 
 
 def _independent(powers: np.ndarray, width: float) -> float:
+    """How many equal, independent bins scatter as much in sum as bins with these powers."""
     shares = powers / powers.sum()
     spread = np.convolve(shares, _NEIGHBOUR_CORRELATION)[2:-2] if width else shares
     return float(1 / (shares @ spread))

@@ -16,7 +16,14 @@ from acjax.errors import InputError
 from acjax.io import CsmFile, Recording
 from acjax.io.files import listing
 from acjax.measuring.measurement import Input, Measurement, open_measurement
-from acjax.measuring.plan import Plan, plan_recording, plan_stored, wanted_bands, wanted_range
+from acjax.measuring.plan import (
+    Plan,
+    frequencies_above_zero,
+    plan_recording,
+    plan_stored,
+    wanted_bands,
+    wanted_range,
+)
 from acjax.measuring.reading import Progress, Reading, no_progress, read
 from acjax.measuring.search_space import measured_angles
 from acjax.outcome import Checks, Fault, Resolution
@@ -59,12 +66,7 @@ def check(source: Input | None, settings: Settings, *, progress: Progress = no_p
             low, high = max(low, 9 / data.duration), min(high, data.sample_rate / 2.5)
         settings = replace(settings, bands=(min(low, high / 2), high))
         if isinstance(data, CsmFile):
-            held = data.spectra.frequencies
-            held = held[held > 0][:: math.ceil(len(held) / 32)]
-            if not held.size:
-                raise InputError(
-                    f"{data.paths[0]} holds 0 Hz only. Save the CSM's frequency in Hz."
-                )
+            held = frequencies_above_zero(data)[:: math.ceil(len(data.spectra.frequencies) / 32)]
             rows = np.searchsorted(data.spectra.frequencies, held)
             plan = Plan(None, rows, held, 0.0, held, np.eye(len(held)))
             return inspect(measurement, plan, settings, progress).checks
@@ -161,6 +163,7 @@ def examine(
     conjugated = measurement.conjugated
 
     def leave_out(findings: channels.Findings) -> None:
+        """Note these faults, whose indices count the channels still in use, and drop them."""
         nonlocal csm, array
         present = np.flatnonzero(used)
         for index, (kind, evidence) in findings.items():

@@ -19,6 +19,7 @@ CROSSINGS_PER_BLOCK = 6
 _RUNNING_CROSSINGS = 3.5
 BINS_PER_BAND = 4
 SHORTEST_DEFAULT_BLOCK = 256
+# With so many bins in the lowest band, a tone seldom spills into the next one.
 _SHARP_BINS = 16
 # Stored bands with rounded centres may leave this share of a band bare, which costs 0.2 dB.
 _COVER_TOLERANCE = 0.045
@@ -78,6 +79,7 @@ def plan_recording(
         )
     start, stop = recording.window(settings.start, settings.stop)
     length = min(stop - start, 2 * settings.averaging_time * rate if running else math.inf)
+    # The width in Hz of the lowest band. Single bins are to lie 1/64 of their frequency apart.
     room = bands[0].high - bands[0].low if bands else low / 16
     fewest = max(_power_of_two(rate / room), SHORTEST_DEFAULT_BLOCK)
     crossings = _RUNNING_CROSSINGS if running else CROSSINGS_PER_BLOCK
@@ -109,6 +111,14 @@ def bin_spacing(file: CsmFile) -> float:
     """In Hz, if the file is a spectrum, as eight or more evenly spaced frequencies are; else 0."""
     steps = np.diff(file.spectra.frequencies)
     return float(steps.mean()) if len(steps) >= 7 and np.ptp(steps) < 0.02 * steps.mean() else 0.0
+
+
+def frequencies_above_zero(file: CsmFile) -> Float[np.ndarray, " line"]:
+    """Those of a stored CSM at which there can be sound; refuses a file that has none."""
+    frequencies = file.spectra.frequencies
+    if not frequencies[-1]:
+        raise InputError(f"{file.paths[0]} holds 0 Hz only. Save the CSM's frequency in Hz.")
+    return frequencies[frequencies > 0]
 
 
 def plan_stored(file: CsmFile, settings: Settings) -> Plan:
@@ -155,6 +165,7 @@ def _power_of_two(at_least: float) -> int:
 
 
 def _select(frequencies: np.ndarray, width: float, settings: Settings, remedy: str) -> Plan:
+    """The plan for the bands or bins asked for, among bins of this `width` in Hz."""
     if bands := wanted_bands(settings):
         _, low, high = np.transpose(bands)[:, :, None]
         weights = ((frequencies >= low) & (frequencies < high)).astype(float)

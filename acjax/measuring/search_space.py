@@ -24,13 +24,9 @@ def search_space(settings: Settings, array: Propagation) -> tuple[Space, list[st
     """The space in the user's frame, with few points, and a note on what it takes for granted."""
     if settings.area is not None:
         grid = settings.grid(np.inf)
-        through = (
-            not np.linalg.norm(grid.nearest(array.centroid[None]) - array.centroid)
-            > array.radius / 50
-        )
-        return grid, [THROUGH_THE_ARRAY] if through and array_shape(
-            array.mics
-        ).dimensions < 3 else []
+        gap = np.linalg.norm(grid.nearest(array.centroid[None]) - array.centroid)
+        through = gap <= array.radius / 50 and array_shape(array.mics).dimensions < 3
+        return grid, [THROUGH_THE_ARRAY] if through else []
     if settings.surface is not None:
         body = read_surface(settings.surface, unit=settings.surface_unit)
         return body.exposed_to(array.mics + array.centroid), []

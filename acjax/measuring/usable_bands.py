@@ -8,7 +8,7 @@ from acjax.checks.resolution import HALF_A_THIRD, THIRD_OCTAVES, ArrayResponse, 
 from acjax.errors import InputError
 from acjax.io import CsmFile, Recording
 from acjax.measuring.measurement import Measurement
-from acjax.measuring.plan import bin_spacing
+from acjax.measuring.plan import bin_spacing, frequencies_above_zero
 from acjax.settings import BANDS_PER_OCTAVE, MAX_BLOCK_SIZE, Settings
 from acjax.spectra.bands import fractional_octave_bands
 
@@ -39,10 +39,8 @@ def with_usable_bands(measurement: Measurement, settings: Settings) -> tuple[Set
     elif (low := usable[0]) < (high := max(min(usable[1], top), low)) < usable[1]:
         notes.append(f"Bands above {high:.0f} Hz take long. To have them, give --bands.")
     if isinstance(data, CsmFile) and (data.bands_per_octave or not bin_spacing(data)):
-        lines = data.spectra.frequencies[data.spectra.frequencies > 0]
+        lines = frequencies_above_zero(data)
         within = lines[(lines > low / HALF_A_THIRD) & (lines < high * HALF_A_THIRD)]
-        if not lines.size:
-            raise InputError(f"{data.paths[0]} holds 0 Hz only. Save the CSM's frequency in Hz.")
         low, high = (within if within.size else lines)[[0, -1]]
         return replace(settings, bands=(float(low), float(high)), band_type="narrow"), notes
     if fraction := BANDS_PER_OCTAVE[settings.band_type]:

@@ -25,7 +25,11 @@ _POLE_OFFSET = 1 / 16
 _LOWEST_DIPOLE = 5.0
 # In s. Signals begin this long before their direct sound must, so that echoes have built up.
 _ECHO_TIME = 0.5
-_OVERSAMPLING, _SAMPLES_PER_RAY, _BINS_AT_ONCE = 4, 8, 2048
+# A moving source's signal is interpolated on a grid this much finer than its samples.
+_OVERSAMPLING = 4
+# Its rays are traced once in so many samples, and interpolated in between.
+_SAMPLES_PER_RAY = 8
+_BINS_AT_ONCE = 2048
 
 
 class Source(NamedTuple):

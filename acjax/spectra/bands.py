@@ -12,6 +12,7 @@ from acjax.spectra.weighting import weighting_db
 
 FRACTIONS = (1, 3, 12)
 _OCTAVE = 10**0.3
+# The nominal third-octave centres of one decade.
 _PREFERRED = (100, 125, 160, 200, 250, 315, 400, 500, 630, 800)
 
 
@@ -30,6 +31,7 @@ class Band(NamedTuple):
 
 
 def _nominal(exact: float, fraction: int) -> float:
+    """The rounded centre; narrow bands keep three digits if the first is 1 to 4, and else two."""
     if fraction > 3:
         return float(f"{exact:.3g}" if f"{exact:e}" < "5" else f"{exact:.2g}")
     decade, step = divmod(round(10 * math.log10(exact)), 10)
