@@ -137,10 +137,11 @@ def command(output: str, **given: Any) -> None:
     from acjax.measuring.search_space import THROUGH_THE_ARRAY
     from acjax.report.folder import check_folder, publishing, write_manifest
     from acjax.report.records import plain, write_csv
+    from acjax.spaces.directions import Directions
 
-    measurement = open_measurement(None, asked, searching=True)
-    array, space = measurement.array, measurement.space
-    assert space is not None
+    # Sources that are placed need no region, and a shear layer would refuse the default one.
+    measurement = open_measurement(None, asked, searching=not given["placed"])
+    array, space = measurement.array, measurement.space or Directions()
     if THROUGH_THE_ARRAY in measurement.notes and not given["trajectory"]:
         raise InputError(f"{THROUGH_THE_ARRAY} For sources among the microphones, give --plane.")
     others = (*place, *_OF_SOUNDS, "scenes")

@@ -50,7 +50,17 @@ class SceneWriter:
     sounds: Sounds | None = None
 
     def __post_init__(self) -> None:
-        self.array.check_use(self.space.extremes, self.frequencies or self.sample_rate / 2)
+        frequencies = self.frequencies or self.sample_rate / 2
+        if not self.placed:
+            self.array.check_use(self.space.extremes, frequencies)
+        elif self.sounds is None or self.sounds.motion is None:
+            places = np.array([row[:3] for row in self.placed])
+            for place in places[~self.array.holds(places)]:
+                raise InputError(
+                    f"No source can be at {place.tolist()} m: that is behind a wall, inside the "
+                    "sphere or away from the measured transfer functions. Correct --source."
+                )
+            self.array.check_use(places, frequencies)
         count = len(self.array.mics)
         rows = 2 * len(self.frequencies) * count or self.duration * self.sample_rate
         if not (values := rows * max(count, self.sources[1])) <= MAX_VALUES:
