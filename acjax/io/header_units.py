@@ -41,10 +41,11 @@ _SECONDS = {
     r"min|minutes?": 60.0,
     r"h|hours?": 3600.0,
 }
-# As in "Positions in mm", "Unit: mm" or "Positions [mm]"; and in "Times in ms" or "t [ms]".
+# As in "Positions in mm", "Unit: mm" or "Positions [mm]", but not in "Speed in km/h".
 _UNIT_IN_TITLE = re.compile(
-    r"(?i)(?:\bin +|\b(?:units?|einheit)\W+|[\[(] ?(?=[a-z]+ ?[\])]))([a-z]+)\b"
+    r"(?i)(?:\bin +|\b(?:units?|einheit)\W+|[\[(] ?(?=[a-z]+ ?[\])]))([a-z]+)\b(?! ?/)"
 )
+# As in "Times in ms" or "t [ms]".
 _TIME_IN_TITLE = re.compile(rf"(?i)\b(?:{'|'.join(sorted(TIME_WORDS))})(?: in | ?[\[(/_] ?)(\w+)")
 
 

@@ -20,6 +20,7 @@ IN_M, IN_MM = "0,-2.5,0,6\n0.25,2.5,0.5,6\n", "0,-2500,0,6000\n0.25,2500,500,600
         "time,x,y,z\ns,cm,cm,m\n0,-250,0,6\n0.25,250,50,6\n",
         "time in seconds,x in metres,y in metres,z in metres\n" + IN_M,
         "t,x [millimetres],y [millimetres],z [millimetres]\n" + IN_MM,
+        "Speed in km/h: 72\nt,x,y,z\n" + IN_M,
         "Positions in mm\nt,x,y,z\n" + IN_MM,
         "# t[ms] x[mm] y[mm] z[mm]\n" + IN_MM.replace("0.25", "250"),
         "t [msec],x,y,z\n" + IN_M.replace("0.25", "250"),
