@@ -19,7 +19,7 @@ WATER_REFERENCE_PRESSURE = 1e-6
 REFERENCE_SOUND_POWER = 1e-12
 
 FLAGS = {
-    "extended": "part of a source that is wider than the array resolves",
+    "extended": "a line or a patch, or part of a source that is wider than the array resolves",
     "edge": "on the edge of the region, so the source may lie outside it",
     "mirrored": "a line or a flat array hears the same from a mirror image of this place",
     "ambiguous": "a grating lobe: another place fits the signal about as well",

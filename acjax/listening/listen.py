@@ -25,6 +25,7 @@ Audio = Float[np.ndarray, "sample source"]
 _STRETCHES, _CHECKED_SECONDS = 32, 1.0
 # An FFT of so many blocks spends little of its length on the overlap, and still fits the cache.
 _BLOCKS_PER_FFT = 4
+_RUMBLE_CHANNELS = 4  # enough to tell the spectrum of the sound
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +90,7 @@ def fixed_listening(
         # A converter's constant offset is no sound.
         offset = np.mean([each.mean(axis=0, dtype=float) for each in stretches], 0).astype("f")
         stretches = [each - offset for each in stretches]
+        notes += _rumble_notes(stretches, beams)
         weights = beams.weights(points[sure], stretches)[..., np.cumsum(sure)[wanted] - 1]
         if (doubtful := ~sure[wanted]).any():
             weights[..., doubtful] = beams.weights(points, stretches)[..., wanted[doubtful]]
@@ -113,6 +115,21 @@ def fixed_listening(
     return Listening(
         points[wanted], rate, stop - start, checks, analysis, tuple(notes), chunks, names
     )
+
+
+def _rumble_notes(stretches: list[np.ndarray], beams: Beams) -> list[str]:
+    """A warning if most of the sound has a wavelength that is longer than the array."""
+    lowest = 1 / beams.array.crossing_time
+    some = np.array(
+        [each[:, :: -(-each.shape[1] // _RUMBLE_CHANNELS)] for each in stretches], float
+    )
+    power = (abs(np.fft.rfft(some, axis=1)) ** 2).sum(axis=(0, 2))
+    if 2 * power[np.fft.rfftfreq(some.shape[1], 1 / beams.rate) < lowest].sum() <= power.sum():
+        return []
+    return [
+        f"Most of the sound lies below {lowest:.0f} Hz, where the array is too small to part "
+        "sources well. It can be in every signal, and set its level."
+    ]
 
 
 def source_names(count: int) -> tuple[str, ...]:

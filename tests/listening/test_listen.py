@@ -48,6 +48,13 @@ def test_a_method_on_samples_with_a_fixed_focus_gives_the_same_signal(samples):
     assert sdr_db(audio(samples[:RATE], on_samples, at=PAIR[0]), SIGNALS[:RATE, :1]) > 25
 
 
+def test_a_rumble_that_is_in_every_signal_is_named(samples):
+    for gain, named in ((0, False), (10, True)):
+        rumbling = samples[:RATE] + np.float32(gain * noises(1, 1, (20, 80)))
+        notes = acjax.listen(from_samples(rumbling, RATE), SETTINGS, at=PAIR[0]).notes
+        assert any("too small to part" in note for note in notes) == named
+
+
 def test_a_source_does_not_cancel_itself():
     own = SIGNALS[:, :1]
     echo = heard(np.c_[own, 0.7 * np.roll(own, 40, axis=0)], np.array([PAIR[0], [0, -1.5, 1]]))

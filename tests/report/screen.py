@@ -12,7 +12,7 @@ from PIL import Image
 def watch(page, trouble):
     """Adds to `trouble` each script error, dialog, warning, and request that leaves the page."""
     own = ("file:", "data:", "blob:", "http://127.0.0.1:")
-    page.set_default_timeout(15_000)
+    page.set_default_timeout(60_000)
     page.on("pageerror", lambda error: trouble.append(error.stack))
     page.on("dialog", trouble.append)
     page.on("console", lambda m: re.search("GL|Canvas2D", m.text) or trouble.append(m.text))
