@@ -141,8 +141,8 @@ search = together(
         "--array",
         metavar="FILE|PRESET",
         help="Microphone positions: a CSV, xlsx or Acoular XML file, or uma16, respeaker4, "
-        "respeaker-xvf3800, spiral64, vogel64, ring32 or square16. Not needed if the input "
-        "holds them.",
+        "respeaker6, respeaker-xvf3800, spiral64, vogel64, ring32 or square16. Not needed if the "
+        "input holds them.",
     ),
     region,
     click.option("--frequency", type=float, metavar="F", help="Analyse the bin nearest to F Hz."),
