@@ -180,7 +180,7 @@ class Job:
             maps[index], found, listed, verdict, in_regions = result
             in_band = detections(found, listed, verdict, index, array, space, checks)
             if self._method.directive:
-                # Only now, since it loads SciPy's optimisers, which slows every small job.
+                # Only now, since it needs SciPy's optimisers, which are slow to load.
                 from acjax.analysis.directivities import with_directivities
 
                 in_band = with_directivities(in_band, self._method, band.subtracted(), array)

@@ -39,7 +39,7 @@ def save_listening(
     with publishing(folder, RUN_MANIFEST) as staging, ThreadPoolExecutor(1) as pool:
         # The recording is hashed while the signals are filtered.
         checks = pool.submit(records.checks_record, listening.checks)
-        rows, notes = [], []
+        rows, notes = list[Record](), list[str]()
         for signals in filter(None, (listening, listening.tracks)):
             rows += _rows(signals, *_write_signals(signals, staging, progress))
             notes += signals.notes

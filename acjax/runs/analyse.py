@@ -31,7 +31,7 @@ def analyse(source: Input, settings: Settings, *, progress: Progress = no_progre
         data = open_input(source, settings)
         job = Job(data, settings)
         if settings.events:
-            # Only now, since it loads SciPy's filters, which slows every small job.
+            # Only now, since it needs SciPy's filters, which are slow to load.
             from acjax.listening import events
 
             events.require_recording(job)
