@@ -4,9 +4,7 @@ Whatever method gives a region's level, this fit says how sure that level is. It
 on the cross-spectra of all bins together, so its powers are linear in the CSM, with a variance that
 follows from the number of averages. A part is kept only where noise cannot account for it.
 
-Fitting a line of given place beside other sources is source-power integration in its inverse form:
-R. Merino-Martínez, P. Sijtsma and M. Snellen, "Inverse integration method for distributed sound
-sources", BeBeC 2018.
+Fitting a line of given place beside other sources is source-power integration in its inverse form.
 """
 
 from collections.abc import Sequence
