@@ -202,21 +202,27 @@ def descend(
 def with_speed_refitted(fit: Fit) -> Fit:
     """One step of the speed of sound, from the compact sources, if the data asks for it.
 
-    This does little for a flat array, to which another speed is the same as another direction.
+    Only what no move of the sources can imitate counts. To a flat array, another speed is mostly
+    the same as another direction and distance.
     """
     gradient, curvature = (fit.stretch - 1) / _SPEED_ERROR**2, _SPEED_ERROR**-2
     for field, power in zip(fit.fields, fit.power[:, SOURCES].T, strict=True):
         if field.source.is_compact:
-            slope = field.transfer[4] * field.gains * fit.bins.inverse_wavelength[:, None, None]
-            both = np.concatenate([field.columns[:, :1], np.complex64(slope)], axis=1)
-            weighted = both @ fit.inverse.mT
-            gram, heard = both.conj() @ weighted.mT, weighted.conj() @ fit.bins.csm @ weighted.mT
-            gradient += 2 * (fit.averages * power) @ (gram - heard)[:, 0, 1].real
-            curvature += 2 * (fit.averages * power**2) @ abs(np.linalg.det(gram))
+            by_speed = field.transfer[4] * field.gains * fit.bins.inverse_wavelength[:, None, None]
+            rows = np.hstack([field.columns[:, :1], *field.slopes[:3], np.complex64(by_speed)])
+            weighted = rows @ fit.inverse.mT
+            gram = (rows.conj() @ weighted.mT).astype(complex)
+            heard = weighted.conj() @ fit.bins.csm @ weighted.mT
+            own_gradient = 2 * (fit.averages * power) @ (gram - heard)[:, 0, 1:].real
+            across = gram[:, :1, :1] * gram[:, 1:, 1:] - gram[:, 1:, :1] * gram[:, :1, 1:]
+            fisher = np.tensordot(2 * fit.averages * power**2, across.real, 1)
+            imitating = np.linalg.solve(fisher[:3, :3] + np.eye(3), fisher[:3, 3])
+            gradient += own_gradient[3] - imitating @ own_gradient[:3]
+            curvature += max(fisher[3, 3] - imitating @ fisher[:3, 3], 0)
     if gradient**2 / curvature / 2 < 4:  # nats, or what chance gains once in 200 times
         return fit
     factor = 1 - np.clip(gradient / curvature, -_SPEED_ERROR, _SPEED_ERROR)
     bins = fit.bins.stretched(factor)
     fields = fields_of(fit.sources, fit.region, bins)
-    trial = replace(fit, bins=bins, fields=fields, stretch=fit.stretch * factor)
+    trial = descend(replace(fit, bins=bins, fields=fields, stretch=fit.stretch * factor), steps=2)
     return trial if fit.averages @ (fit.cost - trial.cost) > 0 else fit

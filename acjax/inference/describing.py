@@ -10,7 +10,7 @@ from acjax.inference.descent import sharpest
 from acjax.inference.field import Field, towards
 from acjax.inference.fit import Fit
 from acjax.inference.proposals import beams_apart, coherence
-from acjax.inference.source import PIECES, pieces
+from acjax.inference.source import BEHIND, PIECES, pieces
 from acjax.physics.response import MAIN_LOBE
 from acjax.spaces.peaks import SAME_SOURCE
 
@@ -39,6 +39,14 @@ def groups_of(
     spread = narrow & ~np.array([source.is_compact for source in fit.sources])
     beside = (apart < 1.5) & alike | (apart < SAME_SOURCE) & spread
     part = beside & (own[:, None] < own / 5) & np.outer(narrow, narrow)
+    # A fainter wave from far behind a source is its echo. Where depth is free, it means too little.
+    reach = fit.region.reach(np.array([source.centre for source in fit.sources]))
+    echo = (
+        (reach[:, None] > BEHIND * reach)
+        & (own[:, None] < own / 2)
+        & (not fit.region.space.has_depth)
+    )
+    linked, part = linked & ~(echo | echo.T), part & ~echo
     host = np.where(part, apart, np.inf).argmin(axis=1)
     linked[np.arange(len(own)), host] |= part.any(axis=1)
     count, labels = connected_components(linked, directed=False)

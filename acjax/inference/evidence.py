@@ -32,7 +32,7 @@ def price(fit: Fit, independent_bins: float, places: float) -> float:
     # A line has two places to find, like the pair of points that a short one cannot be told from.
     return depth_cost(fit) + sum(
         point * len(source.ends)
-        + chance_gain(1) * (source.is_line + bool(source.blur))
+        + chance_gain(1) * bool(source.blur)
         + chance_gain(4) * (source.pattern is not None)
         for source in fit.sources
     )

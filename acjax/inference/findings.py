@@ -7,9 +7,9 @@ from jaxtyping import Bool, Float, Int
 
 from acjax.inference.bins import Bins
 from acjax.inference.describing import groups_of, place_of
+from acjax.inference.error_bars import covariances
 from acjax.inference.fit import SOURCES, Fit, diagonal
 from acjax.inference.levels import BinLevels
-from acjax.inference.placing import covariances
 from acjax.inference.proposals import coherence
 from acjax.inference.source import pieces
 from acjax.spaces.directions import Directions
@@ -21,7 +21,7 @@ _HEARD = 2.5
 _SCALE_ERROR = 0.02
 # A source with echoes may have more that the array does not resolve, and those add to its sound.
 # Without this, 80% of the intervals held the truth in closed test sections.
-_ECHO_ERROR = 0.06
+_ECHO_ERROR = 0.08
 
 
 class Found(NamedTuple):

@@ -3,18 +3,19 @@
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 from scipy.spatial import KDTree
 
 from acjax.inference.candidates import Candidates
 from acjax.inference.changes import replaced
-from acjax.inference.descent import descend, newton_step, per_field, presence, sharpest
+from acjax.inference.descent import descend, sharpest
+from acjax.inference.error_bars import covariances
 from acjax.inference.evidence import chance_gain, evidence, likelihood_gain
 from acjax.inference.field import fields_of
 from acjax.inference.fit import Fit, diagonal
 from acjax.inference.proposals import path_spread, telling_bins, unmasked
 from acjax.inference.scan import gain_of, peaks, ratios
-from acjax.inference.source import pieces, within_reach
+from acjax.inference.source import BEHIND, pieces, within_reach
 from acjax.physics.response import MAIN_LOBE
 from acjax.physics.symmetry import mirror_images
 
@@ -123,41 +124,6 @@ def _is_uneven(fit: Fit, index: int) -> bool:
     return bool(np.median(beyond_noise.max(axis=1)) > 0.1)
 
 
-def _pulls(fit: Fit, index: int) -> Float[np.ndarray, "parameter mic"]:
-    """Each microphone's part in the gradient of a source's parameters."""
-    field, weights = fit.fields[index], fit.power[:, 2 + index] / (fit.scatter * fit.sharing)
-    if field.source.blur:
-        return np.zeros((field.parameter_count, fit.mic_count))
-    rest = field.columns[:, : len(field.weights)] @ fit.inverse.mT @ (fit.bins.csm - fit.csm).mT
-    return (
-        2 * np.einsum("pbem,bem,b->pm", (field.slopes @ fit.inverse.mT).conj(), rest, weights).real
-    )
-
-
-def covariances(
-    fit: Fit, held: np.ndarray
-) -> tuple[list[np.ndarray], Float[np.ndarray, "bin part"]]:
-    """Of each source's parameters; and the variance that all of them leave in each power.
-
-    It is the inverse of the Fisher information, or more where single microphones pull harder than
-    that expects: the sandwich estimate (White, Econometrica 50, 1982).
-    """
-    step = newton_step(fit, 1 / (fit.scatter * fit.sharing), geometry=True, held=held)
-    scale = np.diag(step.curvature) ** -0.5
-    inverse = np.linalg.inv(step.curvature * np.outer(scale, scale)) * np.outer(scale, scale)
-    # The information is that of the scatter among all waves; a source has that of its own.
-    worse = np.average(fit.own_scatter / fit.scatter[:, None], axis=0, weights=presence(fit))
-    worse = np.repeat(np.sqrt(worse), [field.parameter_count for field in fit.fields])
-    covariance = inverse * np.outer(worse, worse)
-    pulls = np.concatenate([_pulls(fit, index) for index in range(len(fit.fields))])
-    left = fit.mic_count / max(fit.mic_count - len(fit.fields) - len(scale) / 2, 1)
-    sandwich = left * np.sum((inverse @ pulls) ** 2, axis=1)
-    wider = np.sqrt(np.maximum(sandwich / abs(np.diag(covariance)), 1))
-    covariance *= np.outer(wider, wider)
-    blocks = [covariance[np.ix_(own, own)] for own in per_field(fit, np.arange(len(scale)))]
-    return blocks, abs(np.vecdot(step.power_slopes @ covariance, step.power_slopes))
-
-
 def held_to_space(fit: Fit, tolerance: float) -> tuple[Fit, Bool[np.ndarray, " source"]]:
     """The final fit, with each source at the depth of the space unless the data objects."""
     held, region = np.zeros(len(fit.fields), bool), fit.region
@@ -169,7 +135,10 @@ def held_to_space(fit: Fit, tolerance: float) -> tuple[Fit, Bool[np.ndarray, " s
             field.axes.off_space,
         )
         within = region.space.has_depth and not off.any()
-        held[index] = (abs(off) < 4 * std).all() and not within
+        # What has gone this far against the prior is no error, however wide the error bar is.
+        centre = field.source.centre[None]
+        far = region.reach(centre)[0] > BEHIND * region.reach(region.placed(centre))[0]
+        held[index] = (abs(off) < 4 * std).all() and not (within or far)
     ends = {
         int(i): within_reach(region, region.placed(fit.sources[i].ends))
         for i in np.flatnonzero(held)

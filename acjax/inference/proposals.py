@@ -19,6 +19,8 @@ from acjax.physics.response import MAIN_LOBE
 _MONOPOLE = np.array([1.0, 0, 0, 0, 0])
 _TRIAL_BINS = 4  # for 64 microphones
 _LINE_ANGLES, _LINE_STEPS = 36, 14
+# Among so few, the diffuse field hides what tells a pair from one source, until all is refitted.
+_FEW_MICS = 8
 
 
 def beam_widths(fit: Fit, index: int) -> Float[np.ndarray, "2"]:
@@ -158,10 +160,12 @@ def other_kinds(fit: Fit, index: int, *, every: bool = False) -> Iterator[list[S
         yield [Source(end[None]) for end in np.array([[0.79, 0.21], [0.21, 0.79]]) @ source.ends]
     if source.is_compact:
         gain, side = sideways(fit, index)
-        if gain < chance_gain(1, len(fit.power) / fit.sharing) and not every:
+        has_chance = every or gain > chance_gain(1, len(fit.power) / fit.sharing)
+        if has_chance or fit.mic_count <= _FEW_MICS:
+            ends = _beside(fit, source.centre, np.outer([-0.2, 0.2], side))
+            yield [Source(end[None]) for end in ends]
+        if not has_chance:
             return
-        ends = _beside(fit, source.centre, np.outer([-0.2, 0.2], side))
-        yield [Source(end[None]) for end in ends]
     # Weaker sources may be parts of this one, so they stay in the scan.
     if not source.is_line and (line := _line(fit, index, unmasked(fit, index, 4))):
         yield [line]

@@ -8,17 +8,19 @@ from acjax.inference.bins import scaled_bin_count
 from acjax.inference.candidates import Candidates
 from acjax.inference.changes import Tried, changed, pruned, reshaped, settled
 from acjax.inference.descent import descend
-from acjax.inference.evidence import evidence, gains, source_price
+from acjax.inference.evidence import evidence, gains, likelihood_gain, source_price
 from acjax.inference.field import waves
-from acjax.inference.fit import Fit
+from acjax.inference.fit import SOURCES, Fit
 from acjax.inference.scan import gain_of, likely_powers, peaks, ratios
-from acjax.inference.source import Source
+from acjax.inference.source import BEHIND, Source
 
 _ROUNDS, _AT_ONCE = 8, 8  # of the search, and sources added in one
 # So much unexplained sound may be sources that hide each other, or are not where they are sought.
 _HIDING = 0.2
 # Refining a peak adds up to a half to its gain; more, where other sources still hide it.
 _PROMISE, _HIDDEN_PROMISE = 0.65, 0.25
+# How far an image lies behind its source, over the source's depth, in even steps of curvature.
+_IMAGE_DEPTHS = 1 / np.linspace(0.6, 0.1, 8) - 1
 
 
 def _promise(more: Fit, fit: Fit, places: float) -> float:
@@ -40,6 +42,33 @@ def _out_of_focus(fit: Fit, candidates: Candidates) -> Fit:
         return fit
     more = pruned(settled(more), candidates.places)
     return more if evidence(more, fit, candidates.places) > 0 else fit
+
+
+def _with_wall_behind(fit: Fit, places: float) -> Fit:
+    """With the images that a wall behind the space gives of the loudest source and its echoes.
+
+    A scan of the space shows them out of focus or not at all, and each alone may gain too little.
+    """
+    room = min(MAX_SOURCES, fit.mic_count - 1) - len(fit.fields)
+    if len(fit.fields) < 2 or room < 1 or fit.region.space.has_depth:
+        return fit
+    order = np.argsort(-fit.power[:, SOURCES].sum(axis=0))
+    mirrored = order[(order == order[0]) | (proposals.coherence(fit)[order[0], order] > 0.25)]
+    centres = np.array([fit.sources[index].centre for index in mirrored])
+    normal = fit.region.space.frames(centres[:1])[0, 2]
+    depths = centres @ normal
+    if len(mirrored) < 2 or (abs(depths) > BEHIND * abs(depths[0])).any():
+        return fit
+    images = centres[:room] + np.outer(_IMAGE_DEPTHS * depths[0], normal)[:, None]
+    wave = waves(fit.region.array, images.reshape(-1, 3), fit.bins.inverse_wavelength)[0]
+    gain = fit.averages @ gain_of(likely_powers(fit, wave)[1])
+    best = images[gain.reshape(len(images), -1).sum(axis=1).argmax()]
+    more = fit.added([Source(x[None]) for x in best], fit.power[:, 2 + mirrored[:room]] / 10)
+    more = pruned(settled(more), places)
+    # One distance places them all, so they pay for one search.
+    gained, independent = likelihood_gain(more, fit)
+    added = len(more.fields) - len(fit.fields)
+    return more if added > 0 and gained > source_price(independent * added, places) else fit
 
 
 def _with_peaks(fit: Fit, candidates: Candidates) -> tuple[Fit, Fit, float]:
@@ -90,6 +119,9 @@ def search(start: Fit, candidates: Candidates, tried: Tried | None = None) -> Fi
         before, fit = fit, _grown(fit, candidates)
         if not done and rounds > 1 and fit.unexplained.mean() > _HIDING:
             fit = _out_of_focus(fit, candidates)
+        if rounds > 1 and (walled := _with_wall_behind(fit, candidates.places)) is not fit:
+            fit = walled
+            continue
         fit = reshaped(fit, tried, candidates.places)
         # A real room always has more to tell, but no longer of sources that matter.
         total += (gained := 0 if fit is before else evidence(fit, before, candidates.places))

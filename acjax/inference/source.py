@@ -15,6 +15,7 @@ from acjax.spaces.directions import sphere_frames
 
 # In radii of the array. Up to here float32 still resolves a wavefront's curvature.
 FARTHEST = 1e4
+BEHIND = 1.5  # What is so many times as far as a source, or as the space, lies behind it.
 PIECES = 64  # in which a line or a patch is drawn
 
 
