@@ -1,7 +1,7 @@
 """Xu et al.: train the DenseNet NAME, and list every finished one of the folder in runs.csv.
 
 Each run has settings of its own, so one folder holds a study of recipes. All are scored on fresh
-test scenes.
+test scenes. NAME.png is the learning curve.
 """
 
 import json
@@ -15,8 +15,8 @@ from acjax.papers import xu_task
 from acjax.papers.fixed_model import MODEL_FILE, load_model, train_model
 from acjax.papers.noise_recipe import configured
 from acjax.report.records import Record
-from acjax.sweep import comparison
-from acjax.sweep.study import save_table
+from acjax.sweep import comparison, figures
+from acjax.sweep.study import save_figure, save_table
 from acjax.training.loop import read_metrics
 
 
@@ -45,7 +45,10 @@ def row(folder: Path, size: int) -> Record:
 @click.option("--scenes", type=click.IntRange(1, 10_000), default=1000, help="Test scenes.")
 def main(name: str, preset: str, settings: tuple[str, ...], output: Path, scenes: int) -> None:
     study_options.start_jax()
-    train_model(configured(xu_task.preset(preset), preset, settings), output / name)
+    config = configured(xu_task.preset(preset), preset, settings)
+    train_model(config, output / name)
+    history, empty = read_metrics(output / name), xu_task.empty_map_error(config)
+    save_figure(output / f"{name}.png", figures.learning_curves({name: history}, empty))
     finished = sorted(file.parent for file in output.glob(f"*/{MODEL_FILE}"))
     save_table(output / "runs.csv", [row(folder, scenes) for folder in finished])
 

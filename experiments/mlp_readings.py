@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
 from acjax.cli import study_options
 from acjax.papers import castellini_task as task
-from acjax.papers import components
 from acjax.papers.castellini_scenes import QUANTITIES, statistics
 from acjax.papers.fixed_model import MODEL_FILE, load_model, train_model
 from acjax.report.records import Record
@@ -19,34 +17,39 @@ from acjax.sweep.study import save_table
 from acjax.training import override
 from acjax.training.loop import read_metrics
 
-SHORT = {"scenes": 400_000, "batch_size": 2000, "epochs": 10}
-FURTHER = (96, 64, 32, 32, 32)
 # A network of this width costs nothing and learns nothing, so its figures are left out.
 UNUSED = 1
 # The number, in `NETWORKS`, of the network that gives each of `QUANTITIES`.
 NETWORK_OF = (0, 0, 1, 1, 2, 3, 3, 4)
+FURTHER = (48, 32, 32, 32, 32)
 
 
-def short(*first_widths: int, **changes: Any) -> dict[str, Any]:
-    """The changes to the `paper` preset for a short run of networks that begin this wide."""
+def only(*first_widths: int) -> dict[str, Any]:
+    """The settings for networks that begin this wide."""
     widths = tuple((UNUSED,) if width == UNUSED else FURTHER for width in first_widths)
-    return SHORT | {"first_widths": first_widths, "widths": widths} | changes
+    return {"first_widths": first_widths, "widths": widths}
 
 
-LEVEL_2 = (UNUSED, UNUSED, 192, UNUSED, UNUSED)
-ALL_FIVE = (48, 96, 192, 96, 96)
-READINGS = {
-    "1m": short(*LEVEL_2, z=1.0, components=288),
-    "2m": short(*LEVEL_2, z=2.0, components=128),
-    "3m": short(*LEVEL_2, z=3.0, components=64),
-    "3m-amplitudes-modulus": short(
-        *LEVEL_2, z=3.0, components=64, strengths="amplitudes", modulus=True
-    ),
-    "1.5m-powers-modulus": short(128, *LEVEL_2[1:], strengths="powers", modulus=True),
-    "1.5m-all": short(*ALL_FIVE, components=160, widths=FURTHER),
-    "1.5m-two-levels": short(*ALL_FIVE, components=160, widths=FURTHER, strengths="two-levels"),
+# What makes level 2 easier makes the ranks harder to tell, so a short run trains position 1 too.
+SHORT = {"scenes": 200_000, "batch_size": 2000, "epochs": 8} | only(32, UNUSED, 96, UNUSED, UNUSED)
+AMPLITUDES = {"strengths": "amplitudes", "modulus": True}
+KNOWN = AMPLITUDES | {"known_strength": True}
+# Each reading's changes to the preset `paper`.
+READINGS: dict[str, dict[str, Any]] = {
+    "short": SHORT,
+    "glorot": SHORT | {"initial_weights": "glorot", "target_scale": 1.0},
+    "1m": SHORT | {"z": 1.0, "components": 288},
+    "3m": SHORT | {"z": 3.0, "components": 64},
+    "two-levels": SHORT | {"strengths": "two-levels"},
+    "powers": SHORT | {"strengths": "powers"},
+    "amplitudes": SHORT | AMPLITUDES,
     "paper": {},
+    "known-strength": KNOWN
+    | only(UNUSED, UNUSED, 96, UNUSED, UNUSED)
+    | {"z": 2.0, "components": 104},
 }
+SHOWN = ("z", "strengths", "modulus", "known_strength", "initial_weights", "target_scale")
+BUDGET = ("scenes", "batch_size", "epochs", "components")
 
 
 def row(folder: Path) -> Record:
@@ -54,19 +57,11 @@ def row(folder: Path) -> Record:
     model = load_model(folder)
     config = model.config
     std = statistics(*task.scorer(config, model.variables["params"])(8)).std
-    dropped = 0.0
-    if config.components:
-        validation = config.scenes * 8 // 10 + np.arange(min(config.scenes // 10, 1000))
-        inputs = task.numbered_inputs(config)
-        dropped = components.dropped_share(inputs, task.basis_of(config), validation)
-    shown = ("z", "strengths", "modulus", "first_widths", "scenes", "batch_size", "epochs")
     return {
         "reading": folder.name,
-        **{key: config[key] for key in shown},
+        **{key: config[key] for key in (*SHOWN, *BUDGET)},
         "first_widths": " ".join(map(str, config.first_widths)),
         "cpu_seconds": read_metrics(folder)[-1]["cpu_seconds"],
-        "components": config.components,
-        "dropped_energy": round(dropped, 4),
         **{
             name: "" if config.first_widths[network] == UNUSED else round(float(value), 4)
             for name, network, value in zip(QUANTITIES, NETWORK_OF, std, strict=True)

@@ -15,7 +15,13 @@ from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
 from acjax.errors import InputError
-from acjax.models.mlp_ensemble import NETWORKS, MLPEnsemble, pack_csm, pack_pressure
+from acjax.models.mlp_ensemble import (
+    INITIAL_WEIGHTS,
+    NETWORKS,
+    MLPEnsemble,
+    pack_csm,
+    pack_pressure,
+)
 from acjax.models.products import turned
 from acjax.papers import components
 from acjax.papers.batches import in_batches
@@ -36,17 +42,31 @@ Outputs = dict[str, Array]
 Batch = tuple[Array, Outputs, Array | None]
 
 _PROTOCOL = {"scenes": 1_000_000, "batch_size": 5000, "epochs": 50}
-_FURTHER = (96, 64, 32, 32, 32)
+_COHERENT = {
+    "range_db": RANGE_DB,
+    "strengths": "two-levels",
+    "known_strength": False,
+    "modulus": False,
+    "target_scale": 1.0,
+    "components": 0,
+    "precision": "bfloat16",
+    "initial_weights": "glorot",
+    "first_widths": MLPEnsemble.first_widths,
+    "widths": MLPEnsemble.widths,
+}
+_NARROW, _WIDE = (48, 32, 32, 32, 32), (96, 64, 32, 32, 32)
 # The reading of what the paper leaves open that comes nearest to its Table 1.
 _READING = {
     "coherent": False,
     "orthogonal": True,
     "strengths": "three-levels",
     "z": 1.5,
-    "components": 176,
+    "target_scale": 10.0,
+    "components": 160,
     "precision": "float32",
-    "first_widths": (48, 224, 224, 112, 192),
-    "widths": ((48, 32, 32, 32, 32), *[_FURTHER] * 4),
+    "initial_weights": "mirrored",
+    "first_widths": (40, 208, 128, 64, 144),
+    "widths": ((32,) * 5, _WIDE, _NARROW, _NARROW, _WIDE),
 }
 PRESETS: dict[str, dict[str, Any]] = {
     "smoke": {"scenes": 10_000, "batch_size": 250, "epochs": 3, "first_widths": (16,) * 5},
@@ -62,10 +82,7 @@ def preset(name: str) -> ConfigDict:
     `paper` is its whole protocol on incoherent sources. `coherent` is the same on the harder task
     of sources in phase, and `cpu` and `smoke` are that task reduced.
     """
-    widths = {"first_widths": MLPEnsemble.first_widths, "widths": MLPEnsemble.widths}
-    reading = {"range_db": RANGE_DB, "strengths": "two-levels", "modulus": False, "components": 0}
-    settings = {"precision": "bfloat16", **reading, **widths, **PRESETS[name]}
-    return task_config("mlp", paper_setup(), SOUND, **settings)
+    return task_config("mlp", paper_setup(), SOUND, **_COHERENT | PRESETS[name])
 
 
 def steps_per_epoch(config: ConfigDict) -> int:
@@ -89,7 +106,8 @@ def network(config: ConfigDict) -> MLPEnsemble:
     for each in further:
         check_range({"widths": each}, ("widths",), 1, 8192)
     widths = tuple(config.first_widths), tuple(map(tuple, further))
-    return MLPEnsemble(*widths, precision_of(config))
+    start = check_choice(config, "initial_weights", INITIAL_WEIGHTS)
+    return MLPEnsemble(*widths, precision_of(config), start)
 
 
 def _frame(config: ConfigDict) -> tuple[np.ndarray, np.ndarray]:
@@ -99,17 +117,24 @@ def _frame(config: ConfigDict) -> tuple[np.ndarray, np.ndarray]:
 
 
 def encode(sources: Ranked, config: ConfigDict) -> Outputs:
-    """What the networks should give; positions and levels span −0.5 to 0.5, a modulus 0 to 1."""
+    """What the networks should give.
+
+    In units of `target_scale`, positions and levels span −0.5 to 0.5, and a modulus 0 to 1.
+    """
     centre, size = _frame(config)
     position = (jnp.asarray(sources.position)[..., :2] - centre) / size
     level = jnp.asarray(sources.level_db)[..., None] / config.range_db + 0.5
     modulus = jnp.asarray(sources.strength)[..., None]
     values = {"position": position, "level": modulus if config.modulus else level}
-    return {name: values[name[:-1]][..., int(name[-1]) - 1, :] for name in NETWORKS}
+    return {
+        name: config.target_scale * values[name[:-1]][..., int(name[-1]) - 1, :]
+        for name in NETWORKS
+    }
 
 
 def decode(outputs: Outputs, config: ConfigDict) -> Ranked:
     """The inverse of `encode`, for a batch."""
+    outputs = {name: each / config.target_scale for name, each in outputs.items()}
     centre, size = _frame(config)
     plane = np.stack([outputs[f"position{rank}"] for rank in (1, 2, 3)], axis=1) * size + centre
     level = np.hstack([outputs["level2"], outputs["level3"]])
@@ -127,6 +152,11 @@ def finder(config: ConfigDict, variables: Any) -> Callable[[np.ndarray], list[tu
     predict = jax.jit(network(config).clone(dtype=jnp.float32).predict)
 
     def find(csm: np.ndarray) -> list[tuple[np.ndarray, ...]]:
+        if config.known_strength:
+            raise InputError(
+                "The model was trained with known_strength, so it cannot read a measurement, whose "
+                "strongest source may have any strength. Train another without that setting."
+            )
         found: Any = decode(in_batches(partial(predict, variables), csm), config)
         inside = found.position.clip(*setup_of(config).grid.bounds.T)
         return list(zip(inside, found.strength, strict=True))
@@ -147,11 +177,13 @@ def numbered_inputs(config: ConfigDict) -> components.Inputs:
     """numbers -> the networks' inputs, a column for each of those scenes, and their targets."""
     setup, sound = setup_of(config), sound_of(config)
     check_range(config, ("range_db",), 0.1, 100)
+    check_range(config, ("target_scale",), 1e-3, 1e3)
     strengths = check_choice(config, "strengths", STRENGTHS)
     # The loop's own keys are children 0 and 1 of the seed.
     root = jax.random.fold_in(jax.random.key(config.seed), 2)
     hear = snapshot if sound.coherent else separate_snapshots if sound.orthogonal else measure
     pack = pack_csm if hear is measure else pack_pressure
+    unit = float(setup.power(setup.grid.bounds.mean(axis=1), 1)) if config.known_strength else None
 
     def scene(number: Array) -> tuple[Array, Outputs]:
         source_key, noise_key = jax.random.split(jax.random.fold_in(root, number))
@@ -161,7 +193,7 @@ def numbered_inputs(config: ConfigDict) -> components.Inputs:
     @jax.jit
     def inputs(numbers: Array) -> tuple[Array, Outputs]:
         heard, targets = jax.vmap(scene)(numbers)
-        return pack(heard), targets
+        return pack(heard, unit), targets
 
     return inputs
 

@@ -41,12 +41,6 @@ def leading(inputs: Inputs, count: int, scenes: int) -> Float[np.ndarray, "featu
     return np.linalg.qr(rows.T @ mixtures[:, : -count - 1 : -1]).Q.astype(np.float32)
 
 
-def dropped_share(inputs: Inputs, basis: np.ndarray, numbers: np.ndarray) -> float:
-    """The share of these scenes' energy that lies outside `basis`."""
-    rows = _rows(inputs, numbers)
-    return float(np.mean((rows - rows @ basis @ basis.T) ** 2) / np.mean(rows**2))
-
-
 def project(inputs: Inputs, basis: np.ndarray, scenes: int) -> Projected:
     """The first so many `scenes`."""
     rows = jax.device_put(basis.T.copy())

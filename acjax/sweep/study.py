@@ -41,13 +41,18 @@ class Study:
 
     def save_figure(self, name: str, figure: Figure) -> None:
         """Write NAME.png."""
-        if is_first():
-            with writing(self.folder / f"{name}.png") as scratch:
-                figure.savefig(scratch, dpi=100)
+        save_figure(self.folder / f"{name}.png", figure)
 
     def save_table(self, name: str, rows: list[Record], *, show: bool = True) -> None:
         """Write NAME.csv, and print it."""
         save_table(self.folder / f"{name}.csv", rows, show=show)
+
+
+def save_figure(file: Path, figure: Figure) -> None:
+    """Write `figure`, in the first process only."""
+    if is_first():
+        with writing(file) as scratch:
+            figure.savefig(scratch, dpi=100)
 
 
 def save_table(file: Path, rows: list[Record], *, show: bool = True) -> None:

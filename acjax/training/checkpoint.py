@@ -26,6 +26,9 @@ LATER_SETTINGS = {
     "strengths": "two-levels",
     "modulus": False,
     "components": 0,
+    "initial_weights": "glorot",
+    "target_scale": 1.0,
+    "known_strength": False,
 }
 
 

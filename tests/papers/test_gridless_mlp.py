@@ -1,5 +1,7 @@
 import csv
 
+import pytest
+
 from experiments import mlp_readings
 from experiments.gridless_mlp import main
 
@@ -20,7 +22,7 @@ def test_a_reading_gets_a_row_with_the_figures_of_the_networks_that_it_trains(ru
     small = "--set scenes=640 --set batch_size=64 --set epochs=1 --set components=8"
     run(mlp_readings.main, f"3m {small} --output", tmp_path)
     (row,) = csv.DictReader((tmp_path / "readings.csv").read_text().splitlines())
-    assert (row["reading"], row["z"], row["x1"], row["level3"]) == ("3m", "3.0", "", "")
-    assert float(row["level2"]) > 0
-    # At 3 m the inputs have some fifty directions.
-    assert 0.4 < float(row["dropped_energy"]) < 0.9
+    assert (row["reading"], row["z"], row["x2"], row["level3"]) == ("3m", "3.0", "", "")
+    # Eight steps teach nothing, so each error is about the spread of the truth.
+    assert float(row["x1"]) == pytest.approx(0.289, rel=0.25)
+    assert float(row["level2"]) == pytest.approx(3.9, rel=0.4)

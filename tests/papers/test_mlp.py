@@ -6,7 +6,13 @@ import numpy as np
 import pytest
 
 from acjax import InputError
-from acjax.models.mlp_ensemble import NETWORKS, MLPEnsemble, pack_csm, pack_pressure
+from acjax.models.mlp_ensemble import (
+    INITIAL_WEIGHTS,
+    NETWORKS,
+    MLPEnsemble,
+    pack_csm,
+    pack_pressure,
+)
 from acjax.papers import castellini_task, components
 from acjax.papers.castellini_scenes import Ranked, draw, paper_setup
 from acjax.papers.fixed_model import train_model
@@ -79,9 +85,10 @@ def test_the_paper_preset_is_the_papers_protocol():
 
 def test_targets_decode_to_the_sources_in_any_region():
     config = override(castellini_task.preset("smoke"), ["x=(1, 3)", "y=(-1, 0)", "z=2"])
+    config.target_scale = 4.0
     truth = Ranked(np.array([[[1, -1, 2], [3, 0, 2], [2.5, -0.2, 2]]]), np.array([[0.0, -3, -20]]))
     targets = castellini_task.encode(truth, config)
-    assert max(abs(each).max() for each in targets.values()) == 0.5
+    assert max(abs(each).max() for each in targets.values()) == 4 * 0.5
     for found, expected in zip(castellini_task.decode(targets, config), truth, strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
@@ -90,6 +97,21 @@ def test_the_input_of_several_snapshots_is_that_of_their_summed_csms():
     several = PRESSURE.reshape(2, 4, 6)
     expected = pack_csm(CSM.reshape(2, 4, 6, 6).sum(axis=1))
     np.testing.assert_allclose(jax.jit(pack_pressure)(several), expected, atol=1e-5)
+
+
+def test_a_unit_keeps_the_scale_that_standardising_takes_away():
+    for pack, heard, louder in ((pack_csm, CSM, 9), (pack_pressure, PRESSURE, 3)):
+        packed = np.asarray(jax.jit(partial(pack, unit=2.0))(louder * heard))
+        size = np.stack([np.triu(each.real, 1) + np.triu(each.imag, 1).T for each in CSM])
+        np.testing.assert_allclose(packed.std(axis=0), 9 / 2 * size.std(axis=(1, 2)), rtol=1e-4)
+
+
+def test_mirrored_layers_start_as_one_linear_map_that_keeps_lengths():
+    _, second, later, _ = INITIAL_WEIGHTS["mirrored"]
+    key, x = jax.random.key(0), RANDOM.normal(size=(4, 9))
+    one, two = jax.device_get(jax.jit(lambda: (second(key, (8, 4)), later(key, (8, 8))))())
+    up, down = np.split(np.maximum(two @ np.maximum(one @ x, 0), 0), 2)
+    np.testing.assert_allclose((up - down).T @ (up - down), x.T @ x, atol=1e-4)
 
 
 def small_config(*settings):
@@ -118,10 +140,10 @@ def test_the_leading_components_drop_the_least_energy():
         return rows[numbers].T, {}
 
     basis = components.leading(inputs, 2, len(rows))
-    share = components.dropped_share(inputs, basis, np.arange(len(rows)))
+    dropped = (rows - rows @ basis @ basis.T).var(axis=0).sum()
     # The best two drop 1.25 of 14.25; from sixteen scenes they are found nearly, and no other pair
     # of axes drops under 4.25.
-    assert 1.1 < share * 14.25 < 2.5
+    assert 1.1 < dropped < 2.5
 
 
 # A gap of three uniform levels has a quarter of their range. The second of three uniform numbers is
@@ -143,11 +165,17 @@ def test_each_way_to_draw_strengths_has_its_distribution(strengths, quantity, me
 
 
 def test_a_modulus_decodes_to_its_level_and_a_negative_one_to_the_weakest():
-    config = small_config("modulus=True")
+    config = small_config("modulus=True", "target_scale=1")
     targets = castellini_task.encode(Ranked(np.zeros((1, 3, 3)), np.array([[0, -6.0, -9]])), config)
     assert targets["level2"].item() == pytest.approx(0.5012, abs=1e-4)
     found = castellini_task.decode(targets | {"level3": np.array([[-0.2]])}, config)
     np.testing.assert_allclose(found.level_db, [[0, -6, -20]], atol=1e-4)
+
+
+def test_a_model_that_was_told_the_strongest_strength_refuses_a_measurement():
+    find = castellini_task.finder(small_config("known_strength=True"), {})
+    with pytest.raises(InputError, match="trained with known_strength"):
+        find(CSM[:, :4, :4])
 
 
 def test_orthogonal_sources_add_their_csms_and_have_their_snr():
@@ -172,6 +200,8 @@ def test_orthogonal_sources_add_their_csms_and_have_their_snr():
     [
         ("components=17", "components takes a number from 0 to 16"),
         ("strengths=equal", "strengths is one of two-levels"),
+        ("initial_weights=he", "initial_weights is one of glorot, mirrored"),
+        ("target_scale=0", "target_scale takes a number from 0.001"),
         ("widths=((4,), (4,))", "one each for position1"),
         ("widths=((4,), 4, 4, 4, 4)", "widths takes whole numbers"),
         ("optimizer=sgd", "optimizer is one of adam, muon"),
