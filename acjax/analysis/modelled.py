@@ -117,7 +117,10 @@ class Modeller:
             strongest = np.argsort(np.argsort(-power.sum(axis=0) * inside)) < self._count
             return inside & strongest & (power > 0)
         heard = np.reshape([each.heard for each in result.found], shape).T.astype(bool)
-        placed = np.array([each.placed for each in result.found], bool)
+        # A vague direction is still one. On a plane it would be a place metres from the region.
+        placed = np.array(
+            [x.placed or isinstance(self._space, Directions) for x in result.found], bool
+        )
         least = np.maximum(2 * leakage, _DYNAMIC_RANGE * power.max(axis=1, initial=0))
         return inside & placed & heard & (power > least[:, None])
 
@@ -195,15 +198,19 @@ def _verdict(
     silent = not result.coherent[index] or (masked and not listed.any())
     outside = [not each.inside for each in found]
     top = int(share.argmax()) if share.any() else None
-    unexplained = not silent and 1 - misfit < least_explained(array)
+    # With a diffuse field come early echoes, which a few microphones cannot resolve.
+    least = max(least_explained(array) - result.diffuse.mean(), 0.5)
+    unexplained = not silent and 1 - misfit < least
     if top is not None and listed[top]:
         unexplained |= is_miswired(band, array, np.array([each.position for each in found]), top)
     from_outside = top is not None and outside[top] and not (unexplained or silent)
+    weak = [x.power_std[index] > x.power[index] or not x.placed for x in found]
+    if len(found) >= mics - 1 > 1:  # No wave is then left to check the faintest source by.
+        weak[result.share.sum(axis=0).argmin()] = True
     return Verdict(
         real=listed,
         ambiguous=np.array([each.rival is not None for each in found], bool),
-        weak=(share < misfit / 4)
-        | np.array([x.power_std[index] > x.power[index] for x in found], bool),
+        weak=(share < misfit / 4) | np.array(weak, bool),
         explained=np.nan if silent else float(share @ listed),
         unexplained=bool(unexplained),
         outsider=found[top].position if from_outside and top is not None else None,

@@ -11,6 +11,14 @@ from jaxtyping import Complex, Float
 from acjax.inference.descent import newton_step, per_field, presence
 from acjax.inference.fit import SOURCES, Fit, diagonal
 
+# 0.45 dB and 3°, as of small uncalibrated microphones, for where too few are left to measure it.
+_TYPICAL_ERROR = 0.052
+
+
+def _freedom(fit: Fit) -> float:
+    """The number of microphones, less the complex unknowns of the sources."""
+    return fit.mic_count - sum(1 + field.parameter_count / 2 for field in fit.fields)
+
 
 def _channel_variances(fit: Fit, weights: Float[np.ndarray, " bin"]) -> Float[np.ndarray, "2"]:
     """Of the real and the imaginary part of z, beyond what a finite average makes of them."""
@@ -22,9 +30,12 @@ def _channel_variances(fit: Fit, weights: Float[np.ndarray, " bin"]) -> Float[np
     # The sources are placed by the microphones that hear them most.
     heard = weights @ diagonal(fit.sound).real + 1e-30
     measured = np.average([errors.real**2, errors.imag**2] - by_chance, axis=1, weights=heard)
-    # The fit has already taken up a part of the errors.
-    free = max(fit.mic_count - sum(field.parameter_count + 1 for field in fit.fields) / 2, 1)
-    return np.maximum(measured, 0) * fit.mic_count / free
+    # The fit has taken up a part of the errors; among very few microphones, all of them.
+    free = _freedom(fit)
+    return (
+        np.maximum(measured, 0) * fit.mic_count / max(free, 2)
+        + _TYPICAL_ERROR**2 / max(free - 1, 1) ** 2
+    )
 
 
 def _pulls(fit: Fit, weights: np.ndarray) -> Complex[np.ndarray, "parameter mic"]:
@@ -65,8 +76,8 @@ def covariances(
     moves = inverse @ _pulls(fit, weights)
     by_channels = _channel_variances(fit, weights) @ np.sum([moves.real**2, moves.imag**2], axis=2)
     seen = np.concatenate([_seen_pulls(fit, index, weights) for index in range(len(fit.fields))])
-    free = max(fit.mic_count - len(fit.fields) - len(scale) / 2, 1)
-    sandwich = fit.mic_count / free * np.sum((inverse @ seen) ** 2, axis=1)
+    free = _freedom(fit)
+    sandwich = (fit.mic_count / free if free > 2 else 0) * np.sum((inverse @ seen) ** 2, axis=1)
     wider = np.sqrt(np.maximum(np.maximum(by_channels, sandwich) / abs(np.diag(covariance)), 1))
     covariance *= np.outer(wider, wider)
     blocks = [covariance[np.ix_(own, own)] for own in per_field(fit, np.arange(len(scale)))]
