@@ -12,7 +12,7 @@ from acjax.analysis.detections import detections
 from acjax.analysis.regions import RegionLevel, RegionMeter
 from acjax.analysis.screening import Verdict, is_miswired, least_explained
 from acjax.gridless.region import search_region
-from acjax.inference.bins import ERROR_FLOOR, Bins, band_bins, joined_bands
+from acjax.inference.bins import DYNAMIC_RANGE, ERROR_FLOOR, Bins, band_bins, joined_bands
 from acjax.inference.candidates import Candidates
 from acjax.inference.changes import Tried
 from acjax.inference.findings import Findings, Found
@@ -28,8 +28,6 @@ from acjax.spaces.space import Space
 
 # Sources move and change within a running average, so no model holds there to more than −20 dB.
 _RUNNING_FLOOR = 0.01
-# Further under a band's loudest source than these 30 dB, the fit mends its own small errors.
-_DYNAMIC_RANGE = 1e-3
 
 
 class Reading(NamedTuple):
@@ -121,7 +119,7 @@ class Modeller:
         placed = np.array(
             [x.placed or isinstance(self._space, Directions) for x in result.found], bool
         )
-        least = np.maximum(2 * leakage, _DYNAMIC_RANGE * power.max(axis=1, initial=0))
+        least = np.maximum(2 * leakage, DYNAMIC_RANGE * power.max(axis=1, initial=0))
         return inside & placed & heard & (power > least[:, None])
 
     def _read(

@@ -15,6 +15,8 @@ from acjax.spaces.directions import FAR
 
 # No array is taken to follow its model better than this, in power: 0.1 dB and 0.7°.
 ERROR_FLOOR = 3e-4
+# Further under the loudest source than these 30 dB, a fit mends its own small errors.
+DYNAMIC_RANGE = 1e-3
 _DIFFUSE_DIRECTIONS = 512
 
 

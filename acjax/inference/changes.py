@@ -19,8 +19,8 @@ _SCAN_EVERY = 5  # updates of a stream
 
 def settled(fit: Fit) -> Fit:
     """With every parameter refitted, the noise and the speed of sound too."""
-    fit = with_speed_refitted(descend(fit, steps=3, tolerance=1)).with_noise_refitted()
-    return descend(fit, steps=8, tolerance=1)
+    fit = descend(fit, steps=3, tolerance=1).with_noise_refitted()
+    return with_speed_refitted(descend(fit, steps=8, tolerance=1))
 
 
 def pruned(fit: Fit, places: float) -> Fit:
@@ -57,6 +57,7 @@ def _trial(few: Fit, old: list[int], start: list[Source]) -> tuple[Fit, list[int
     heard = presence(few)[:, old].sum(axis=1) @ few.power[:, SOURCES]
     # A line or a patch is first tried without the points on it that may have stood for it.
     covered = (apart < 0.7) & (heard < 4 * heard[old].max()) & (not start[0].is_compact)
+    covered &= len(old) < 3  # A row is all of those points already.
     gone = np.union1d(old, np.flatnonzero(covered)).tolist()
     near = np.setdiff1d(np.flatnonzero(apart < 1.5), gone).tolist()
     far, power = few.without(*gone, *near), both.power.copy()
@@ -140,11 +141,17 @@ class Tried:
 
 
 def _changes(fit: Fit, tried: Tried) -> Iterator[tuple[list[int], Iterable[list[Source]]]]:
-    """Sources to replace, and what with: close pairs first, then each from the strongest."""
+    """Sources to replace, and what with: a row, close pairs, then each from the strongest."""
+    for row, line in proposals.longest_row(fit):
+        if tried.is_new(fit, row):
+            yield row, [[line]]
     apart, power = beams_apart(fit), fit.power[:, SOURCES]
     # The kind of a source that is faint in every bin is not worth the time.
     matters = (power > power.sum(axis=1, keepdims=True) / 30).mean(axis=0) > 0.05
-    matters &= ~fit.drowned
+    # Nor is that of an echo. But the loudest may be a spot on a line, whose rest is what drowns it.
+    echoes = fit.drowned.copy()
+    echoes[(power.sum(axis=0) * echoes).argmax()] = False
+    matters &= ~echoes
     for one, other in sorted(combinations(range(len(apart)), 2), key=lambda pair: apart[pair]):
         gap, pair = apart[one, other], [one, other]
         close = gap < 1.5 and matters[pair].any()

@@ -23,6 +23,8 @@ _STEEPEST_FALL = 8
 _LOUDEST = 2.5
 _ROUNDING = 0.05  # nats, that float32 leaves in a cost
 _SPEED_ERROR = 0.02  # of the speed of sound, as 12 °C give it
+# In nats. A false step moves every source by its 2%, and a missed one that gains less does no harm.
+_SPEED_GAIN = 10
 
 
 def depth_cost(fit: Fit) -> float:
@@ -203,26 +205,28 @@ def with_speed_refitted(fit: Fit) -> Fit:
     """One step of the speed of sound, from the compact sources, if the data asks for it.
 
     Only what no move of the sources can imitate counts. To a flat array, another speed is mostly
-    the same as another direction and distance.
+    the same as another direction and distance. `fit` must be converged for that to hold.
     """
     gradient, curvature = (fit.stretch - 1) / _SPEED_ERROR**2, _SPEED_ERROR**-2
-    for field, power in zip(fit.fields, fit.power[:, SOURCES].T, strict=True):
+    # Errors of the array stand out among a source's own waves, and must not pass for a speed.
+    averages = np.minimum(1 / (fit.own_scatter * fit.sharing), fit.averages[:, None])
+    for field, power, weight in zip(fit.fields, fit.power[:, SOURCES].T, averages.T, strict=True):
         if field.source.is_compact:
             by_speed = field.transfer[4] * field.gains * fit.bins.inverse_wavelength[:, None, None]
             rows = np.hstack([field.columns[:, :1], *field.slopes[:3], np.complex64(by_speed)])
             weighted = rows @ fit.inverse.mT
             gram = (rows.conj() @ weighted.mT).astype(complex)
             heard = weighted.conj() @ fit.bins.csm @ weighted.mT
-            own_gradient = 2 * (fit.averages * power) @ (gram - heard)[:, 0, 1:].real
+            own_gradient = 2 * (weight * power) @ (gram - heard)[:, 0, 1:].real
             across = gram[:, :1, :1] * gram[:, 1:, 1:] - gram[:, 1:, :1] * gram[:, :1, 1:]
-            fisher = np.tensordot(2 * fit.averages * power**2, across.real, 1)
+            fisher = np.tensordot(2 * weight * power**2, across.real, 1)
             imitating = np.linalg.solve(fisher[:3, :3] + np.eye(3), fisher[:3, 3])
             gradient += own_gradient[3] - imitating @ own_gradient[:3]
             curvature += max(fisher[3, 3] - imitating @ fisher[:3, 3], 0)
-    if gradient**2 / curvature / 2 < 4:  # nats, or what chance gains once in 200 times
+    if gradient**2 / curvature / 2 < _SPEED_GAIN:
         return fit
     factor = 1 - np.clip(gradient / curvature, -_SPEED_ERROR, _SPEED_ERROR)
     bins = fit.bins.stretched(factor)
     fields = fields_of(fit.sources, fit.region, bins)
-    trial = descend(replace(fit, bins=bins, fields=fields, stretch=fit.stretch * factor), steps=2)
+    trial = descend(replace(fit, bins=bins, fields=fields, stretch=fit.stretch * factor), steps=4)
     return trial if fit.averages @ (fit.cost - trial.cost) > 0 else fit

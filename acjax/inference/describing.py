@@ -5,10 +5,10 @@ from jaxtyping import Bool, Float
 from scipy.sparse.csgraph import connected_components
 
 from acjax.gridless.levels import cancelling_groups
-from acjax.inference.bins import ERROR_FLOOR
+from acjax.inference.bins import DYNAMIC_RANGE, ERROR_FLOOR
 from acjax.inference.descent import sharpest
 from acjax.inference.field import Field, towards
-from acjax.inference.fit import Fit
+from acjax.inference.fit import NOISE, SOURCES, Fit, diagonal
 from acjax.inference.proposals import beams_apart, coherence
 from acjax.inference.source import BEHIND, PIECES, pieces
 from acjax.physics.response import MAIN_LOBE
@@ -51,6 +51,18 @@ def groups_of(
     linked[np.arange(len(own)), host] |= part.any(axis=1)
     count, labels = connected_components(linked, directed=False)
     return labels == np.arange(count)[:, None]
+
+
+def only_mends(fit: Fit, index: int) -> bool:
+    """Whether so little of a source stands out from all else that errors of the array may be it.
+
+    A loud background hides nearly all of a wave from its own direction. A copy of another source
+    can grow there unseen, until the rest of it mends that source's errors.
+    """
+    power = fit.power[:, 2 + index]
+    taken = diagonal(fit.fields[index].after(fit.inverse)).real.sum(axis=1) * power
+    seen = taken / np.maximum(1 - taken, 1e-6) * fit.power[:, NOISE] / fit.mic_count
+    return bool(seen.sum() < DYNAMIC_RANGE * fit.power[:, SOURCES].sum(axis=0).max())
 
 
 def _kind(field: Field, inverse_wavelength: float) -> tuple[str, np.ndarray | None, float | None]:

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from acjax.inference.bins import Bins
-from acjax.inference.describing import groups_of, place_of
+from acjax.inference.describing import groups_of, only_mends, place_of
 from acjax.inference.error_bars import covariances
 from acjax.inference.fit import SOURCES, Fit, diagonal
 from acjax.inference.levels import BinLevels
@@ -173,6 +173,7 @@ def findings(
         # An echo's image is where the walls put it, and only by chance in the space.
         if copy and not (isinstance(space, Directions) or space.has_depth):
             place["inside"] &= bool(held[first] & fit.region.sees(place["position"][None])[0])
+        place["inside"] &= not ((copy or std.sum() > power.sum()) and only_mends(fit, first))
         found.append(
             Found(
                 **place,

@@ -225,3 +225,31 @@ def merged(fit: Fit, first: int, second: int, beams: float) -> Iterator[list[Sou
         ):  # A pair in phase looks like one source with a faint one on each side.
             half = (one.centre - other.centre) / 2
             yield [Source(louder.ends + half), Source(louder.ends - half)]
+
+
+def longest_row(fit: Fit) -> Iterator[tuple[list[int], Source]]:
+    """The most sources in the space that are in a straight row and about equally loud, and a line.
+
+    Beside a louder source, a search finds a line spot by spot, and no spot alone has much to gain.
+    """
+    centres = fit.region.placed(np.array([source.centre for source in fit.sources]))
+    spots = np.flatnonzero(fit.region.contains(centres) & [not s.is_line for s in fit.sources])
+    if len(spots) < 3:
+        return
+    centres, power = centres[spots], fit.power[:, 2 + spots].sum(axis=0)
+    one, other = np.triu_indices(len(spots), 1)
+    axis, offset = centres[other] - centres[one], centres - centres[one, None]
+    axis /= np.linalg.norm(axis, axis=1, keepdims=True) + 1e-30
+    beside = np.linalg.norm(np.cross(offset, axis[:, None]), axis=-1)
+    beam = fit.region.beam_widths(centres, sharpest(fit)[spots].mean()).min(axis=1)
+    typical = np.sqrt(power[one] * power[other])[:, None]
+    members = (beside < beam / 4) & (power < 3 * typical) & (typical < 3 * power)
+    best = members.sum(axis=1).argmax()
+    along = offset[best, members[best]] @ axis[best]
+    if len(along) < 3:
+        return
+    # Each spot stands for the line up to half way to the next.
+    ends = np.array([along.min(), along.max()]) + np.ptp(along) / (len(along) - 1) * np.array(
+        [-0.5, 0.5]
+    )
+    yield spots[members[best]].tolist(), Source(centres[one[best]] + np.outer(ends, axis[best]))

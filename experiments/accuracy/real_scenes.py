@@ -128,6 +128,15 @@ def _background(stage: _Stage) -> None:
         stage.source(place := stage.place(0.4), stage.monopoles(place), power)
 
 
+def _line_and_points(stage: _Stage) -> None:
+    """A trailing edge beside one or two points, from 10 dB fainter to 10 dB louder than it."""
+    _line(stage)
+    for _ in range(stage.rng.integers(1, 3)):
+        stage.source(
+            place := stage.place(0.5), stage.monopoles(place), 10 ** stage.rng.uniform(-1, 1)
+        )
+
+
 def _sensor_noise(stage: _Stage) -> None:
     stage.noise, stage.averages = 1, 500
 
@@ -148,6 +157,7 @@ KINDS: dict[str, Callable[[_Stage], None]] = {
     "Measured background": _background,
     "Sensor noise alone": _sensor_noise,
     "Diffuse field alone": _diffuse_field,
+    "Line beside points": _line_and_points,
 }
 
 

@@ -22,11 +22,17 @@ def _ring(count: int, radius: float) -> np.ndarray:
     return np.column_stack([around.real, around.imag, np.zeros(count)])
 
 
+def _spiral(count: int, radius: float) -> np.ndarray:
+    """Around its centroid, from which every method sees its directions."""
+    mics = np.asarray(acjax.geometry.vogel_spiral(count, radius), float)
+    return mics - mics.mean(axis=0)
+
+
 ARRAYS = {
     "Ring of 4, 6.5 cm": _ring(4, 0.032),
     "Ring of 8, 20 cm": _ring(8, 0.1),
-    "Spiral of 16, 30 cm": 0.3 * np.asarray(acjax.geometry.vogel_spiral(16, 1.0), float),
-    "Spiral of 64, 50 cm": 0.5 * np.asarray(acjax.geometry.vogel_spiral(64, 1.0), float),
+    "Spiral of 16, 60 cm": _spiral(16, 0.3),
+    "Spiral of 64, 1 m": _spiral(64, 0.5),
 }
 
 

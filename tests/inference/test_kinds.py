@@ -105,6 +105,41 @@ def test_a_source_at_another_distance_has_that_distance_said():
     assert "Source 1 is 3 m from the array, not 1 m" in " ".join(analysis.checks.notes)
 
 
+def test_errors_of_the_channels_do_not_pass_for_another_speed_of_sound():
+    given = scene("Measured background", MICS, 1)
+    found = max(analysed(given).sources, key=lambda each: each.power)
+    np.testing.assert_allclose(found.position, given.truths[0].position, atol=2.5e-3)
+
+
+def test_an_array_with_depth_corrects_the_speed_of_sound():
+    mics = MICS + np.outer(np.random.default_rng(0).uniform(-0.2, 0.2, 64), [0, 0, 1])
+    distance = np.linalg.norm(mics - PLACE, axis=1)
+    waves = np.exp(-2j * np.pi * np.outer([3800, 4200], distance) / 337) / distance
+    csm = waves[:, :, None] * waves[:, None].conj() + np.eye(64) / 100
+    settings = acjax.Settings(**REGION | {"array": mics}, bands=(4000, 4000))
+    (found,) = acjax.analyse(stored(csm, [3800, 4200], 1000), settings).sources
+    np.testing.assert_allclose(found.position, PLACE, atol=5e-4)
+
+
+def test_the_image_in_a_wall_behind_a_source_is_no_part_of_its_level():
+    given = scene("Closed test section", array("spiral38"), 60)
+    (found,) = analysed(given).sources
+    assert 10 * np.log10(found.power / given.truths[0].power) == pytest.approx(0, abs=0.6)
+
+
+def test_a_line_beside_a_far_louder_point_is_one_row():
+    point = np.array([0.35, -0.3, 1.0])
+    analysis = in_bands(lambda f: field(EDGE, f) + 8 * field(point, f), [5000])
+    assert [found.kind for found in analysis.sources] == ["point", "line"]
+    assert analysis.level_db(analysis.sources[1].power) == pytest.approx(60, abs=0.3)
+
+
+def test_four_microphones_part_two_noises_40_degrees_apart_in_a_room():
+    mics = rooms.ARRAYS["Ring of 4, 6.5 cm"]
+    samples, azimuths = rooms.room(mics, 1)
+    assert rooms.error_deg(azimuths, rooms.ours(samples, mics)[0]) < 6
+
+
 def test_the_network_starts_the_search_for_many_coherent_sources():
     scenes = simulate(1, 1, MICS, 16, Conditions(coherence=1.0, sources=12))
     settings = acjax.Settings(array=MICS, distance=0.5, area=((-0.5, 0.5),) * 2, frequency=16 * 343)
@@ -134,7 +169,7 @@ def test_noise_alone_gives_a_source_in_under_one_of_a_hundred_bands(diffuse):
 
 
 def test_in_a_room_the_sources_have_their_directions_and_the_echoes_are_flagged():
-    mics = rooms.ARRAYS["Spiral of 16, 30 cm"]
+    mics = rooms.ARRAYS["Spiral of 16, 60 cm"]
     samples, azimuths = rooms.room(mics, 1)
     found, confident = rooms.ours(samples, mics)
     assert rooms.error_deg(azimuths, found) < 0.5

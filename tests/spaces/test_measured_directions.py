@@ -19,7 +19,18 @@ def azimuth_error(analysis, truth_deg):
 def test_a_talker_in_a_room_heard_by_four_microphones(distance_cm, data):
     folder = data / "respeaker-talkers"
     settings = acjax.Settings(array=folder / "mics.csv")
-    assert azimuth_error(acjax.analyse(folder / f"one_{distance_cm}cm.wav", settings), 180) < 5
+    analysis = acjax.analyse(folder / f"one_{distance_cm}cm.wav", settings)
+    assert azimuth_error(analysis, 180) < 5
+    (talker,) = analysis.overall
+    error = (analysis.direction_deg(talker) - [180, 20] + 180) % 360 - 180
+    assert (abs(error) < 1.96 * talker.direction_std_deg).all()
+
+
+def test_two_talkers_are_the_only_sources_without_a_flag(data):
+    folder = data / "respeaker-talkers"
+    analysis = acjax.analyse(folder / "two_150cm.wav", acjax.Settings(array=folder / "mics.csv"))
+    azimuths = [analysis.direction_deg(x)[0] % 360 for x in analysis.overall if x.confident]
+    np.testing.assert_allclose(azimuths, [180, 225], atol=5)
 
 
 def test_a_loudspeaker_heard_by_an_open_sphere(data):
