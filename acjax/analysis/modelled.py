@@ -14,15 +14,13 @@ from acjax.analysis.screening import Verdict, is_miswired, least_explained
 from acjax.gridless.region import search_region
 from acjax.inference.bins import DYNAMIC_RANGE, ERROR_FLOOR, Bins, band_bins, joined_bands
 from acjax.inference.candidates import Candidates
-from acjax.inference.changes import Tried
 from acjax.inference.findings import Findings, Found
-from acjax.inference.fit import Fit
+from acjax.inference.following import Follower
 from acjax.inference.listing import as_sources, power_map
 from acjax.inference.solve import solve
 from acjax.measuring.band_spectra import BandSpectra
 from acjax.outcome import Checks, Detection
 from acjax.physics.propagation import Propagation
-from acjax.physics.response import cross_spectra
 from acjax.spaces.directions import Directions
 from acjax.spaces.space import Space
 
@@ -55,8 +53,8 @@ class Modeller:
         self, space: Space, meter: RegionMeter, beams: list[float], count: int | None, running: bool
     ) -> None:
         self._space, self._meter, self._beams, self._count = space, meter, beams, count
-        self._tried = Tried() if running else None
-        self._start: Fit | None = None
+        self._running = running
+        self._follower: Follower | None = None
         self._candidates: Candidates | None = None
 
     def read(self, bands: list[BandSpectra], array: Propagation, checks: Checks) -> Reading:
@@ -65,7 +63,7 @@ class Modeller:
         if not (self._candidates and np.array_equal(self._candidates.region.mics, array.mics)):
             highest = max(band.frequencies.max() for band in bands) / speed
             self._candidates = Candidates(search_region(array, self._space, highest), highest)
-            self._start = None
+            self._follower = Follower(self._candidates, self._count) if self._running else None
         each = [
             band_bins(
                 band.csm,
@@ -78,20 +76,15 @@ class Modeller:
                 background_snapshots=band.background_snapshots,
                 narrow=band.middles,
                 leaking=band.leaking,
-                floor=_RUNNING_FLOOR if self._tried else ERROR_FLOOR,
+                floor=_RUNNING_FLOOR if self._running else ERROR_FLOOR,
             )
             for band in bands
         ]
-        result = solve(
-            joined_bands(each),
-            self._candidates,
-            len(bands),
-            start=self._start,
-            tried=self._tried,
-            count=self._count,
-            propose=None if self._tried else partial(self._proposed, array),
-        )
-        self._start = result.model if self._tried else None
+        bins, propose = joined_bands(each), partial(self._proposed, array)
+        if self._follower:
+            result = self._follower.update(bins, len(bands))
+        else:
+            result = solve(bins, self._candidates, len(bands), self._count, propose)
         return self._read(result, bands, array, checks)
 
     def _proposed(self, array: Propagation, bins: Bins) -> Float[np.ndarray, "source 3"]:
@@ -131,7 +124,7 @@ class Modeller:
         totals = np.sum(listed * np.diagonal(result.cross_power, 0, 1, 2), axis=0)
         order = np.argsort(-totals)[: np.count_nonzero(totals)]
         maps = np.zeros((len(bands), *space.shape), np.float32)
-        rows, verdicts, regions = [], [], []
+        pieces, rows, verdicts, regions = [region.placed(x.pieces) for x in found], [], [], []
         for index, (band, beam) in enumerate(zip(bands, self._beams, strict=True)):
             sources, here = placed(index), np.flatnonzero(listed[index])
             verdict = _verdict(result, index, listed[index], band, array)
@@ -143,9 +136,8 @@ class Modeller:
                     row = row._replace(power=most, level_std_db=None, upper_bound=True)
                 rows.append(row)
             maps[index] = power_map([found[i] for i in here], index, region, space)
-            pieces = [(found[i].pieces, found[i].shares[index]) for i in here]
             powers = self._meter.of_sources(
-                [(region.placed(points), shares) for points, shares in pieces],
+                [(pieces[i], found[i].shares[index]) for i in here],
                 result.cross_power[index][np.ix_(here, here)],
             )
             seeds = np.reshape([each.position for each in found if each.heard[index]], (-1, 3))
@@ -189,11 +181,8 @@ def _verdict(
 ) -> Verdict:
     found, share, misfit = result.found, result.share[index], result.misfit[index]
     mics = len(array.mics)
-    size = np.linalg.norm(cross_spectra(band.csm).astype(complex), axis=(1, 2))
-    cross_power = band.weights @ size / np.sqrt(mics * (mics - 1))
-    # Noise has no cross-spectra, so leakage can be all of these while it is little of the power.
-    masked = band.is_tone_flank or cross_power < 4 * band.leakage
-    silent = not result.coherent[index] or (masked and not listed.any())
+    masking = band.masking()
+    silent = not result.coherent[index] or (masking > 0 and not listed.any())
     outside = [not each.inside for each in found]
     top = int(share.argmax()) if share.any() else None
     # With a diffuse field come early echoes, which a few microphones cannot resolve.
@@ -212,6 +201,6 @@ def _verdict(
         explained=np.nan if silent else float(share @ listed),
         unexplained=bool(unexplained),
         outsider=found[top].position if from_outside and top is not None else None,
-        masking=float(masked * cross_power),
+        masking=masking,
         reverberant=bool(result.reverberant[index] and not silent),
     )

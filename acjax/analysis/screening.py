@@ -160,9 +160,8 @@ def screen(found: Sources, band: BandSpectra, around: Outsiders, *, fitted: bool
         explained = _explained(band, beams, scale * x * inside)
     else:
         explained = fit.correlation(inside)
-    # Noise has no cross-spectra, so leakage can be all of these while it is little of the power.
-    masked = band.is_tone_flank or scale * fit.cross_power < 4 * band.leakage
-    if masked and not real.any():
+    masking = band.masking()
+    if masking and not real.any():
         explained = with_outsiders = math.nan
     unexplained = bool(with_outsiders < least_explained(around.array))
     if real.any() and not outside[top] and is_miswired(band, around.array, points, top):
@@ -175,7 +174,7 @@ def screen(found: Sources, band: BandSpectra, around: Outsiders, *, fitted: bool
         unexplained=unexplained,
         outsider=peaks[top] if outside[top] and alive[top] and not unexplained else None,
         monopoles=Monopoles(points, scale * x),
-        masking=float(masked * scale * fit.cross_power),
+        masking=masking,
     )
 
 
@@ -275,7 +274,6 @@ class _PowerFit:
             csm = csm + background
         self._snapshots = band.snapshots or apparent_snapshots(csm[band.probes()[0]])
         self._background_snapshots = band.background_snapshots or self._snapshots
-        self.cross_power = band.weights @ np.sqrt(self._energy / self._mics / (self._mics - 1))
 
     def solve(self, chosen: Bool[np.ndarray, " point"]) -> tuple[np.ndarray, np.ndarray]:
         """x, and each bin's squared misfit beyond the scatter that a finite average leaves."""

@@ -14,8 +14,6 @@ from acjax.inference.fit import NOISE, SOURCES, Fit, purity
 from acjax.inference.proposals import beams_apart, telling_bins
 from acjax.inference.source import Source
 
-_SCAN_EVERY = 5  # updates of a stream
-
 
 def settled(fit: Fit) -> Fit:
     """With every parameter refitted, the noise and the speed of sound too."""
@@ -107,22 +105,6 @@ class Tried:
 
     def __init__(self) -> None:
         self._tried: deque[tuple[tuple, np.ndarray, float]] = deque(maxlen=256)
-        self._since_scan, self._rest = 0, 0.0
-        # The number of sources when their grating lobes were last tried, and the rival lobes.
-        self.lobes: tuple[int, dict[int, np.ndarray]] = -1, {}
-
-    def rivals(self, fit: Fit) -> dict[int, np.ndarray] | None:
-        """Those rivals, unless a scan or a dropped source has made them stale."""
-        return self.lobes[1] if self._since_scan and self.lobes[0] == len(fit.fields) else None
-
-    def needs_scan(self, fit: Fit) -> bool:
-        """In a stream: if more is unexplained than at the last scan, and now and then anyway."""
-        self._since_scan += 1
-        rest = float(np.mean(fit.unexplained + fit.bins.floor))
-        if self._since_scan < _SCAN_EVERY and rest < 1.3 * self._rest:
-            return False
-        self._since_scan, self._rest = 0, rest
-        return True
 
     def is_new(self, fit: Fit, which: list[int]) -> bool:
         """Whether these sources were not yet worked on; from now on they were."""

@@ -5,7 +5,7 @@ from jaxtyping import Bool, Float
 from scipy.sparse.csgraph import connected_components
 
 from acjax.gridless.levels import cancelling_groups
-from acjax.inference.bins import DYNAMIC_RANGE, ERROR_FLOOR
+from acjax.inference.bins import DYNAMIC_RANGE
 from acjax.inference.descent import sharpest
 from acjax.inference.field import Field, towards
 from acjax.inference.fit import NOISE, SOURCES, Fit, diagonal
@@ -19,7 +19,7 @@ _NOTICEABLE = 0.03
 
 
 def groups_of(
-    fit: Fit, energy: Float[np.ndarray, "source source"]
+    fit: Fit, energy: Float[np.ndarray, "source source"], running: bool
 ) -> Bool[np.ndarray, "group source"]:
     """Which of the fit's sources make up one real source.
 
@@ -34,7 +34,7 @@ def groups_of(
     narrow = 2 * np.pi * sharpest(fit) * fit.region.array.radius * np.sqrt(blur) < 2 * MAIN_LOBE
     small = narrow & ~np.array([source.is_line for source in fit.sources])
     # In a running average, sources move: two that are not resolved are one and its trail.
-    close = SAME_SOURCE * np.where(alike, 1, 2 if fit.bins.floor.max() > ERROR_FLOOR else 0.25)
+    close = SAME_SOURCE * np.where(alike, 1, 2 if running else 0.25)
     linked = ((cancelling.T @ cancelling) & (apart < 2) | (apart < close)) & np.outer(small, small)
     spread = narrow & ~np.array([source.is_compact for source in fit.sources])
     beside = (apart < 1.5) & alike | (apart < SAME_SOURCE) & spread

@@ -3,13 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 
 from acjax.inference.bins import Bins
 from acjax.inference.describing import groups_of, only_mends, place_of
 from acjax.inference.error_bars import covariances
-from acjax.inference.fit import SOURCES, Fit, diagonal
+from acjax.inference.fit import SOURCES, diagonal
 from acjax.inference.levels import BinLevels
+from acjax.inference.other_bins import nearest_bins
+from acjax.inference.placing import Placed
 from acjax.inference.proposals import coherence
 from acjax.inference.source import pieces
 from acjax.spaces.directions import Directions
@@ -76,7 +78,6 @@ class Findings(NamedTuple):
         coherent: All of that sound, as a mean square at the microphones; zero for mere noise.
         reverberant: Whether most of that sound is diffuse, or fades over the array as echoes do.
         frequency: The mean of all bins, in Hz.
-        model: The fit, from which another search can start; None for silence.
     """
 
     found: list[Found]
@@ -87,7 +88,6 @@ class Findings(NamedTuple):
     coherent: Float[np.ndarray, " band"]
     reverberant: Bool[np.ndarray, " band"]
     frequency: float
-    model: Fit | None
 
 
 def _spectra(
@@ -125,25 +125,31 @@ def _without_faint_echoes(found: list[Found]) -> list[Found]:
     return [x._replace(inside=False) if x.echo and x.power.sum() < second else x for x in found]
 
 
+def silence(bands: int) -> Findings:
+    """Of so many bands without any sound."""
+    none, zero = np.zeros((bands, 0)), np.zeros(bands)
+    return Findings([], np.zeros((bands, 0, 0)), none, zero, zero, zero, zero > 0, 0.0)
+
+
 def findings(
-    fit: Fit,
-    held: Bool[np.ndarray, " source"],
-    rivals: dict[int, np.ndarray],
+    placed: Placed,
     bins: Bins,
     levels: BinLevels,
     bands: int,
-    nearest: Int[np.ndarray, " bin"],
     count: int | None,
+    *,
+    running: bool = False,
 ) -> Findings:
-    """`levels` are those of all `bins`, each of which has a `nearest` one in the fit.
+    """`levels` are those of all `bins`, which are `running` averages in a stream.
 
     Sources stay apart where joining them would leave fewer than `count`.
     """
+    (fit, held, rivals), nearest = placed, nearest_bins(placed.fit, bins)
     in_band = (bins.band == np.arange(bands)[:, None]) * bins.scale
     total, groups, found = levels.energy.sum(axis=0), np.zeros((0, 0), bool), []
     own, space = np.maximum(np.diag(total), 1e-30), fit.region.space
     if fit.fields:
-        groups = groups_of(fit, total)
+        groups = groups_of(fit, total, running)
         groups = np.eye(len(own), dtype=bool) if len(groups) < (count or 0) else groups
         blocks, of_place = covariances(fit, held)
         of_place = np.sqrt(of_place[:, SOURCES]) / (fit.power[:, SOURCES] + 1e-30)
@@ -210,5 +216,4 @@ def findings(
         coherent=coherent * (sound.any(axis=1) | (misfit + diffuse > 2 * chance + 1e-300)),
         reverberant=(diffuse + misfit > coherent / 2) & (fading | (diffuse > misfit)),
         frequency=float(bins.inverse_wavelength.mean() * fit.region.array.speed_of_sound),
-        model=fit,
     )

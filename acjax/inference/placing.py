@@ -1,6 +1,7 @@
 """Where the sources that the search found really are: at which lobe, and at which depth."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool
@@ -24,6 +25,20 @@ _MOST_POINTS = 6
 _NEGLIGIBLE = 0.04  # of a source's power, or 0.2 dB
 
 
+class Placed(NamedTuple):
+    """A finished fit.
+
+    Attributes:
+        fit: With each source at its best grating lobe.
+        held: Which sources were held to the depth of the space.
+        rivals: For some of them, by index, another lobe that fits about as well.
+    """
+
+    fit: Fit
+    held: Bool[np.ndarray, " source"]
+    rivals: dict[int, np.ndarray]
+
+
 def _with_ends(fit: Fit, ends: dict[int, np.ndarray]) -> Fit:
     sources = [each._replace(ends=ends.get(i, each.ends)) for i, each in enumerate(fit.sources)]
     return replace(fit, fields=fields_of(sources, fit.region, fit.bins)) if ends else fit
@@ -42,7 +57,7 @@ def _rival(fit: Fit, index: int, candidates: Candidates) -> np.ndarray | None:
     )
 
 
-def resolved_lobes(fit: Fit, candidates: Candidates) -> tuple[Fit, dict[int, np.ndarray]]:
+def _resolved_lobes(fit: Fit, candidates: Candidates) -> tuple[Fit, dict[int, np.ndarray]]:
     """Each source at its best grating lobe, and for some the place that would fit about as well."""
     region, rivals = fit.region, {}
     frequency = fit.bins.inverse_wavelength.mean() * region.array.speed_of_sound
@@ -124,7 +139,7 @@ def _is_uneven(fit: Fit, index: int) -> bool:
     return bool(np.median(beyond_noise.max(axis=1)) > 0.1)
 
 
-def held_to_space(fit: Fit, tolerance: float) -> tuple[Fit, Bool[np.ndarray, " source"]]:
+def _held_to_space(fit: Fit, tolerance: float) -> tuple[Fit, Bool[np.ndarray, " source"]]:
     """The final fit, with each source at the depth of the space unless the data objects."""
     held, region = np.zeros(len(fit.fields), bool), fit.region
     if not fit.fields:
@@ -144,3 +159,9 @@ def held_to_space(fit: Fit, tolerance: float) -> tuple[Fit, Bool[np.ndarray, " s
         for i in np.flatnonzero(held)
     }
     return descend(_with_ends(fit, ends), tolerance=tolerance, held=held), held
+
+
+def final_places(fit: Fit, candidates: Candidates, tolerance: float) -> Placed:
+    """Each source's lobe and depth decided, and all refitted to within `tolerance` nats."""
+    fit, rivals = _resolved_lobes(fit, candidates)
+    return Placed(*_held_to_space(fit, tolerance), rivals)

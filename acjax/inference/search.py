@@ -112,8 +112,6 @@ def search(start: Fit, candidates: Candidates, tried: Tried | None = None) -> Fi
     """
     rounds = 1 if tried and start.fields else _ROUNDS
     fit, tried = pruned(settled(start), candidates.places), tried or Tried()
-    if rounds == 1 and fit.fields and not tried.needs_scan(fit):
-        return fit
     total = 0.0
     for done in range(rounds):
         before, fit = fit, _grown(fit, candidates)

@@ -1,33 +1,26 @@
 """From the bins of all bands to the sources in them: which bins to search, and what follows."""
 
-import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from acjax.inference.bins import Bins, coherent_share
 from acjax.inference.candidates import Candidates
-from acjax.inference.changes import Tried
-from acjax.inference.descent import descend
 from acjax.inference.evidence import evidence
-from acjax.inference.findings import Findings, findings
-from acjax.inference.fit import SOURCES, Fit
-from acjax.inference.levels import BinLevels, bin_levels
-from acjax.inference.placing import held_to_space, resolved_lobes, resolved_points
+from acjax.inference.findings import Findings, findings, silence
+from acjax.inference.fit import Fit
+from acjax.inference.other_bins import carried_over, levels_in
+from acjax.inference.placing import final_places, resolved_points
 from acjax.inference.search import forced, search
 from acjax.inference.source import Source, within_reach
-from acjax.runtime.memory import thread_count
-from acjax.runtime.threads import in_threads
 
-_SEARCHED, _FOLLOWED = 16, 3  # bins, for 64 microphones
-_AT_ONCE = 2**17  # entries of CSMs, which bounds the memory
+_SEARCHED = 16  # bins, for 64 microphones
 # Under this mean squared coherence the sources are faint, and more bins are needed to see them.
 _FAINT = 0.003
 
 
-def _to_search(bins: Bins, most: float) -> Int[np.ndarray, " bin"]:
+def bins_to_search(bins: Bins, most: float) -> Int[np.ndarray, " bin"]:
     """Bins from all over the spectrum, each the one with most coherent sound in its stretch."""
     # Sound that has leaked in has the wavefront of another frequency.
     own = np.flatnonzero(~bins.leaked | bins.leaked.all())
@@ -42,39 +35,6 @@ def _to_search(bins: Bins, most: float) -> Int[np.ndarray, " bin"]:
     place = np.arange(len(own)) / len(own) + octaves / (octaves.max() * 1.001 + 1e-9)
     stretch, order = (place * most / 2).astype(int), np.argsort(-coherent * bins.scale[own])
     return own[np.sort(order[np.unique(stretch[order], return_index=True)[1]])]
-
-
-def _nearest(fit: Fit, bins: Bins) -> Int[np.ndarray, " bin"]:
-    """For each of `bins`, the fit's own that is nearest in frequency."""
-    return abs(fit.stretch * bins.inverse_wavelength[:, None] - fit.bins.inverse_wavelength).argmin(
-        axis=1
-    )
-
-
-def _moved_to(fit: Fit, bins: Bins) -> Fit:
-    """The same sources in other bins, with the shares that they have in the nearest of its own."""
-    nearest, bins = _nearest(fit, bins), bins.stretched(fit.stretch)
-    power, noise = fit.power[nearest], fit.noise[nearest]
-    silence = Fit.of_noise(bins, fit.region)
-    start = replace(silence, power=power[:, :2], noise=noise, stretch=fit.stretch)
-    return start.added(fit.sources, power[:, SOURCES])
-
-
-def _carried_over(fit: Fit, bins: Bins) -> Fit:
-    """`_moved_to`, with the powers fitted there."""
-    start = descend(_moved_to(fit, bins), geometry=False, steps=2)
-    return descend(start.with_noise_refitted(), geometry=False, tolerance=0.1)
-
-
-def _in_all_bins(fit: Fit, bins: Bins) -> BinLevels:
-    if len(bins.csm) == len(fit.power):
-        return bin_levels(fit)
-    parts = np.array_split(
-        np.arange(len(bins.csm)), min(math.ceil(bins.csm.size / _AT_ONCE), len(bins.csm))
-    )
-    workers = min(thread_count(64 * _AT_ONCE), len(parts))
-    each = in_threads(lambda part: bin_levels(_carried_over(fit, bins.part(part))), parts, workers)
-    return BinLevels(*map(np.concatenate, zip(*each, strict=True)))
 
 
 def _overlooked(misfit: Float[np.ndarray, " bin"], searched: np.ndarray) -> Int[np.ndarray, " bin"]:
@@ -110,9 +70,6 @@ def solve(
     bins: Bins,
     candidates: Candidates,
     bands: int,
-    *,
-    start: Fit | None = None,
-    tried: Tried | None = None,
     count: int | None = None,
     propose: Callable[[Bins], np.ndarray] | None = None,
 ) -> Findings:
@@ -122,36 +79,28 @@ def solve(
         bins: Of all the bands.
         candidates: Where to look.
         bands: Their number.
-        start: Of a stream, the last update's fit.
-        tried: Of a stream, the changes that earlier updates tried. Fewer bins are then searched.
         count: The least number of sources in the space, if it is known.
         propose: Gives positions for a second start, where coherent sources hide each other.
     """
     if not len(bins.csm):
-        none = np.zeros((bands, 0))
-        zero = np.zeros(bands)
-        return Findings([], np.zeros((bands, 0, 0)), none, zero, zero, zero, zero > 0, 0.0, None)
-    searched = _to_search(bins, _FOLLOWED if tried else _SEARCHED)
+        return silence(bands)
+    searched = bins_to_search(bins, _SEARCHED)
     few = bins.part(searched)
-    fit = _moved_to(start, few) if start else Fit.of_noise(few, candidates.region)
-    fit = search(fit, candidates, tried)
+    fit = search(Fit.of_noise(few, candidates.region), candidates)
     if propose and _hides_coherent_sources(fit):
         points = within_reach(fit.region, propose(fit.bins))
         second = search(_with_even_shares(Fit.of_noise(few, fit.region), points), candidates)
         fit = second if evidence(second, fit, candidates.places) > 0 else fit
     for last in (False, True):
-        fit = forced(fit if tried else resolved_points(fit), candidates, count or 0)
-        known = tried.rivals(fit) if tried else None
-        fit, rivals = resolved_lobes(fit, candidates) if known is None else (fit, known)
-        if tried:
-            tried.lobes = len(fit.fields), rivals
-        fit, held = held_to_space(fit, 1 if tried else 0.002)
-        levels = _in_all_bins(fit, bins)
+        placed = final_places(
+            forced(resolved_points(fit), candidates, count or 0), candidates, 0.002
+        )
+        fit, levels = placed.fit, levels_in(placed.fit, bins)
         more = _overlooked(levels.misfit * ~bins.leaked, searched)
-        if last or tried or not len(more):
+        if last or not len(more):
             break
         searched = np.union1d(searched, more)
-        fit = search(_carried_over(fit, bins.part(searched)), candidates)
+        fit = search(carried_over(fit, bins.part(searched)), candidates)
     if np.isinf(bins.snapshots).any():
         bins = bins._replace(snapshots=np.minimum(bins.snapshots, _apparent_averages(fit)))
-    return findings(fit, held, rivals, bins, levels, bands, _nearest(fit, bins), count)
+    return findings(placed, bins, levels, bands, count)

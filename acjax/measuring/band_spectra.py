@@ -52,6 +52,16 @@ class BandSpectra(NamedTuple):
         """The band less its background, which it keeps: that still scatters what is left."""
         return self if self.background is None else self._replace(csm=self.csm - self.background)
 
+    def masking(self) -> float:
+        """The RMS cross power if most of it may have leaked in from louder frequencies, else zero.
+
+        Noise has no cross-spectra, so leakage can be all of these while it is little of the power.
+        """
+        mics = self.csm.shape[-1]
+        size = np.linalg.norm(cross_spectra(self.csm).astype(complex), axis=(1, 2))
+        power = float(self.weights @ size / math.sqrt(mics * (mics - 1)))
+        return power if self.is_tone_flank or power < 4 * self.leakage else 0.0
+
     def probes(self) -> Int[np.ndarray, " probe"]:
         """Four bins, or the only one, spread over the band as its cross-spectra's power is."""
         size = abs(cross_spectra(self.csm)).sum(axis=(1, 2), dtype=float)

@@ -140,7 +140,7 @@ class Propagation(NamedTuple):
     @property
     def radius(self) -> float:
         """Largest distance of a microphone from the centroid, in m."""
-        return float(np.linalg.norm(self.mics, axis=-1).max())
+        return float(np.vecdot(self.mics, self.mics).max() ** 0.5)
 
     @property
     def crossing_time(self) -> float:
