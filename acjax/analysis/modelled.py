@@ -12,11 +12,11 @@ from acjax.analysis.detections import detections
 from acjax.analysis.regions import RegionLevel, RegionMeter
 from acjax.analysis.screening import Verdict, is_miswired, least_explained
 from acjax.gridless.region import search_region
-from acjax.inference.bins import DYNAMIC_RANGE, ERROR_FLOOR, Bins, band_bins, joined_bands
+from acjax.inference import listing
+from acjax.inference.bins import ERROR_FLOOR, Bins, band_bins, joined_bands
 from acjax.inference.candidates import Candidates
 from acjax.inference.findings import Findings, Found
 from acjax.inference.following import Follower
-from acjax.inference.listing import as_sources, power_map
 from acjax.inference.solve import solve
 from acjax.measuring.band_spectra import BandSpectra
 from acjax.outcome import Checks, Detection
@@ -99,28 +99,13 @@ class Modeller:
         with jax.enable_x64(True):
             return band.counted(search, one, band.band_fitter(search, one), None, None)[1].position
 
-    def _listed(self, result: Findings, bands: list[BandSpectra]) -> np.ndarray:
-        """(band, source): whether it stands out there, from the noise and from what leaks in."""
-        shape, leakage = (-1, len(bands)), np.array([band.leakage for band in bands])
-        power = np.reshape([each.power for each in result.found], shape).T
-        inside = np.array([each.inside for each in result.found], bool)
-        if self._count:
-            strongest = np.argsort(np.argsort(-power.sum(axis=0) * inside)) < self._count
-            return inside & strongest & (power > 0)
-        heard = np.reshape([each.heard for each in result.found], shape).T.astype(bool)
-        # A vague direction is still one. On a plane it would be a place metres from the region.
-        placed = np.array(
-            [x.placed or isinstance(self._space, Directions) for x in result.found], bool
-        )
-        least = np.maximum(2 * leakage, DYNAMIC_RANGE * power.max(axis=1, initial=0))
-        return inside & placed & heard & (power > least[:, None])
-
     def _read(
         self, result: Findings, bands: list[BandSpectra], array: Propagation, checks: Checks
     ) -> Reading:
         assert self._candidates
         region, space, found = self._candidates.region, self._space, result.found
-        listed, placed = self._listed(result, bands), as_sources(result, region, space)
+        listed = listing.listed(result, space, np.array([x.leakage for x in bands]), self._count)
+        placed = listing.as_sources(result, region, space)
         totals = np.sum(listed * np.diagonal(result.cross_power, 0, 1, 2), axis=0)
         order = np.argsort(-totals)[: np.count_nonzero(totals)]
         maps = np.zeros((len(bands), *space.shape), np.float32)
@@ -135,7 +120,7 @@ class Modeller:
                     most = row.power + 2 * found[source].power_std[index]
                     row = row._replace(power=most, level_std_db=None, upper_bound=True)
                 rows.append(row)
-            maps[index] = power_map([found[i] for i in here], index, region, space)
+            maps[index] = listing.power_map([found[i] for i in here], index, region, space)
             powers = self._meter.of_sources(
                 [(pieces[i], found[i].shares[index]) for i in here],
                 result.cross_power[index][np.ix_(here, here)],

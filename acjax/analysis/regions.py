@@ -257,15 +257,18 @@ class RegionMeter:
             shares = heard.in_view * self._point_shares(region, fit.parts, beam)
             inside = shares * heard.power
             power = ceiling.bounded(inside.sum(), heard.points, inside)
+            some = self._points[cells[:: len(cells) // 256 + 1]]
             if power > (floor := float(np.median(floors))):
                 std_db = DB * _std(fit, heard, shares) / power
                 level = RegionLevel(power, std_db, floor, gain=inside @ heard.gain / inside.sum())
             else:
                 # Something may hide where the noise is loudest, or there may be nothing at all.
-                gain = self._gain(self._points[cells[:: len(cells) // 256 + 1]]).mean()
+                gain = self._gain(some).mean()
                 level = RegionLevel(floors.max(), DB, floors.max(), ("floor",), gain)
             if powers is not None and not region.lines:
-                level = level.with_method(powers[index], tested=tested)
+                # Of sources that cancel, a part can be louder than all that was heard.
+                own = min(powers[index], ceiling.at(some).max())
+                level = level.with_method(own, tested=tested)
             levels.append(level)
         return levels
 

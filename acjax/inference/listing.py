@@ -3,16 +3,34 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from acjax.gridless.region import SearchRegion
 from acjax.gridless.sources import angles_spanned
 from acjax.gridless.uncertainty import DB, sag_std
+from acjax.inference.bins import DYNAMIC_RANGE
 from acjax.inference.findings import Findings, Found
 from acjax.physics.symmetry import mirror_images
 from acjax.results import Sources
-from acjax.spaces.directions import angles_deg, sphere_frames
+from acjax.spaces.directions import Directions, angles_deg, sphere_frames
 from acjax.spaces.space import Space
+
+
+def listed(
+    result: Findings, space: Space, leakage: Float[np.ndarray, " band"], count: int | None = None
+) -> Bool[np.ndarray, "band source"]:
+    """Whether each source stands out in each band, from the noise and from what leaks in."""
+    found, shape = result.found, (-1, len(leakage))
+    power = np.reshape([each.power for each in found], shape).T
+    inside = np.array([each.inside for each in found], bool)
+    if count:
+        strongest = np.argsort(np.argsort(-power.sum(axis=0) * inside)) < count
+        return inside & strongest & (power > 0)
+    heard = np.reshape([each.heard for each in found], shape).T.astype(bool)
+    # A vague direction is still one. On a plane it would be a place metres from the region.
+    placed = np.array([each.placed or isinstance(space, Directions) for each in found], bool)
+    least = np.maximum(2 * leakage, DYNAMIC_RANGE * power.max(axis=1, initial=0))
+    return inside & placed & heard & (power > least[:, None])
 
 
 def as_sources(result: Findings, region: SearchRegion, space: Space) -> Callable[[int], Sources]:

@@ -16,9 +16,11 @@ from acjax.gridless.region import search_region
 from acjax.gridless.sources import reported
 from acjax.gridless.subspace import MAX_SOURCES, decompose
 from acjax.gridless.uncertainty import outliers
+from acjax.inference.bins import band_bins
 from acjax.locating.arguments import Search
 from acjax.locating.network_map import LIKELY, POSSIBLE, NetworkMap, network_maps, working_lattice
 from acjax.locating.network_sources import network_sources
+from acjax.locating.other_kinds import Modelled, is_doubtful, modelled
 from acjax.locating.sheets import sheet_in_focus
 from acjax.results import Sources
 from acjax.spaces.lattice import Lattice
@@ -86,6 +88,19 @@ def counted(
     return fitter, found
 
 
+def fitted(search: Search, bins: Bins, fitter: Fitter, fit: Fit) -> Modelled:
+    """The monopoles of a `counted` fit, or the sources of other kinds that they imitate."""
+    space, speed = search.space, search.array.speed_of_sound
+    monopoles = reported(fitter, fit, space, search.count)
+    is_open = search.method == "auto" and not search.count and bins.csm.any()
+    if is_open and is_doubtful(fitter, fit, monopoles):
+        width, lines = search.smear_width or 0.0, bins.frequencies / speed
+        unit = band_bins(bins.csm, lines, bins.weights, width=width, snapshots=search.snapshots)
+        if better := modelled(unit, fitter, space, monopoles):
+            return better
+    return Modelled(monopoles, None)
+
+
 def band_sources(search: Search, bins: Bins, *, mapped: bool) -> tuple[Sources, NetworkMap | None]:
     """The sources by the request's method, strongest first, and the network's map if `mapped`."""
     fitter, network = band_fitter(search, bins), None
@@ -97,5 +112,5 @@ def band_sources(search: Search, bins: Bins, *, mapped: bool) -> tuple[Sources, 
         placed = search.space.along_sight(found.position, search.array.radius)
         found = found._replace(position=search.space.nearest(placed))
     else:
-        found = reported(*counted(search, bins, fitter, network, None), search.space, search.count)
+        found = fitted(search, bins, *counted(search, bins, fitter, network, None)).sources
     return found.select(np.argsort(-found.power)[: search.count or MAX_SOURCES]), network

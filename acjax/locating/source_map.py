@@ -7,9 +7,8 @@ from jaxtyping import ArrayLike, Complex, Float
 
 from acjax.gridless.fitter import Fit, Fitter
 from acjax.gridless.solve import settle
-from acjax.gridless.sources import reported
 from acjax.locating.arguments import Search, check_search
-from acjax.locating.band import Bins, band_fitter, counted, networks
+from acjax.locating.band import Bins, band_fitter, counted, fitted, networks
 from acjax.locating.locate import each_scene
 from acjax.locating.network_map import NetworkMap
 from acjax.locating.on_grid import on_grid_power
@@ -45,7 +44,8 @@ def _map(search: Search, bins: Bins) -> np.ndarray:
         exact = on_grid_power(fitter, space, proposed_cells, cache(lambda: settle(*gridless())))
         if exact is not None:
             return exact.reshape(space.shape)
-    return cell_powers(reported(*gridless(), space, None), space)
+    sources, spread = fitted(search, bins, *gridless())
+    return cell_powers(sources, space) if spread is None else spread
 
 
 def source_map(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import joblib
 import numpy as np
 
 import acjax
@@ -10,7 +11,7 @@ from acjax.metrics import match
 from benchmarks.unknown_scenes import array
 from experiments.accuracy.real_scenes import KINDS, Scene, scene
 
-_LARGE = ("spiral38", "vogel64", "spiral38", "vogel64", "spiral128")
+_ARRAYS = ("vogel16", "spiral38", "vogel64") * 2 + ("spiral38", "vogel64", "spiral38", "spiral128")
 # The model was tuned on scenes with seeds under this.
 TEST_SEEDS = 10_000
 
@@ -47,8 +48,22 @@ def _scores(given: list[Scene], method: str) -> list[Score]:
     return [score(x, acjax.analyse(x.data, s)) for x, s in zip(given, settings, strict=True)]
 
 
+def _row(kind: str, count: int) -> list[str]:
+    names = [_ARRAYS[n % len(_ARRAYS)] for n in range(count)]
+    given = [scene(kind, array(name), TEST_SEEDS + n) for n, name in enumerate(names)]
+    ours, theirs = _scores(given, "auto"), _scores(given, "clean-sc")
+    small = np.array(names) == "vogel16"
+    right = np.array([[each.right for each in method] for method in (ours, theirs)])
+    return [
+        kind,
+        *(_share(each.tolist()) for which in (~small, small) for each in right[:, which]),
+        _share([x for each in ours for x in each.positions]),
+        _share([x for each in ours for x in each.levels]),
+    ]
+
+
 def real(scenes: int) -> Iterator[Sequence[object]]:
-    """A fifth of `scenes` for each kind on large arrays, and half as many on a small one."""
+    """A fifth of `scenes` for each kind, with one kind on each core."""
     yield [
         "Kind",
         "38 to 128 microphones",
@@ -58,14 +73,5 @@ def real(scenes: int) -> Iterator[Sequence[object]]:
         "Covered: position",
         "Covered: level",
     ]
-    for kind in KINDS:
-        large = [scene(kind, array(_LARGE[n % 5]), TEST_SEEDS + n) for n in range(scenes // 5)]
-        small = [scene(kind, array("vogel16"), TEST_SEEDS + n) for n in range(scenes // 10)]
-        columns = [_scores(x, method) for x in (large, small) for method in ("auto", "clean-sc")]
-        ours = columns[0] + columns[2]
-        yield [
-            kind,
-            *(_share([each.right for each in column]) for column in columns),
-            _share([x for each in ours for x in each.positions]),
-            _share([x for each in ours for x in each.levels]),
-        ]
+    rows = (joblib.delayed(_row)(kind, scenes // 5) for kind in KINDS)
+    yield from joblib.Parallel(-1, return_as="generator", batch_size=1)(rows)

@@ -9,6 +9,7 @@ from acjax import Grid, InputError, geometry, simulate
 from acjax.metrics import cramer_rao, match, score
 from acjax.physics.propagation import transfer
 from benchmarks import unknown_scenes as scenes
+from experiments.accuracy import real_scenes
 
 MICS = scenes.array("vogel64")
 SMALL = np.asarray(geometry.rectangle(), float)
@@ -167,11 +168,24 @@ def test_a_grating_lobe_is_not_a_source(x, y, count):
     assert acjax.locate(csm, 10_000, SMALL, region).valid.sum() == count
 
 
-def test_a_line_source_is_flagged_and_has_its_integrated_level():
+def test_a_line_is_one_extended_source_with_its_level_and_its_map():
     line = np.linspace([0.1, -0.3, 0.5], [0.1, 0.3, 0.5], 60)
-    found = acjax.locate(measure(line, 1 / 60, 2000, snapshots=2000), 2000, MICS, GRID)
-    assert found.power.sum() == pytest.approx(1, rel=0.05)
-    assert found.extended[found.valid].all()
+    csm, middle = measure(line, 1 / 60, 2000, snapshots=2000), line.mean(axis=0, keepdims=True)
+    found = acjax.locate(csm, 2000, MICS, GRID)
+    heard, monopole = (np.mean(abs(steering(each, 2000)) ** 2) for each in (line, middle))
+    assert_found(found, middle, heard / monopole, mm=15, db=0.2)
+    assert found.extended[0]
+    power = acjax.source_map(csm, 2000, MICS, GRID)
+    assert power[12, 4:17].min() > 0 and power.sum() == pytest.approx(found.power[0])
+
+
+@pytest.mark.parametrize("kind", ["Dipole", "Other distance", "Turbulence"])
+def test_a_source_of_another_kind_is_one_source_at_its_level(kind):
+    given = real_scenes.scene(kind, MICS, 1)
+    (truth,), (csm, frequencies, _) = given.truths, given.data.spectra
+    grid = Grid(GRID.x, GRID.y, given.settings["distance"], (21, 21))
+    found = acjax.locate(csm[1], frequencies[1], MICS, grid)
+    assert_found(found, truth.position[None], truth.power / len(csm), mm=5, db=0.6)
 
 
 @pytest.mark.parametrize(
