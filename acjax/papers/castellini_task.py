@@ -249,12 +249,13 @@ def make_task(config: ConfigDict) -> Task:
     ensemble, steps = network(config), steps_per_epoch(config)
     check_range(config, ("components",), 0, min(len(config.mics) ** 2, steps * config.batch_size))
     inputs, examine = numbered_inputs(config), examiner(config)
+    basis = cache(partial(basis_of, config))
 
     @cache
     def store() -> components.Projected | None:
         if not config.components:
             return None
-        return components.project(inputs, basis_of(config), config.scenes * 9 // 10)
+        return components.project(inputs, basis(), config.scenes * 9 // 10)
 
     def fetch(stored: components.Projected | None, numbers: Array) -> Batch:
         if stored is None:
@@ -284,7 +285,12 @@ def make_task(config: ConfigDict) -> Task:
             each = squared_errors(*examine(state.params, 8))
         return {f"validation_{name}": float(each[name]) for name in NETWORKS}
 
+    def finish(params: Any) -> Any:
+        """Outside the basis the first weights have learnt nothing, and would only add noise."""
+        if not config.components:
+            return params
+        return params | {"first_kernel": params["first_kernel"] @ basis() @ basis().T}
+
     simulate = partial(scene_number, steps_per_epoch=steps)
-    return Task(
-        initialiser(config), simulate, loss, evaluate, steps_per_call=40, store=store, fetch=fetch
-    )
+    hooks: Any = {"store": store, "fetch": fetch, "finish": finish}
+    return Task(initialiser(config), simulate, loss, evaluate, steps_per_call=40, **hooks)

@@ -132,4 +132,5 @@ def train(
             finished = agreed(step >= config.steps or task.converged(history))
             if finished or step % config.checkpoint_every == 0:
                 checkpoint.save(checkpoints, state)
-    return jax.device_get(state)
+    state = jax.device_get(state)
+    return state._replace(params=task.finish(state.params))

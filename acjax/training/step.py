@@ -44,6 +44,7 @@ class Task(NamedTuple):
         store: () -> arrays that are made once, of which every device holds a copy: a fixed set of
             examples, say. As constants of `simulate` they would be compiled into the code.
         fetch: (those arrays, what `simulate` gave for a batch) -> the batch that `loss` takes.
+        finish: The last params -> those of the trained network. Checkpoints hold the former.
     """
 
     init: Callable[[PRNGKeyArray], tuple[Any, Any]]
@@ -54,6 +55,7 @@ class Task(NamedTuple):
     steps_per_call: int = 1
     store: Callable[[], Any] = lambda: None
     fetch: Callable[[Any, Any], Any] = lambda stored, batch: batch
+    finish: Callable[[Any], Any] = lambda params: params
 
 
 def fresh_key(key: PRNGKeyArray, step: Array, index: Array) -> PRNGKeyArray:

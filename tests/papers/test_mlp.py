@@ -127,6 +127,9 @@ def test_training_on_components_that_hold_the_whole_input_is_training_on_the_inp
         train_model(small_config(f"components={count}"), tmp_path / str(count)).variables["params"]
         for count in (0, 13)
     )
+    # The finished network keeps only the part of its first weights that lies in the basis.
+    basis = castellini_task.basis_of(small_config("components=13"))
+    whole["first_kernel"] = np.asarray(whole["first_kernel"]) @ basis @ basis.T
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), whole, projected)
     assert whole["position2_3_kernel"].shape == (3, 5)
     for one, other in zip(read_metrics(tmp_path / "0"), read_metrics(tmp_path / "13"), strict=True):
