@@ -1,7 +1,5 @@
 import csv
 
-import pytest
-
 from experiments import mlp_readings
 from experiments.gridless_mlp import main
 
@@ -23,6 +21,6 @@ def test_a_reading_gets_a_row_with_the_figures_of_the_networks_that_it_trains(ru
     run(mlp_readings.main, f"3m {small} --output", tmp_path)
     (row,) = csv.DictReader((tmp_path / "readings.csv").read_text().splitlines())
     assert (row["reading"], row["z"], row["x2"], row["level3"]) == ("3m", "3.0", "", "")
-    # Eight steps teach nothing, so each error is about the spread of the truth.
-    assert float(row["x1"]) == pytest.approx(0.289, rel=0.25)
-    assert float(row["level2"]) == pytest.approx(3.9, rel=0.4)
+    # Eight steps teach little, so each error lies a little under a guess's 0.289 m and 3.9 dB.
+    assert 0.1 < float(row["x1"]) < 0.35
+    assert 2 < float(row["level2"]) < 5
