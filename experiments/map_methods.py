@@ -66,9 +66,8 @@ def measured(
 def random_scene(rng: np.random.Generator, kind: Kind) -> tuple[acjax.Spectra, acjax.Sources]:
     count, amplitudes = len(kind.levels_db), 10 ** (np.array(kind.levels_db) / 20)
     turns = np.exp(2j * np.pi * (rng.random() + np.arange(count) / count))
-    places = turns * kind.side * RAYLEIGH / 2 / np.sin(np.pi / count) + rng.uniform(
-        -0.1, 0.1, 2
-    ) @ [1, 1j]
+    centre = rng.uniform(-0.1, 0.1, 2) @ [1, 1j]
+    places = centre + turns * kind.side * RAYLEIGH / 2 / np.sin(np.pi / count)
     common = (amplitudes * np.exp(2j * np.pi * rng.random(count)))[:, None]
     positions = np.column_stack([places.real, places.imag, np.ones(count)])
     return measured(rng, positions, common if kind.coherent else np.diag(amplitudes), kind)
@@ -123,9 +122,8 @@ def main(count: int, write: bool) -> None:
         analyses = [*map(analysed, spectra)]
         for name, row in rows.items():
             result = score(truths, [listed(each[name]) for each in analyses], RADIUS)
-            row[title] = f"{result.f1:.2f}" + f"; {result.level_error_db:.1f} dB" * bool(
-                result.found
-            )
+            level = f"; {result.level_error_db:.1f} dB" if result.found else ""
+            row[title] = f"{result.f1:.2f}{level}"
     caption = f"{count} scenes of each kind, acjax {acjax.__version__}."
     show("scores", rows.values(), caption, write, DOCS / "map-methods.md")
     if write:

@@ -19,6 +19,7 @@ from scipy.special import gammainccinv
 from acjax.analysis.level_scale import spreading_distance
 from acjax.analysis.screening import apparent_snapshots, beam_widths_at
 from acjax.beamforming.nnls import nnls_from_gram
+from acjax.inference.bins import DYNAMIC_RANGE
 from acjax.measuring.band_spectra import BandSpectra
 from acjax.physics.propagation import Propagation
 from acjax.physics.response import SteeringVectors, cross_spectra
@@ -29,7 +30,6 @@ from acjax.spaces.space import Space
 _ANYWHERE, _GIVEN, _ADJOINING = 1e-6, 1e-4, 1e-2
 # What the fit leaves unexplained imitates a source by up to so many times its RMS over the map.
 _CLUTTER = 3
-_DYNAMIC_RANGE = 1e-3  # no array's channels match well enough to see further than 30 dB down
 _ROUNDS, _NEW_POINTS, _MOST_POINTS = 8, 32, 160
 # In beam widths: the step to where a point may move, and the widest gap within one source.
 _STEP, _GAP = 0.2, 1.3
@@ -210,7 +210,7 @@ class BandFit:
         by_noise = np.hypot(*(e * weights @ power for e, power in zip(excess, powers, strict=True)))
         # Coherent sources leave much unexplained, and the strongest are real all the same.
         clutter = min(_CLUTTER * self._clutter, self._strongest / 4)
-        return np.maximum(by_noise + clutter, _DYNAMIC_RANGE * self._strongest)
+        return np.maximum(by_noise + clutter, DYNAMIC_RANGE * self._strongest)
 
     def _noise_fields(self) -> tuple[np.ndarray, np.ndarray]:
         """The cross-spectra of the diffuse field, and of the background."""

@@ -169,10 +169,8 @@ def _read_off_map(
     linked = cdist(found.position, found.position) < SAME_SOURCE * beam_width
     if summed:
         found = joined(found, linked)
-        found, linked = (
-            found._replace(position=space.nearest(found.position)),
-            np.eye(len(found.power)) > 0,
-        )
+        found = found._replace(position=space.nearest(found.position))
+        linked = np.eye(len(found.power), dtype=bool)
     if not facing or levelled:
         # So they do along a line of sight, towards the horizon, and between mirror images.
         heard = SteeringVectors(array, found.position)

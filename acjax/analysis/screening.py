@@ -117,14 +117,7 @@ def screen(found: Sources, band: BandSpectra, around: Outsiders, *, fitted: bool
     points, parent = _with_neighbours(peaks, count, around, frequencies.mean())
     beams, own = SteeringVectors(around.array, points), slice(len(peaks))
 
-    match = beams.match(patterns, frequencies)[own]
-    likeness = np.mean([beams.likeness(beams, f)[:count, own] for f in frequencies], axis=0)
-    rivals = (likeness > 0.5) * beams.apart(beams, frequencies.mean())[:count, own] * match
-    real = (rivals * outside).max(axis=1) <= 1.1 * np.maximum(match[:count], 0)
-    ambiguous = rivals.max(axis=1) > 0.9 * abs(match[:count])
-    # An outsider that the array cannot tell from a candidate must not take its power.
-    outside &= ~(likeness[real] > 0.9).any(axis=0)
-
+    real, ambiguous, outside = _judged_by_lobes(beams, patterns, frequencies, count, outside)
     energy, cross_share = beams.energy(frequencies)[own], beams.cross_share(frequencies)[own]
     fit, members = _PowerFit(band, beams, scale), parent[:, None] == np.arange(len(peaks))
     real &= powers > 2 * band.leakage
@@ -152,14 +145,15 @@ def screen(found: Sources, band: BandSpectra, around: Outsiders, *, fitted: bool
         alive &= passed
     real = alive[:count]
     inside = (alive & ~outside)[parent]
-    with_outsiders = max(fit.correlation(inside), fit.correlation(alive[parent]))
+    of_inside, of_all = fit.correlation(inside), fit.correlation(alive[parent])
+    with_outsiders = max(of_inside, of_all)
     if found.explained is not None and real.any():
         explained = float(found.explained)  # The gridless fit also models coherent sources.
-        with_outsiders = max(explained, fit.correlation(alive[parent]))
+        with_outsiders = max(explained, of_all)
     elif real.any():
         explained = _explained(band, beams, scale * x * inside)
     else:
-        explained = fit.correlation(inside)
+        explained = of_inside
     masking = band.masking()
     if masking and not real.any():
         explained = with_outsiders = math.nan
@@ -176,6 +170,29 @@ def screen(found: Sources, band: BandSpectra, around: Outsiders, *, fitted: bool
         monopoles=Monopoles(points, scale * x),
         masking=masking,
     )
+
+
+def _judged_by_lobes(
+    beams: SteeringVectors,
+    patterns: np.ndarray,
+    frequencies: np.ndarray,
+    count: int,
+    outside: Bool[np.ndarray, " peak"],
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Compare the first `count` peaks, the candidates, with the peaks that sound like them.
+
+    Returns:
+        Which candidates are no grating lobe of a source outside, which have a lobe that fits about
+        as well, and which of the peaks `outside` remain.
+    """
+    own = slice(len(outside))
+    match = beams.match(patterns, frequencies)[own]
+    likeness = np.mean([beams.likeness(beams, f)[:count, own] for f in frequencies], axis=0)
+    rivals = (likeness > 0.5) * beams.apart(beams, frequencies.mean())[:count, own] * match
+    real = (rivals * outside).max(axis=1) <= 1.1 * np.maximum(match[:count], 0)
+    ambiguous = rivals.max(axis=1) > 0.9 * abs(match[:count])
+    # An outsider that the array cannot tell from a candidate must not take its power.
+    return real, ambiguous, outside & ~(likeness[real] > 0.9).any(axis=0)
 
 
 def _explained(
@@ -225,10 +242,8 @@ def _with_neighbours(
     """
     array, space, index = around.array, around.space, np.arange(len(peaks))
     chosen = index[(index < _RIVALS) | ((index >= count) & (index < count + _RIVALS // 2))]
-    frames, beam = (
-        space.frames(peaks[chosen]),
-        beam_widths_at(peaks[chosen], array, space, frequency),
-    )
+    frames = space.frames(peaks[chosen])
+    beam = beam_widths_at(peaks[chosen], array, space, frequency)
     compass = _COMPASS if len(space.shape) == 3 else _COMPASS[:4]
     steps = np.maximum(beam / 10, 0.6 * space.step)[:, None] * compass
     around_peaks = peaks[chosen, None] + steps @ frames

@@ -34,16 +34,14 @@ class Trained:
         assert settings.model is not None
         self._model, data = load_model(settings.model), open_input(source, settings)
         own = self._model.setup
-        self.grid, self.settings = (
-            own.grid,
-            replace(
-                settings,
-                method="network",
-                array=own.mics if settings.array is None and data.mics is None else settings.array,
-                distance=own.grid.z if settings.distance is None else settings.distance,
-                area=settings.area or (own.grid.x, own.grid.y),
-                frequency=settings.frequency or own.frequency,
-            ),
+        self.grid = own.grid
+        self.settings = replace(
+            settings,
+            method="network",
+            array=own.mics if settings.array is None and data.mics is None else settings.array,
+            distance=own.grid.z if settings.distance is None else settings.distance,
+            area=settings.area or (own.grid.x, own.grid.y),
+            frequency=settings.frequency or own.frequency,
         )
         self.measurement: Measurement = open_measurement(data, self.settings)
         self.plan: Plan = make_plan(self.measurement, self.settings, running)

@@ -75,10 +75,8 @@ class _Likelihood:
 
     def __init__(self, fitter: Fitter, found: Fit, mismatch: float) -> None:
         data = fitter.subspace
-        self.fitter, self.averages = (
-            fitter,
-            min(data.snapshots, data.effective_averages, _MOST_AVERAGES),
-        )
+        self.fitter = fitter
+        self.averages = min(data.snapshots, data.effective_averages, _MOST_AVERAGES)
         count = data.csm.shape[-1]
         # As noise, this scatters the CSM as much as the mismatch shifts it.
         loading = 2 * self.averages * mismatch / (count * max(found.count, 1)) + 1e-9
@@ -134,15 +132,16 @@ class _Likelihood:
 
 def _applies(fitter: Fitter, found: Fit) -> bool:
     data = fitter.subspace
+    in_use = np.sum(
+        data.signal_eigenvalues * data.used
+    )  # less than `signal` if a smear is left out
     return bool(
         not fitter.region.space.has_depth
         and len(data.csm) == 1
         and data.snapshots >= 30
         and found.count <= fitter.columns + 1 <= SLOTS[0]
         and found.constrained.all()
-        and np.isclose(
-            data.signal, np.sum(data.signal_eigenvalues * data.used), 1e-12, 0
-        )  # no smear
+        and np.isclose(data.signal, in_use, 1e-12, 0)
     )
 
 

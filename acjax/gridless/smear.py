@@ -70,10 +70,8 @@ def unsmeared(found: Fit, data: Subspace, width: float | None) -> Subspace:
     used, vector_error = data.used.copy(), data.vector_error.copy()
     for index, steering in enumerate(found.steering):
         along, lost = _smear_along(steering, taper, data.vectors[index, :, columns])
-        signal_eigenvalues, energy = (
-            data.signal_eigenvalues[index, columns],
-            np.abs(found.amplitude[index]) ** 2,
-        )
+        signal_eigenvalues = data.signal_eigenvalues[index, columns]
+        energy = np.abs(found.amplitude[index]) ** 2
         used[index, 1 : len(signal_eigenvalues)] &= (
             signal_eigenvalues > _MARGIN * energy @ signal_eigenvalues @ along
         )[1:]
@@ -84,8 +82,6 @@ def unsmeared(found: Fit, data: Subspace, width: float | None) -> Subspace:
         vector_error[index, columns] = np.maximum(
             vector_error[index, columns], np.minimum(error, 1.2)
         )
-    return (
-        data
-        if np.array_equal(used, data.used)
-        else data._replace(used=used, vector_error=vector_error)
-    )
+    if np.array_equal(used, data.used):
+        return data
+    return data._replace(used=used, vector_error=vector_error)

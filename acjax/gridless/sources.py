@@ -8,6 +8,7 @@ from acjax.gridless.aliases import resolve_aliases
 from acjax.gridless.count import crowded
 from acjax.gridless.fitter import ERROR_FLOOR, Fit, Fitter
 from acjax.gridless.incoherent import refit_incoherent
+from acjax.gridless.region import SearchRegion
 from acjax.gridless.solve import is_inside, settle
 from acjax.gridless.uncertainty import DB, estimate, explained_share, sag_std
 from acjax.physics.symmetry import mirror_images
@@ -39,10 +40,8 @@ def _refocused(fitter: Fitter, found: Fit) -> Fit:
     """One monopole in place of some that cancel, where at another distance it fits as well."""
 
     def left_over(fit: Fit) -> float:
-        return np.sum(
-            fitter.subspace.signal_eigenvalues[:, None, : fitter.columns]
-            * np.abs(fit.residual) ** 2
-        )
+        signal = fitter.subspace.signal_eigenvalues[:, None, : fitter.columns]
+        return np.sum(signal * np.abs(fit.residual) ** 2)
 
     def freed(position: np.ndarray, constrained: np.ndarray) -> Fit:
         last = np.arange(len(position)) == len(position) - 1
@@ -78,10 +77,44 @@ def _on_the_near_side(fitter: Fitter, found: Fit, frequency: float) -> Fit:
     return found if np.array_equal(position, found.position) else fitter.fit(position, ERROR_FLOOR)
 
 
-def angles_spanned(position: np.ndarray, across_sight: np.ndarray) -> Float[np.ndarray, "source 2"]:
+def _angles_spanned(position: np.ndarray, across_sight: np.ndarray) -> Float[np.ndarray, "n 2"]:
     """The azimuth and the elevation that these lengths in m span, at most half of their ranges."""
     reach = np.column_stack([np.hypot(*position.T[:2]), np.linalg.norm(position, axis=1)])
     return np.degrees(across_sight / (reach + 1e-300)).clip(0, [180, 90])
+
+
+def listed_errors(
+    region: SearchRegion,
+    fitted: Float[np.ndarray, "source 3"],
+    listed: Float[np.ndarray, "source 3"],
+    image: Float[np.ndarray, "source 3"],
+    *,
+    std: Float[np.ndarray, "source 3"],
+    across_sight: Float[np.ndarray, "source 2"],
+    held: Bool[np.ndarray, " source"],
+    least: np.ndarray | float = 0.0,
+) -> tuple[Float[np.ndarray, "source 3"], Float[np.ndarray, "source 2"]]:
+    """`Sources.position_std` and `Sources.direction_std_deg`, from the fit's own deviations.
+
+    Args:
+        region: The array and the space.
+        fitted: Where the fit has the sources.
+        listed: Where they are reported, in the space.
+        image: A mirror image of that place which sounds the same. The errors span half the way.
+        std: The fit's deviations in m along x, y and z.
+        across_sight: The same along the azimuth and the elevation.
+        held: Which were held to the depth of the space, and so have no error along it.
+        least: A lower bound on the deviations along x, y and z.
+    """
+    placed = region.placed(fitted)
+    # A source that is not at the distance given is reported there, with the shift as an error.
+    std = np.maximum(np.hypot(std, placed - fitted), np.maximum(least, abs(image - listed) / 2))
+    if region.space.has_depth:
+        std = np.maximum(std, sag_std(region, placed))
+    else:
+        std[(abs(region.space.frames(placed)[:, 2]) == 1) & held[:, None]] = 0
+    turn = abs((angles_deg(image) - angles_deg(listed) + 180) % 360 - 180)
+    return std, np.maximum(_angles_spanned(fitted, across_sight), turn / 2)
 
 
 def reported(fitter: Fitter, counted: Fit, space: Space, count: int | None) -> Sources:
@@ -108,21 +141,21 @@ def reported(fitter: Fitter, counted: Fit, space: Space, count: int | None) -> S
     fitted, half_lobe = shares @ final.position, shares @ padded(lobe_gap, (final.count, 3)) / 2
     placed = region.placed(fitted)
     position = space.nearest(space.along_sight(placed, region.array.radius))
-    image = mirror_images(region.array, space, position, frequency)
-    # A source that is not at the distance given is reported there, with the shift as an error.
-    std = np.hypot(shares @ found.std_along(final.frame.mT), placed - fitted)
-    std = np.max([std, half_lobe, abs(image - position) / 2], axis=0)
-    if region.space.has_depth:
-        std = np.maximum(std, sag_std(region, placed))
-    else:
-        normal = abs(region.space.frames(placed)[:, 2]) == 1
-        std[normal & ~(members @ ~final.constrained)[:, None]] = 0
     sight = sphere_frames(final.position)[:, :2]
     across_sight = np.maximum(
         shares @ found.std_along(sight @ final.frame.mT),
         np.vecdot(abs(sphere_frames(fitted)[:, :2]), half_lobe[:, None]),
     )
-    turn = abs((angles_deg(image) - angles_deg(position) + 180) % 360 - 180)
+    position_std, direction_std_deg = listed_errors(
+        region,
+        fitted,
+        position,
+        mirror_images(region.array, space, position, frequency),
+        std=shares @ found.std_along(final.frame.mT),
+        across_sight=across_sight,
+        held=~(members @ ~final.constrained),
+        least=half_lobe,
+    )
     # How monopoles that cancel share their power is open, but what they leave is not.
     of_the_sum = np.sqrt(np.maximum(found.level_std_db**2 - (DB * found.fit_std) ** 2, 0))
     alone, power = members.sum(axis=1) == 1, np.diag(cross_power)
@@ -130,10 +163,10 @@ def reported(fitter: Fitter, counted: Fit, space: Space, count: int | None) -> S
         position=position,
         power=power,
         valid=np.ones(len(power), bool),
-        position_std=std,
+        position_std=position_std,
         level_std_db=np.where(alone, shares @ found.level_std_db, shares @ of_the_sum),
         extended=_extended(fitter, placed, power),
         explained=np.asarray(explained_share(fitter, final, found.covariance, members.any(axis=0))),
         cross_power=cross_power,
-        direction_std_deg=np.maximum(angles_spanned(fitted, across_sight), turn / 2),
+        direction_std_deg=direction_std_deg,
     )

@@ -77,9 +77,20 @@ def band_bins(
     leaking: np.ndarray | None = None,
     floor: float = ERROR_FLOOR,
 ) -> Bins:
-    """The bins of one band that are not silent; `width` is that of a Hann bin, as f / c.
+    """The bins of one band that are not silent.
 
-    They average noise as well as so many `independent` ones would.
+    Args:
+        csm: In Pa². Where the diagonal was removed or reduced, white noise is put back.
+        inverse_wavelength: f / c in 1/m.
+        weights: Of each bin in the band's power.
+        width: That of a Hann bin, as f / c.
+        snapshots: The number of averages, if it is known.
+        independent: The number of independent bins that would average noise as well as these.
+        background: Its CSMs, which are still part of `csm`.
+        background_snapshots: Its number of averages.
+        narrow: See `Bins`.
+        leaking: The cross power in each bin that may have come from louder frequencies.
+        floor: See `Bins`.
     """
     identity, own = np.eye(csm.shape[-1]), np.einsum("bii->bi", csm).real.astype(float)
     # No cross-spectrum exceeds its two auto-spectra, unless those were removed or reduced.
@@ -92,24 +103,24 @@ def band_bins(
     loading = (lift[heard, None, None] / unit + floor) * identity
     unit_csm = (csm[heard] / unit + loading).astype(np.complex64)
     same, variance = np.ones(len(heard)), 1 / (snapshots or math.inf)
-    if background is not None:  # Its own scatter adds to that of the measurement.
-        variance += 1 / (background_snapshots or math.inf)
+    unit_narrow, known = unit_csm, 0 * unit_csm
+    if narrow is not None:
+        unit_narrow = single_precision(narrow[heard] / unit + loading + 0j)
+    if background is not None:
+        known = single_precision(background[heard] / unit + 0j)
+        variance += 1 / (background_snapshots or math.inf)  # It scatters as the measurement does.
+    from_elsewhere = 0 if leaking is None else 4 * leaking[heard] / power[heard]
     return Bins(
         csm=unit_csm,
-        narrow=unit_csm
-        if narrow is None
-        else single_precision(narrow[heard] / unit + loading + 0j),
-        known=0 * unit_csm
-        if background is None
-        else single_precision(background[heard] / unit + 0j),
+        narrow=unit_narrow,
+        known=known,
         scale=(power * weights)[heard],
         inverse_wavelength=inverse_wavelength[heard],
         spread=same * width / math.sqrt(3),
         snapshots=same * (1 / variance if variance else math.inf),
         overlap=same * min(len(csm) / (independent or len(csm)), 2),
         floor=same * floor,
-        leaked=coherent_share(unit_csm)
-        < (0 if leaking is None else 4 * leaking[heard] / power[heard]),
+        leaked=coherent_share(unit_csm) < from_elsewhere,
         band=np.zeros(len(heard), int),
     )
 

@@ -40,11 +40,11 @@ class Candidates:
         self.places = self.tree.n / 4  # two points to a beam width
 
     def gains(self, fit: Fit) -> Float[np.ndarray, " point"]:
-        """Of one more source at each."""
+        """What one more source at each point would gain, in nats."""
         return fit.averages @ gain_of(ratios(fit, self.tree.data))
 
     def at_other_distances(self, inverse_wavelength: float) -> Float[np.ndarray, "point 3"]:
-        """Those of the space, on their lines of sight from half as far to infinitely far."""
+        """Points on the lines of sight to those of the space, from about half as far outwards."""
         region, radius = self.region, self.region.array.radius
         points = self.tree.data[region.contains(self.tree.data)]
         if not len(points := points[axes_at(region, points).sighted]):

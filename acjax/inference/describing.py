@@ -74,12 +74,11 @@ def _kind(field: Field, inverse_wavelength: float) -> tuple[str, np.ndarray | No
     if np.mean((unit @ axis - pattern) ** 2) < np.var(pattern) / 2:
         return "dipole", axis / np.linalg.norm(axis) * np.sign(axis[abs(axis).argmax()]), None
     reach = region.reach(source.centre)
+    # The share of the coherence between microphones that the blur takes.
     lost = source.blur * (2 * np.pi * inverse_wavelength * reach) ** 2 * np.var(unit, axis=0).sum()
-    return (
-        ("patch", None, reach * (2 * source.blur) ** 0.5)
-        if lost > _NOTICEABLE
-        else ("point", None, None)
-    )
+    if lost > _NOTICEABLE:
+        return "patch", None, reach * (2 * source.blur) ** 0.5
+    return "point", None, None
 
 
 def _line(ends: Float[np.ndarray, "2 3"]) -> tuple[str, np.ndarray | None, float | None]:
@@ -88,23 +87,21 @@ def _line(ends: Float[np.ndarray, "2 3"]) -> tuple[str, np.ndarray | None, float
 
 
 def place_of(fit: Fit, index: int, block: np.ndarray) -> tuple[dict, Bool[np.ndarray, " piece"]]:
-    """The fields of `Found` that tell where a source is, and which of its pieces count."""
+    """The fields of `Found` that tell where a source is, and which of its pieces count.
+
+    `block` is the covariance of its parameters.
+    """
     field, region, seen = fit.fields[index], fit.region, sharpest(fit)[index]
     source, steps = field.source, field.axes.steps.reshape(-1, 3) / len(field.source.ends)
     covariance = steps.T @ block[: len(steps), : len(steps)] @ steps
     position, ends, counted = source.centre, None, np.ones(PIECES, bool)
     # A line that is blurred more than it is long is a patch.
-    length, along = (
-        np.linalg.norm(np.ptp(source.ends, axis=0)),
-        pieces(region, source._replace(blur=0)),
-    )
-    is_line = length > 4 * region.reach(position) * source.blur**0.5
-    if is_line and (within := region.sees(along)).any():
-        span, counted = source.ends[1] - source.ends[0], within
-        ends = along[np.flatnonzero(within)[[0, -1]]] + np.outer([-0.5, 0.5], span / PIECES)
-        position = ends.mean(axis=0)
-    if is_line:
-        ends = source.ends if ends is None else ends
+    if np.linalg.norm(np.ptp(source.ends, axis=0)) > 4 * region.reach(position) * source.blur**0.5:
+        ends, along = source.ends, pieces(region, source._replace(blur=0))
+        if (within := region.sees(along)).any():  # Only its part in the space is reported.
+            span, counted = ends[1] - ends[0], within
+            ends = along[np.flatnonzero(within)[[0, -1]]] + np.outer([-0.5, 0.5], span / PIECES)
+            position = ends.mean(axis=0)
         span = ends[1] - ends[0]
         ends = ends[:: 1 if span[abs(span).argmax()] > 0 else -1]
     kind, axis, size = _kind(field, seen) if ends is None else _line(ends)

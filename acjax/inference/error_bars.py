@@ -75,6 +75,7 @@ def covariances(
     covariance = inverse * np.outer(worse, worse)
     moves = inverse @ _pulls(fit, weights)
     by_channels = _channel_variances(fit, weights) @ np.sum([moves.real**2, moves.imag**2], axis=2)
+    # The sandwich estimate, unless too few microphones are left over to show a scatter.
     seen = np.concatenate([_seen_pulls(fit, index, weights) for index in range(len(fit.fields))])
     free = _freedom(fit)
     sandwich = (fit.mic_count / free if free > 2 else 0) * np.sum((inverse @ seen) ** 2, axis=1)

@@ -8,13 +8,14 @@ from jaxtyping import Bool, Float
 from acjax.inference.bins import Bins
 from acjax.inference.describing import groups_of, only_mends, place_of
 from acjax.inference.error_bars import covariances
-from acjax.inference.fit import SOURCES, diagonal
+from acjax.inference.fit import SOURCES, Fit, diagonal
 from acjax.inference.levels import BinLevels
 from acjax.inference.other_bins import nearest_bins
 from acjax.inference.placing import Placed
 from acjax.inference.proposals import coherence
 from acjax.inference.source import pieces
 from acjax.spaces.directions import Directions
+from acjax.spaces.space import Space
 
 # A source that is known from all bands is listed in one where it is so many deviations over zero.
 _HEARD = 2.5
@@ -93,29 +94,121 @@ class Findings(NamedTuple):
 def _spectra(
     levels: BinLevels,
     bins: Bins,
-    members: np.ndarray,
-    into: np.ndarray,
-    of_place: np.ndarray,
+    members: Bool[np.ndarray, " source"],
+    into: Float[np.ndarray, "band bin"],
+    of_place: Float[np.ndarray, " bin"],
     sharing: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A group's power in each band, its deviation, and the deviation that it would have at zero.
 
-    `into` (band, bin) turns each bin's share into a power, and `of_place` is the relative error
-    that the uncertain positions give.
+    `into` turns each bin's share into a power, `of_place` is the relative error that the uncertain
+    positions give, and `sharing` is `Fit.sharing`.
     """
     energy = levels.energy[:, members][:, :, members].sum(axis=(1, 2)).clip(0, 1)
-    first = np.flatnonzero(members)[diagonal(levels.energy).sum(axis=0)[members].argmax()]
-    leak, count, scatter = (each[:, first] for each in (levels.leak, levels.waves, levels.scatter))
+    main = np.flatnonzero(members)[diagonal(levels.energy).sum(axis=0)[members].argmax()]
+    leak, waves, scatter = (each[:, main] for each in (levels.leak, levels.waves, levels.scatter))
     if members.sum() > 1:  # What leaks from one member to another stays in the group.
-        leak = np.minimum(leak, (1 - energy).clip(0) * count / 4)
-    coupling = levels.coupling[:, first] * (members.sum() == 1)
+        leak = np.minimum(leak, (1 - energy).clip(0) * waves / 4)
+    coupling = levels.coupling[:, main] * (members.sum() == 1)
     together = np.minimum(np.count_nonzero(into, axis=1), sharing)
-    at_zero = together * (into**2 @ (scatter * (leak**2 / count + coupling)))
-    by_noise = together * (into**2 @ (scatter * 2 * leak * energy / count))
-    by_chance = into**2 @ (energy**2 / count * bins.overlap / bins.snapshots)
+    at_zero = together * (into**2 @ (scatter * (leak**2 / waves + coupling)))
+    by_noise = together * (into**2 @ (scatter * 2 * leak * energy / waves))
+    by_chance = into**2 @ (energy**2 / waves * bins.overlap / bins.snapshots)
     variance = at_zero + by_noise + by_chance + (into @ (energy * of_place)) ** 2
-    power = into @ (energy + levels.shortfall[:, first] * (energy == 0))
+    power = into @ (energy + levels.shortfall[:, main] * (energy == 0))
     return np.maximum(power, 0), np.sqrt(variance), np.sqrt(at_zero)
+
+
+def _is_surface(space: Space) -> bool:
+    """Whether the space fixes the distance of its sources."""
+    return not (isinstance(space, Directions) or space.has_depth)
+
+
+class _Describer:
+    """Makes one `Found` of each group of a fit's sources.
+
+    A group has the kind, the error bars and the flags of its `main` member, the loudest.
+    """
+
+    def __init__(
+        self, placed: Placed, bins: Bins, levels: BinLevels, in_band: Float[np.ndarray, "band bin"]
+    ) -> None:
+        self._fit, self._held, self._rivals = placed
+        fit = placed.fit
+        self._bins, self._levels, self._in_band = bins, levels, in_band
+        self._energy = np.maximum(np.diag(levels.energy.sum(axis=0)), 1e-30)
+        self._covariances, variance = covariances(fit, placed.held)
+        # The relative error of each power that comes of the uncertain positions, in all bins.
+        of_place = np.sqrt(variance[:, SOURCES]) / (fit.power[:, SOURCES] + 1e-30)
+        self._of_place = of_place[nearest_bins(fit, bins)].clip(0, 1)
+        self._coherence = coherence(fit)
+        self._in_a_room = (levels.diffuse + levels.misfit).sum() > self._energy.max() / 5
+
+    def found(self, members: Bool[np.ndarray, " source"]) -> Found:
+        fit, levels = self._fit, self._levels
+        main = int(np.where(members, self._energy, 0).argmax())
+        place, counted = self._place(members, main)
+        into = self._in_band / levels.monopole[:, main]
+        of_place = self._of_place[:, main] * (members.sum() == 1)
+        power, std, at_zero = _spectra(levels, self._bins, members, into, of_place, fit.sharing)
+        std = self._with_model_errors(std, power, members, main)
+        shares = self._piece_shares(members, main, into, counted)
+        in_space = shares.sum(axis=1)
+        copy, echo = self._copy_and_echo(members, main)
+        # An echo's image is where the walls put it, and only by chance in the space.
+        if copy and _is_surface(fit.region.space):
+            place["inside"] &= bool(self._held[main] & fit.region.sees(place["position"][None])[0])
+        place["inside"] &= not ((copy or std.sum() > power.sum()) and only_mends(fit, main))
+        return Found(
+            **place,
+            held=bool(self._held[main]),
+            rival=self._rivals.get(main),
+            echo=echo,
+            power=power * in_space,
+            power_std=std * in_space,
+            heard=power > _HEARD * at_zero,
+            pieces=np.vstack([pieces(fit.region, fit.sources[i]) for i in np.flatnonzero(members)]),
+            shares=shares / (in_space[:, None] + 1e-300),
+        )
+
+    def _place(self, members: np.ndarray, main: int) -> tuple[dict, Bool[np.ndarray, " piece"]]:
+        """`place_of` the main member; at the group's centre of power if the others matter."""
+        fit, energy = self._fit, self._energy
+        place, counted = place_of(fit, main, self._covariances[main])
+        others_matter = members.sum() > 1 and energy[main] < 0.95 * energy[members].sum()
+        if others_matter and place["kind"] != "line":
+            centres = fit.region.placed(np.array([each.centre for each in fit.sources])[members])
+            place["position"] = np.average(centres, axis=0, weights=energy[members])
+        return place, counted
+
+    def _with_model_errors(
+        self, std: np.ndarray, power: np.ndarray, members: np.ndarray, main: int
+    ) -> Float[np.ndarray, " band"]:
+        """The deviation of a power, with what the likelihood does not know of."""
+        if self._fit.sources[main].pattern is not None or not self._held[main]:
+            std = np.hypot(std, _SCALE_ERROR * power)
+        fainter = ~members & (self._energy < self._energy[main] / 2)
+        if np.any(fainter & (self._coherence[main] > 0.25)):
+            std = np.hypot(std, _ECHO_ERROR * power)
+        return std
+
+    def _piece_shares(
+        self, members: np.ndarray, main: int, into: np.ndarray, counted: np.ndarray
+    ) -> Float[np.ndarray, "band piece"]:
+        """Of the group's power. Those of the main member that are not `counted` have none."""
+        levels = self._levels
+        weights = into[:, :, None] * np.maximum(diagonal(levels.energy)[:, members], 1e-30)
+        shares = np.einsum("nbs,bsp->nsp", weights, levels.profile[:, members])
+        shares[:, np.flatnonzero(members) == main] *= counted
+        return shares.reshape(len(into), -1) / (weights.sum(axis=(1, 2))[:, None] + 1e-300)
+
+    def _copy_and_echo(self, members: np.ndarray, main: int) -> tuple[bool, bool]:
+        """Whether it is coherent with a louder source; and that, or drowned in a room's sound."""
+        louder = ~members & (self._energy > 2 * self._energy[main])
+        if not louder.any():
+            return False, False
+        copy = bool(self._coherence[main, louder].max() > (0.1 if self._in_a_room else 0.25))
+        return copy, copy or bool(self._in_a_room and self._fit.drowned[main])
 
 
 def _without_faint_echoes(found: list[Found]) -> list[Found]:
@@ -144,59 +237,28 @@ def findings(
 
     Sources stay apart where joining them would leave fewer than `count`.
     """
-    (fit, held, rivals), nearest = placed, nearest_bins(placed.fit, bins)
+    fit, groups, found = placed.fit, np.zeros((0, 0), bool), []
     in_band = (bins.band == np.arange(bands)[:, None]) * bins.scale
-    total, groups, found = levels.energy.sum(axis=0), np.zeros((0, 0), bool), []
-    own, space = np.maximum(np.diag(total), 1e-30), fit.region.space
     if fit.fields:
-        groups = groups_of(fit, total, running)
-        groups = np.eye(len(own), dtype=bool) if len(groups) < (count or 0) else groups
-        blocks, of_place = covariances(fit, held)
-        of_place = np.sqrt(of_place[:, SOURCES]) / (fit.power[:, SOURCES] + 1e-30)
-        ambient, loudest = (levels.diffuse + levels.misfit).sum(), own.max()
-        alike, in_a_room = coherence(fit), ambient > loudest / 5
-    for members in groups:
-        first = int(np.where(members, own, 0).argmax())
-        place, counted = place_of(fit, first, blocks[first])
-        if members.sum() > 1 and place["kind"] != "line" and own[first] < 0.95 * own[members].sum():
-            places = np.array([source.centre for source in fit.sources])[members]
-            place["position"] = np.average(fit.region.placed(places), axis=0, weights=own[members])
-        into, unsure = in_band / levels.monopole[:, first], of_place[nearest, first].clip(0, 1)
-        power, std, at_zero = _spectra(
-            levels, bins, members, into, unsure * (members.sum() == 1), fit.sharing
-        )
-        if fit.sources[first].pattern is not None or not held[first]:
-            std = np.hypot(std, _SCALE_ERROR * power)
-        if np.any((alike[first] > 0.25) & ~members & (own < own[first] / 2)):
-            std = np.hypot(std, _ECHO_ERROR * power)
-        weights = into[:, :, None] * np.maximum(diagonal(levels.energy)[:, members], 1e-30)
-        shares = np.einsum("nbs,bsp->nsp", weights, levels.profile[:, members])
-        shares[:, np.flatnonzero(members) == first] *= counted
-        shares = shares.reshape(bands, -1) / (weights.sum(axis=(1, 2))[:, None] + 1e-300)
-        kept = shares.sum(axis=1)
-        louder = (own > 2 * own[first]) & ~members
-        copy = bool(louder.any() and alike[first, louder].max() > (0.1 if in_a_room else 0.25))
-        # An echo's image is where the walls put it, and only by chance in the space.
-        if copy and not (isinstance(space, Directions) or space.has_depth):
-            place["inside"] &= bool(held[first] & fit.region.sees(place["position"][None])[0])
-        place["inside"] &= not ((copy or std.sum() > power.sum()) and only_mends(fit, first))
-        found.append(
-            Found(
-                **place,
-                held=bool(held[first]),
-                rival=rivals.get(first),
-                echo=copy or bool(louder.any() and in_a_room and fit.drowned[first]),
-                power=power * kept,
-                power_std=std * kept,
-                heard=power > _HEARD * at_zero,
-                pieces=np.vstack(
-                    [pieces(fit.region, fit.sources[i]) for i in np.flatnonzero(members)]
-                ),
-                shares=shares / (kept[:, None] + 1e-300),
-            )
-        )
-    if not (isinstance(space, Directions) or space.has_depth):
+        groups = groups_of(fit, levels.energy.sum(axis=0), running)
+        if len(groups) < (count or 0):
+            groups = np.eye(len(fit.fields), dtype=bool)
+        found = list(map(_Describer(placed, bins, levels, in_band).found, groups))
+    if _is_surface(fit.region.space):
         found = _without_faint_echoes(found)
+    return _with_band_shares(found, groups, fit, bins, levels, in_band)
+
+
+def _with_band_shares(
+    found: list[Found],
+    groups: Bool[np.ndarray, "group source"],
+    fit: Fit,
+    bins: Bins,
+    levels: BinLevels,
+    in_band: Float[np.ndarray, "band bin"],
+) -> Findings:
+    """The sources, with how each band's coherent sound divides between them and the rest."""
+    bands = len(in_band)
     mutual = np.tensordot(in_band, groups @ levels.energy @ groups.T, 1)
     sound = np.maximum(diagonal(mutual), 1e-300)
     scales = np.sqrt(np.reshape([each.power for each in found], (-1, bands)).T / sound)

@@ -23,7 +23,8 @@ from acjax.inference.field import Field, fields_of
 from acjax.inference.source import Source
 from acjax.runtime.tracing import single_precision
 
-NOISE, DIFFUSE, SOURCES = 0, 1, slice(2, None)  # the columns of `Fit.power`
+# The columns of `Fit.power`. That of source k is 2 + k.
+NOISE, DIFFUSE, SOURCES = 0, 1, slice(2, None)
 # The variance of one microphone's noise power about the mean of all, before any is measured.
 _NOISE_VARIANCE = 0.25
 # A bin's scatter is pulled towards the median of all as if that were so many more observations.
@@ -106,15 +107,15 @@ class Fit:
 
     def part(self, which: np.ndarray) -> "Fit":
         """In some of its bins."""
-        same = (
-            self.region,
-            self.diffuse[which],
-            (),
-            self.power[which, :2],
-            self.noise[which],
-            self.stretch,
+        noise_alone = replace(
+            self,
+            bins=self.bins.part(which),
+            diffuse=self.diffuse[which],
+            fields=(),
+            power=self.power[which, :2],
+            noise=self.noise[which],
         )
-        return Fit(self.bins.part(which), *same).added(self.sources, self.power[which, SOURCES])
+        return noise_alone.added(self.sources, self.power[which, SOURCES])
 
     @cached_property
     def sound(self) -> Complex[np.ndarray, "bin mic mic"]:

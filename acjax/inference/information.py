@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from acjax.inference.fit import SOURCES, Fit, diagonal
+from acjax.inference.fit import DIFFUSE, NOISE, SOURCES, Fit, diagonal
 from acjax.runtime.tracing import single_precision
 
 
@@ -25,18 +25,18 @@ def information(fit: Fit, *, geometry: bool) -> Information:
     inverse, count = fit.inverse, len(fit.power)
     size = fit.power.shape[1]
     # The terms of whole matrices and of pairs of waves, each with its parameter and its factor.
-    whole, whole_of = (
-        [inverse * single_precision(fit.noise)[:, None], inverse @ fit.diffuse],
-        [0, 1],
-    )
+    whole = [inverse * single_precision(fit.noise)[:, None], inverse @ fit.diffuse]
+    whole_of = [NOISE, DIFFUSE]
     waves: list[np.ndarray] = []
     pairs, factors = [], [np.ones(count)] * 2
     pair_of, pair_factors = [], []
     for index, (field, power) in enumerate(zip(fit.fields, fit.power[:, SOURCES].T, strict=True)):
-        own = list(range(size, size := size + geometry * field.parameter_count))
+        own = list(range(size, size + geometry * field.parameter_count))
+        size += len(own)
         if field.source.is_compact:
             first = len(waves)
             waves += [*field.columns.swapaxes(0, 1), *(field.slopes[:, :, 0] if geometry else ())]
+            # The smear, which is the second wave, pairs with itself; all others with the first.
             pairs += [(x, first + (x == first + 1)) for x in range(first, len(waves))]
             pair_of += [2 + index] * 2 + own
             pair_factors += [np.full(count, 0.5)] * 2 + [power] * len(own)

@@ -6,13 +6,13 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from acjax.gridless.region import SearchRegion
-from acjax.gridless.sources import angles_spanned
-from acjax.gridless.uncertainty import DB, sag_std
+from acjax.gridless.sources import listed_errors
+from acjax.gridless.uncertainty import DB
 from acjax.inference.bins import DYNAMIC_RANGE
 from acjax.inference.findings import Findings, Found
 from acjax.physics.symmetry import mirror_images
 from acjax.results import Sources
-from acjax.spaces.directions import Directions, angles_deg, sphere_frames
+from acjax.spaces.directions import Directions, sphere_frames
 from acjax.spaces.space import Space
 
 
@@ -41,24 +41,22 @@ def as_sources(result: Findings, region: SearchRegion, space: Space) -> Callable
     rivals = np.reshape(
         [each.position if each.rival is None else each.rival for each in found], (-1, 3)
     )
-    placed = region.placed(fitted)
-    position = space.nearest(placed)
-    image = mirror_images(region.array, space, position, result.frequency)
+    position = space.nearest(region.placed(fitted))
 
     def deviations(axes: np.ndarray) -> np.ndarray:
-        """They span half of the way to a rival lobe."""
+        """In m along these axes; at least half of the way to a rival lobe."""
         own = np.sqrt(abs(np.vecdot(axes @ covariance, axes)))
         return np.maximum(own, abs(np.vecdot(axes, (rivals - fitted)[:, None])) / 2)
 
-    # A source that is not at the distance given is reported there, with the shift as an error.
-    std = np.maximum(np.hypot(deviations(np.eye(3)), placed - fitted), abs(image - position) / 2)
-    if space.has_depth:
-        std = np.maximum(std, sag_std(region, placed))
-    else:
-        held = np.array([each.held for each in found], bool)
-        std[(abs(space.frames(placed)[:, 2]) == 1) & held[:, None]] = 0
-    turn = abs((angles_deg(image) - angles_deg(position) + 180) % 360 - 180)
-    across = angles_spanned(fitted, deviations(sphere_frames(fitted)[:, :2]))
+    position_std, direction_std_deg = listed_errors(
+        region,
+        fitted,
+        position,
+        mirror_images(region.array, space, position, result.frequency),
+        std=deviations(np.eye(3)),
+        across_sight=deviations(sphere_frames(fitted)[:, :2]),
+        held=np.array([each.held for each in found], bool),
+    )
 
     def in_band(band: int) -> Sources:
         power = np.array([each.power[band] for each in found])
@@ -67,12 +65,12 @@ def as_sources(result: Findings, region: SearchRegion, space: Space) -> Callable
             position=position,
             power=power,
             valid=np.ones(len(found), bool),
-            position_std=std,
+            position_std=position_std,
             level_std_db=DB * power_std / np.maximum(power, power_std / 10 + 1e-300),
             extended=np.array([each.kind in ("line", "patch") for each in found], bool),
             explained=np.asarray(result.share[band] @ [each.inside for each in found]),
             cross_power=result.cross_power[band],
-            direction_std_deg=np.maximum(across, turn / 2),
+            direction_std_deg=direction_std_deg,
         )
 
     return in_band

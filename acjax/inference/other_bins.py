@@ -26,8 +26,8 @@ def moved_to(fit: Fit, bins: Bins) -> Fit:
     """The same sources in other bins, with the shares that they have in the nearest of its own."""
     nearest, bins = nearest_bins(fit, bins), bins.stretched(fit.stretch)
     power, noise = fit.power[nearest], fit.noise[nearest]
-    silence = Fit.of_noise(bins, fit.region)
-    start = replace(silence, power=power[:, :2], noise=noise, stretch=fit.stretch)
+    empty = Fit.of_noise(bins, fit.region)
+    start = replace(empty, power=power[:, :2], noise=noise, stretch=fit.stretch)
     return start.added(fit.sources, power[:, SOURCES])
 
 

@@ -21,7 +21,7 @@ from acjax.physics.response import MAIN_LOBE
 from acjax.physics.symmetry import mirror_images
 
 _DECISIVE = 5  # nats, or odds of 150 to 1
-_MOST_POINTS = 6
+_MOST_POINTS = 6  # in place of one line
 _NEGLIGIBLE = 0.04  # of a source's power, or 0.2 dB
 
 
@@ -67,18 +67,19 @@ def _resolved_lobes(fit: Fit, candidates: Candidates) -> tuple[Fit, dict[int, np
         if not region.sees(source.centre[None])[0]
     }
     fit = _with_ends(fit, strayed)
+    if not candidates.has_lobes:
+        return fit, rivals
     faint = fit.drowned  # Freed from its place, such a source would only go to mend a louder one.
-    for index in range(len(fit.fields) * candidates.has_lobes):
+    for index in range(len(fit.fields)):
         here = fit.sources[index]
         if here.is_line or faint[index] or (place := _rival(fit, index, candidates)) is None:
             continue
         jumped = descend(_with_ends(fit, {index: place[None]}), steps=6)
         there, worth = jumped.sources[index].centre, evidence(jumped, fit, candidates.places)
-        if (
-            2 * np.pi * sharpest(fit)[index] * path_spread(region, there[None], here.centre)
-            < MAIN_LOBE
-        ):
+        phase = 2 * np.pi * sharpest(fit)[index] * path_spread(region, there[None], here.centre)
+        if phase < MAIN_LOBE:  # It has come back to its own main lobe.
             continue
+        # Only decisive evidence takes a source out of the space, or keeps it from coming in.
         inside = region.sees(np.array([here.centre, there]))
         jumps = worth > _DECISIVE * (int(inside[0]) - int(inside[1]))
         if abs(worth) < _DECISIVE:
@@ -92,7 +93,7 @@ def _as_points(fit: Fit, index: int) -> Fit | None:
     few = telling_bins(fit, [index])
     field, power = few.fields[index], few.power[:, 2 + index]
     places = KDTree(pieces(few.region, field.source))
-    trial = unmasked(few.only([index]).beside(few.without(index)), 0, 0)
+    trial = unmasked(few.only([index]).beside(few.without(index)), 0, louder=0)
     # As many points as it has waves that stand out would fit anything.
     waves = np.max(diagonal(field.after(few.inverse)).real.sum(axis=1) * power)
     # Three points can imitate any small patch.
@@ -145,10 +146,8 @@ def _held_to_space(fit: Fit, tolerance: float) -> tuple[Fit, Bool[np.ndarray, " 
     if not fit.fields:
         return fit, held
     for index, (field, block) in enumerate(zip(fit.fields, covariances(fit, held)[0], strict=True)):
-        std, off = (
-            np.sqrt(abs(np.diag(block)))[2 : field.source.ends.size : 3],
-            field.axes.off_space,
-        )
+        std = np.sqrt(abs(np.diag(block)))[2 : field.source.ends.size : 3]  # of each end's depth
+        off = field.axes.off_space
         within = region.space.has_depth and not off.any()
         # What has gone this far against the prior is no error, however wide the error bar is.
         centre = field.source.centre[None]

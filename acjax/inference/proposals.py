@@ -66,11 +66,15 @@ def sideways(fit: Fit, index: int) -> tuple[float, Float[np.ndarray, "2"]]:
 
 
 def _beside(fit: Fit, centre: np.ndarray, steps: np.ndarray) -> Float[np.ndarray, "point 3"]:
+    """The points that lie `steps` in m from `centre`, along the two tangents of the space."""
     return centre + steps @ fit.region.space.frames(centre[None])[0, :2]
 
 
 def _line(fit: Fit, index: int, bare: Fit, through: np.ndarray | None = None) -> Source | None:
-    """The stretch through a source along which a scan stands out most: by its sum over √length."""
+    """The stretch through a source along which a scan stands out most: by its sum over √length.
+
+    The scan is that of the `bare` fit. The line must reach the point `through`, if one is given.
+    """
     source, beam = fit.sources[index], beam_widths(fit, index).min()
     longest = min(fit.region.space.spans.max(), 1.5 * fit.region.reach(source.centre))
 
@@ -167,7 +171,7 @@ def other_kinds(fit: Fit, index: int, *, every: bool = False) -> Iterator[list[S
         if not has_chance:
             return
     # Weaker sources may be parts of this one, so they stay in the scan.
-    if not source.is_line and (line := _line(fit, index, unmasked(fit, index, 4))):
+    if not source.is_line and (line := _line(fit, index, unmasked(fit, index, louder=4))):
         yield [line]
     if source.pattern is None:
         compact = source.is_compact
@@ -193,7 +197,7 @@ def coherence(fit: Fit) -> Float[np.ndarray, "source source"]:
 
 
 def merged(fit: Fit, first: int, second: int, beams: float) -> Iterator[list[Source]]:
-    """What might stand in the place of two sources."""
+    """What might stand in the place of two sources that are so many `beams` apart."""
     one, other = fit.sources[first], fit.sources[second]
     power = presence(fit)[:, [first, second]].sum(axis=1) @ fit.power[:, [2 + first, 2 + second]]
     share = (power + 1e-30) / (power + 1e-30).sum()
@@ -208,11 +212,8 @@ def merged(fit: Fit, first: int, second: int, beams: float) -> Iterator[list[Sou
         if gaps.max() > max(along) and bend[1] < 0.1 * bend[0]:
             yield [longest]
         return
-    if (
-        beams > 0.7
-        and share.min() > 0.15
-        and (line := _line(fit, first, unmasked(fit, first, 8), other.centre))
-    ):
+    two_spots = beams > 0.7 and share.min() > 0.15
+    if two_spots and (line := _line(fit, first, unmasked(fit, first, louder=8), other.centre)):
         yield [line]
     if beams > 1.5:
         return
@@ -220,9 +221,8 @@ def merged(fit: Fit, first: int, second: int, beams: float) -> Iterator[list[Sou
         yield [louder._replace(ends=centre)]
     if one.is_compact and other.is_compact and coherence(fit)[first, second] > 0.5:
         yield [_directional(fit, [first, second], centre[0])]
-        if (
-            share.min() < 0.1
-        ):  # A pair in phase looks like one source with a faint one on each side.
+        # A pair in phase looks like one source with a faint one on each side.
+        if share.min() < 0.1:
             half = (one.centre - other.centre) / 2
             yield [Source(louder.ends + half), Source(louder.ends - half)]
 
@@ -237,6 +237,7 @@ def longest_row(fit: Fit) -> Iterator[tuple[list[int], Source]]:
     if len(spots) < 3:
         return
     centres, power = centres[spots], fit.power[:, 2 + spots].sum(axis=0)
+    # Each pair of spots gives a line, whose members are the spots that lie on it.
     one, other = np.triu_indices(len(spots), 1)
     axis, offset = centres[other] - centres[one], centres - centres[one, None]
     axis /= np.linalg.norm(axis, axis=1, keepdims=True) + 1e-30
@@ -249,7 +250,6 @@ def longest_row(fit: Fit) -> Iterator[tuple[list[int], Source]]:
     if len(along) < 3:
         return
     # Each spot stands for the line up to half way to the next.
-    ends = np.array([along.min(), along.max()]) + np.ptp(along) / (len(along) - 1) * np.array(
-        [-0.5, 0.5]
-    )
+    half_gap = np.ptp(along) / (len(along) - 1) / 2
+    ends = np.array([along.min() - half_gap, along.max() + half_gap])
     yield spots[members[best]].tolist(), Source(centres[one[best]] + np.outer(ends, axis[best]))

@@ -23,6 +23,11 @@ _PROMISE, _HIDDEN_PROMISE = 0.65, 0.25
 _IMAGE_DEPTHS = 1 / np.linspace(0.6, 0.1, 8) - 1
 
 
+def _room(fit: Fit) -> int:
+    """How many more sources can be fitted."""
+    return min(MAX_SOURCES, fit.mic_count - 1) - len(fit.fields)
+
+
 def _promise(more: Fit, fit: Fit, places: float) -> float:
     """The gain of one more source that is not yet refined, over its price."""
     gain, independent = gains(more, fit)
@@ -49,14 +54,16 @@ def _with_wall_behind(fit: Fit, places: float) -> Fit:
 
     A scan of the space shows them out of focus or not at all, and each alone may gain too little.
     """
-    room = min(MAX_SOURCES, fit.mic_count - 1) - len(fit.fields)
+    room = _room(fit)
     if len(fit.fields) < 2 or room < 1 or fit.region.space.has_depth:
         return fit
     order = np.argsort(-fit.power[:, SOURCES].sum(axis=0))
+    # The loudest source, and those that are coherent with it.
     mirrored = order[(order == order[0]) | (proposals.coherence(fit)[order[0], order] > 0.25)]
     centres = np.array([fit.sources[index].centre for index in mirrored])
     normal = fit.region.space.frames(centres[:1])[0, 2]
     depths = centres @ normal
+    # With no echo there is no sign of walls; with one from behind, that wall is found already.
     if len(mirrored) < 2 or (abs(depths) > BEHIND * abs(depths[0])).any():
         return fit
     images = centres[:room] + np.outer(_IMAGE_DEPTHS * depths[0], normal)[:, None]
@@ -73,8 +80,7 @@ def _with_wall_behind(fit: Fit, places: float) -> Fit:
 
 def _with_peaks(fit: Fit, candidates: Candidates) -> tuple[Fit, Fit, float]:
     """With the highest peak of the scan, with all its peaks, and the `_promise` of the highest."""
-    room = min(MAX_SOURCES, fit.mic_count - 1) - len(fit.fields)
-    if room <= 0:
+    if (room := _room(fit)) <= 0:
         return fit, fit, 0.0
     more = fit.added(*peaks(fit, candidates.tree, candidates.gains(fit), min(room, _AT_ONCE)))
     first = more.only(range(len(fit.fields) + 1))
@@ -85,17 +91,17 @@ def _grown(fit: Fit, candidates: Candidates) -> Fit:
     """With the peaks of the scan, as far as they are needed."""
     places, hidden = candidates.places, fit.unexplained.mean() > _HIDING
     first, more, promise = _with_peaks(fit, candidates)
-    least, then = _HIDDEN_PROMISE if hidden else _PROMISE, promise
+    least, next_promise = _HIDDEN_PROMISE if hidden else _PROMISE, promise
     # Some of several sources may be worth their price only once the rest are found too.
     for _ in range(3 if hidden else 1):
-        if then < least:
+        if next_promise < least:
             break
         more = pruned(settled(more), places)
         if evidence(more, fit, places) > 1:
             return more
         if not hidden or len(more.fields) <= len(fit.fields):
             break
-        _, more, then = _with_peaks(more, candidates)
+        _, more, next_promise = _with_peaks(more, candidates)
     if promise > least:
         # The peak may be all that a monopole can show of another kind of source.
         last, first = len(fit.fields), descend(first, steps=2)
@@ -122,7 +128,8 @@ def search(start: Fit, candidates: Candidates, tried: Tried | None = None) -> Fi
             continue
         fit = reshaped(fit, tried, candidates.places)
         # A real room always has more to tell, but no longer of sources that matter.
-        total += (gained := 0 if fit is before else evidence(fit, before, candidates.places))
+        gained = 0 if fit is before else evidence(fit, before, candidates.places)
+        total += gained
         only_echoes = fit.drowned.any() and np.sum(~fit.drowned) == np.sum(~before.drowned)
         if gained <= total / 30 or (done and only_echoes):
             break
@@ -132,7 +139,7 @@ def search(start: Fit, candidates: Candidates, tried: Tried | None = None) -> Fi
 def forced(fit: Fit, candidates: Candidates, count: int) -> Fit:
     """With the likeliest further sources, until `count` of them lie in the space."""
     inside = fit.region.contains(candidates.tree.data)
-    while len(fit.fields) < min(MAX_SOURCES, fit.mic_count - 1):
+    while _room(fit) > 0:
         centres = np.reshape([source.centre for source in fit.sources], (-1, 3))
         if fit.region.contains(fit.region.placed(centres)).sum() >= count:
             break

@@ -18,16 +18,19 @@ from acjax.inference.source import Source, within_reach
 _SEARCHED = 16  # bins, for 64 microphones
 # Under this mean squared coherence the sources are faint, and more bins are needed to see them.
 _FAINT = 0.003
+_TOLERANCE = 0.002  # nats, of the final fit
 
 
 def bins_to_search(bins: Bins, most: float) -> Int[np.ndarray, " bin"]:
-    """Bins from all over the spectrum, each the one with most coherent sound in its stretch."""
+    """Bins from all over the spectrum, each the one with most coherent sound in its stretch.
+
+    They are about `most` for 64 microphones, and more for fewer microphones or faint sources.
+    """
     # Sound that has leaked in has the wavefront of another frequency.
     own = np.flatnonzero(~bins.leaked | bins.leaked.all())
     coherent, frequency = coherent_share(bins.csm - bins.known)[own], bins.inverse_wavelength[own]
-    most *= np.clip((64 / bins.csm.shape[-1]) ** 1.5, 0.25, 12) * (
-        1 + 3 * (coherent.max() ** 2 < _FAINT)
-    )
+    for_size = np.clip((64 / bins.csm.shape[-1]) ** 1.5, 0.25, 12)
+    most *= for_size * (4 if coherent.max() ** 2 < _FAINT else 1)
     if len(own) <= 1.25 * most:
         return own
     # Half way between stretches of as many bins, and of as many octaves.
@@ -61,9 +64,10 @@ def _hides_coherent_sources(fit: Fit) -> bool:
     return bool(len(fit.power) <= 8 and fit.unexplained.mean() > 0.3 and fit.scatter.min() > 0.3)
 
 
-def _with_even_shares(silence: Fit, points: np.ndarray) -> Fit:
-    power = np.full((len(silence.power), len(points)), 0.5 / (len(points) or 1))
-    return silence.added([Source(point[None]) for point in points], power)
+def _with_even_shares(noise: Fit, points: np.ndarray) -> Fit:
+    """A start in which monopoles at `points` share half of the sound."""
+    power = np.full((len(noise.power), len(points)), 0.5 / (len(points) or 1))
+    return noise.added([Source(point[None]) for point in points], power)
 
 
 def solve(
@@ -91,10 +95,10 @@ def solve(
         points = within_reach(fit.region, propose(fit.bins))
         second = search(_with_even_shares(Fit.of_noise(few, fit.region), points), candidates)
         fit = second if evidence(second, fit, candidates.places) > 0 else fit
+    # Bins that the sources explain badly join the search, once.
     for last in (False, True):
-        placed = final_places(
-            forced(resolved_points(fit), candidates, count or 0), candidates, 0.002
-        )
+        fit = forced(resolved_points(fit), candidates, count or 0)
+        placed = final_places(fit, candidates, _TOLERANCE)
         fit, levels = placed.fit, levels_in(placed.fit, bins)
         more = _overlooked(levels.misfit * ~bins.leaked, searched)
         if last or not len(more):

@@ -102,7 +102,7 @@ def fitted(search: Search, bins: Bins, fitter: Fitter, fit: Fit) -> Modelled:
 
 
 def band_sources(search: Search, bins: Bins, *, mapped: bool) -> tuple[Sources, NetworkMap | None]:
-    """The sources by the request's method, strongest first, and the network's map if `mapped`."""
+    """The sources by the search's method, strongest first, and the network's map if `mapped`."""
     fitter, network = band_fitter(search, bins), None
     if mapped or search.method == "network":
         network = next(networks(search, fitter, (None,)))

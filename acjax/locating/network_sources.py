@@ -36,10 +36,8 @@ def _signals(data: Subspace) -> int:
 
 def _halves(network: NetworkMap, place: np.ndarray) -> np.ndarray:
     """Two points with the centroid and the longest spread of the peak around `place`."""
-    points, peak = (
-        network.space.draped(network.lattice.points),
-        basins(network.power, network.lattice),
-    )
+    points = network.space.draped(network.lattice.points)
+    peak = basins(network.power, network.lattice)
     cells = peak == peak[np.linalg.norm(points - place, axis=1).argmin()]
     spread = np.cov(points[cells].T, aweights=network.power.ravel()[cells], ddof=0)
     values, axes = np.linalg.eigh(spread)

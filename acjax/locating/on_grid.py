@@ -76,12 +76,8 @@ def _expand(model: _Model, support: tuple[int, ...]) -> tuple[float, np.ndarray,
         lengths[overlap < 0] = np.inf
 
     moves = []
-    for k, cell in zip(
-        *np.unravel_index(
-            np.argpartition(lengths, _BRANCHES, axis=None)[:_BRANCHES], lengths.shape
-        ),
-        strict=True,
-    ):
+    shortest = np.argpartition(lengths, _BRANCHES, axis=None)[:_BRANCHES]
+    for k, cell in zip(*np.unravel_index(shortest, lengths.shape), strict=True):
         if np.isfinite(lengths[k, cell]) and (k < count or count < model.mic_count // 2):
             moves.append(
                 (lengths[k, cell], tuple(sorted([*cells[:k], *cells[k + 1 :], int(cell)])))
@@ -105,10 +101,8 @@ def _search(model: _Model, start: np.ndarray) -> _Solution:
         idle += len(moves) != 1
         if length < best.length:
             exact = length < model.length(10 * _ROUNDING, len(support))
-            best, idle = (
-                _Solution(length, np.bincount(support, np.abs(amplitude), cells), bool(exact)),
-                0,
-            )
+            best = _Solution(length, np.bincount(support, np.abs(amplitude), cells), bool(exact))
+            idle = 0
             if exact and all(other >= length - 1 for other, _ in moves):
                 break
         for move in moves:

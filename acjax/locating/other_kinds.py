@@ -62,8 +62,7 @@ def modelled(bins: Bins, fitter: Fitter, space: Space, monopoles: Sources) -> Mo
     chosen = np.flatnonzero(listed(result, space, np.zeros(1))[0])
     found, sources = [result.found[i] for i in chosen], as_sources(result, region, space)(0)
     explains_more = result.share[0, chosen].sum() > np.add(monopoles.explained, _UNEXPLAINED)
-    if result.misfit[0] > _UNEXPLAINED or not (
-        explains_more or any(x.kind != "point" for x in found)
-    ):
+    has_other_kind = any(each.kind != "point" for each in found)
+    if result.misfit[0] > _UNEXPLAINED or not (explains_more or has_other_kind):
         return None
     return Modelled(sources.select(chosen), power_map(found, 0, region, space))
