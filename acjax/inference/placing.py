@@ -59,7 +59,8 @@ def _rival(fit: Fit, index: int, candidates: Candidates) -> np.ndarray | None:
 
 def _resolved_lobes(fit: Fit, candidates: Candidates) -> tuple[Fit, dict[int, np.ndarray]]:
     """Each source at its best grating lobe, and for some the place that would fit about as well."""
-    region, rivals = fit.region, {}
+    region = fit.region
+    rivals: dict[int, np.ndarray] = {}
     frequency = fit.bins.inverse_wavelength.mean() * region.array.speed_of_sound
     strayed = {
         index: mirror_images(region.array, region.space, source.ends, frequency)

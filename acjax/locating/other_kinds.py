@@ -43,6 +43,7 @@ def _is_row(fitter: Fitter, found: Sources) -> bool:
 
 def is_doubtful(fitter: Fitter, fit: Fit, found: Sources) -> bool:
     """Whether the monopoles leave more unexplained than noise does, or stand in a row."""
+    assert found.explained is not None
     data, columns = fitter.subspace, slice(fitter.columns)
     signal = (data.signal_eigenvalues * data.used * data.scale[:, None])[:, columns] + 1e-300
     left = np.average(fit.misfit, weights=signal)
@@ -50,18 +51,19 @@ def is_doubtful(fitter: Fitter, fit: Fit, found: Sources) -> bool:
     # The weak eigenvectors of a wide source pass for noise, and so excuse the misfit. `explained`
     # shows them, unless it is low for sources outside the space or for much real noise.
     if len(found.power) == fit.count and data.signal.mean() > 0.2:
-        left = max(left, 1 - np.sum(found.explained))
+        left = max(left, 1 - found.explained.item())
     return bool(left > _UNEXPLAINED or not fit.count) or _is_row(fitter, found)
 
 
 def modelled(bins: Bins, fitter: Fitter, space: Space, monopoles: Sources) -> Modelled | None:
     """What the model finds, if that is a better account of the band than the `monopoles`."""
+    assert monopoles.explained is not None
     region = fitter.region
     with jax.enable_x64(False):
         result = solve(bins, Candidates(region, bins.inverse_wavelength.max()), 1)
     chosen = np.flatnonzero(listed(result, space, np.zeros(1))[0])
     found, sources = [result.found[i] for i in chosen], as_sources(result, region, space)(0)
-    explains_more = result.share[0, chosen].sum() > np.add(monopoles.explained, _UNEXPLAINED)
+    explains_more = result.share[0, chosen].sum() > monopoles.explained + _UNEXPLAINED
     has_other_kind = any(each.kind != "point" for each in found)
     if result.misfit[0] > _UNEXPLAINED or not (explains_more or has_other_kind):
         return None
