@@ -41,7 +41,7 @@ class Sources(NamedTuple):
         position_std: Standard deviation of each coordinate in m, model error included; zero for
             the z of a plane, unless the source is clearly not in it.
         level_std_db: Standard deviation of the level, model error included.
-        extended: True where the point stands for part of a source wider than the array resolves.
+        extended: True for a line or a patch, or for one of a row of points that stand for one.
         explained: Share, from 0 to 1, of the signal at the microphones that the sources explain.
         cross_power: `power` on the diagonal, and beside it the cross terms of coherent sources. The
             power of several sources together is the sum of their block.

@@ -45,7 +45,7 @@ def _coherent(seed: int) -> bool:
     settings = acjax.Settings(
         array=mics, distance=0.5, area=((-0.5, 0.5),) * 2, frequency=frequency
     )
-    data = from_spectra(acjax.Spectra(given.csm, np.array([frequency]), conditions.snapshots))
+    data = from_spectra(acjax.Spectra(given.csm, np.array([frequency]), int(conditions.snapshots)))
     found = np.reshape([each.position for each in acjax.analyse(data, settings).sources], (-1, 3))
     return len(match(given.truths[0].position[:12], found, 0.02)[0]) >= 10
 

@@ -1,17 +1,15 @@
 """How often the error bars of regions hold, and the level of a line like benchmark B1's.
 
-    python -m experiments.region_levels [--scenes N] [--methods A,B]
-
 The fields are made here in NumPy, apart from acjax's own models.
 """
 
-import argparse
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import click
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -19,9 +17,19 @@ from acjax.io import CsmFile
 from acjax.results import Spectra
 from acjax.runs.analyse import analyse
 from acjax.settings import Settings
+from benchmarks.timing import publish, table_row
 
 SPEED = 343.0
-KINDS = ("points", "noisy", "line", "buried", "patch", "room")
+METHODS = ("auto", "conventional", "clean-sc")
+KINDS = {
+    "points": "One to three points",
+    "noisy": "Points 10 to 15 dB under the noise",
+    "line": "A line, which may cross the border",
+    "buried": "A line 10 to 15 dB under the noise",
+    "patch": "A patch",
+    "room": "Points in a diffuse field up to 8 dB louder",
+}
+_TEST_SEEDS = 1000
 BOX = "box,rectangle,-0.25,-0.25,0.25,0.25"
 AREA = (-0.5, 0.5), (-0.5, 0.5)
 
@@ -61,7 +69,7 @@ def measured(
 
 def random_scene(kind: str, seed: int) -> tuple[CsmFile, np.ndarray, float, float]:
     """Sources in and around `BOX`: the CSM, the array, the band, and the box's true power."""
-    rng = np.random.default_rng([seed, KINDS.index(kind)])
+    rng = np.random.default_rng([seed, list(KINDS).index(kind)])
     mics, centre = spiral(int(rng.choice([38, 64])), 1.0), float(rng.choice([2000, 3150, 5000]))
     count, middle = rng.integers(1, 4), rng.uniform(-0.15, 0.15, 2)
     places, power = rng.uniform(-0.2, 0.2, (count, 2)), 10 ** rng.uniform(-1, 0, count)
@@ -134,28 +142,34 @@ def b1_errors(centres: list[float], seed: int, folder: Path) -> np.ndarray:
     return np.array(rows)
 
 
-def main() -> None:
-    """Print both tables."""
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--scenes", type=int, default=25, help="of each kind")
-    parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--methods", default="conventional,clean-sc")
-    given = parser.parse_args()
-    seeds = range(given.first_seed, given.first_seed + given.scenes)
+def coverage_table(seeds: range, folder: Path) -> Iterator[Sequence[object]]:
+    """The share of the 95% intervals that hold the truth, and the RMS error, by each method."""
+    yield "Scene", *(f"`{method}`" for method in METHODS)
+    yield ["---"] * (1 + len(METHODS))
+    shares = []
+    for kind, words in KINDS.items():
+        error, std = np.transpose([box_errors(kind, method, seeds, folder) for method in METHODS])
+        shares.append(np.mean(abs(error) < 1.96 * std, axis=0))
+        rms = np.mean(error**2, axis=0) ** 0.5
+        yield words, *(f"{x:.0%}, {y:.2f} dB" for x, y in zip(shares[-1], rms, strict=True))
+    yield f"All {len(seeds) * len(KINDS)}", *(f"{x:.0%}" for x in np.mean(shares, axis=0))
+
+
+@click.command(help=__doc__)
+@click.option("--scenes", default=25, show_default=True, help="Of each kind.")
+@click.option("--write", is_flag=True, help="Replace the first table in docs/levels.md.")
+def main(scenes: int, write: bool) -> None:
+    seeds, lines = range(_TEST_SEEDS, _TEST_SEEDS + scenes), []
     with tempfile.TemporaryDirectory() as folder:
-        print("| Method | Scene | Covered | RMS error | Median `level_std_db` |")
-        for method in given.methods.split(","):
-            held = []
-            for kind in KINDS:
-                error, std = box_errors(kind, method, seeds, Path(folder)).T
-                held.append(np.mean(abs(error) < 1.96 * std))
-                figures = f"{held[-1]:.0%} | {np.mean(error**2) ** 0.5:.2f} dB"
-                print(f"| `{method}` | {kind} | {figures} | {np.median(std):.2f} dB |", flush=True)
-            print(f"| `{method}` | all | {np.mean(held):.0%} | | |")
+        for row in coverage_table(seeds, Path(folder)):
+            lines.append(table_row(row))
+            click.echo(lines[-1])
+        click.echo("\n| Band | Error | `level_std_db` |")
         centres = [1000.0, 1250, 1600, 2000, 2500, 3150, 4000, 5000, 6300, 8000]
-        print("\n| Band | Error | `level_std_db` |")
-        for centre, row in zip(centres, b1_errors(centres, seeds[0], Path(folder)), strict=True):
-            print("| {:.0f} Hz | {:+.2f} dB | {:.2f} dB |".format(centre, *row))
+        for centre, each in zip(centres, b1_errors(centres, seeds[0], Path(folder)), strict=True):
+            click.echo("| {:.0f} Hz | {:+.2f} dB | {:.2f} dB |".format(centre, *each))
+    if write:
+        publish("regions", lines, Path(__file__).parents[1] / "docs" / "levels.md")
 
 
 if __name__ == "__main__":
