@@ -7,6 +7,7 @@ focus, it can hold more power than the microphones' own spectra do.
 import numpy as np
 from jaxtyping import Float
 
+from acjax.inference.bins import removed_noise
 from acjax.measuring.band_spectra import BandSpectra
 from acjax.physics.propagation import Propagation
 from acjax.physics.response import SteeringVectors
@@ -18,11 +19,7 @@ class Ceiling:
     """The bound on the power of a source, or of a region, in one band."""
 
     def __init__(self, band: BandSpectra, array: Propagation) -> None:
-        own = np.einsum("fii->fi", band.csm).real.astype(float)
-        heard = own.sum(axis=1)
-        # No cross-spectrum exceeds its two auto-spectra, unless those were removed or reduced.
-        reduced = (abs(band.csm).max(axis=2) > 1.01 * own.max(axis=1, keepdims=True)).any(axis=1)
-        heard[reduced] -= len(array.mics) * np.linalg.eigvalsh(band.csm[reduced])[:, 0]
+        heard = np.einsum("fii->f", band.csm).real + len(array.mics) * removed_noise(band.csm)
         self._heard, self._array = float(band.weights @ heard), array
         self._frequencies = band.frequencies[band.probes()]
 

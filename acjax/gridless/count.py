@@ -90,8 +90,10 @@ def _drop_one(fitter: Fitter, found: Fit) -> Fit | None:
     """The fit without a source that is not needed, if there is one."""
     if not found.count:
         return None
-    # If each source explains an eigenvector of its own, all are needed, and nothing is tried.
-    if np.sum(np.maximum(1 - found.misfit, 0), axis=1).max() < found.count - 0.3:
+    # If each source explains an eigenvector of its own, all are needed, and nothing is tried. But
+    # among a few microphones, one source nearly explains any vector, also one of noise.
+    explained = np.sum(np.maximum(1 - found.misfit, 0), axis=1).max()
+    if explained < found.count - 0.3 or len(fitter.region.mics) < 8:
         spread = np.sum(np.abs(found.pseudoinverse) ** 2, axis=-1, keepdims=True) + 1e-300
         unmoved = found.misfit + (np.abs(found.amplitude) ** 2 / spread).swapaxes(0, 1)
         at_most = _evidence(fitter, found.count, unmoved, found.misfit).max(axis=1)

@@ -63,6 +63,15 @@ def coherent_share(csm: Complex[np.ndarray, "bin mic mic"]) -> Float[np.ndarray,
     return np.linalg.norm(cross_spectra(csm), axis=(1, 2)) / csm.shape[-1]
 
 
+def removed_noise(csm: Complex[np.ndarray, "bin mic mic"]) -> Float[np.ndarray, " bin"]:
+    """The least white noise that makes a CSM whole, if its diagonal was removed or reduced."""
+    own, lift = np.einsum("bii->bi", csm).real.astype(float), np.zeros(len(csm))
+    # Otherwise no cross-spectrum exceeds its two auto-spectra.
+    reduced = (abs(csm).max(axis=2) > 1.01 * np.sqrt(abs(own) * own.max(axis=1)[:, None])).any(1)
+    lift[reduced] = -np.linalg.eigvalsh(csm[reduced].astype(complex))[:, 0].clip(max=0)
+    return lift
+
+
 def band_bins(
     csm: Complex[np.ndarray, "bin mic mic"],
     inverse_wavelength: Float[np.ndarray, " bin"],
@@ -93,10 +102,7 @@ def band_bins(
         floor: See `Bins`.
     """
     identity, own = np.eye(csm.shape[-1]), np.einsum("bii->bi", csm).real.astype(float)
-    # No cross-spectrum exceeds its two auto-spectra, unless those were removed or reduced.
-    reduced = (abs(csm).max(axis=2) > 1.01 * np.sqrt(abs(own) * own.max(axis=1)[:, None])).any(1)
-    lift = np.zeros(len(csm))
-    lift[reduced] = -np.linalg.eigvalsh(csm[reduced].astype(complex))[:, 0].clip(max=0)
+    lift = removed_noise(csm)
     power = own.mean(axis=1) + lift
     heard = np.flatnonzero(power > 0)
     unit = power[heard, None, None]

@@ -92,6 +92,8 @@ def _grown(fit: Fit, candidates: Candidates) -> Fit:
     places, hidden = candidates.places, fit.unexplained.mean() > _HIDING
     first, more, promise = _with_peaks(fit, candidates)
     least, next_promise = _HIDDEN_PROMISE if hidden else _PROMISE, promise
+    if hidden and fit.mic_count <= 4 and not fit.fields:
+        least = 0  # So few microphones show little of a gain until the source is refitted.
     # Some of several sources may be worth their price only once the rest are found too.
     for _ in range(3 if hidden else 1):
         if next_promise < least:

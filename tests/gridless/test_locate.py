@@ -143,6 +143,12 @@ def test_noise_gives_no_source_even_if_the_microphones_differ(mics, snapshots):
     assert not acjax.locate(p @ p.conj().swapaxes(1, 2), 2000, mics, GRID).valid.any()
 
 
+def test_noise_gives_no_source_on_four_microphones():
+    noise = np.random.default_rng(0).normal(size=(12, 4, 500, 2)) @ [1, 1j]
+    found = acjax.locate(noise @ noise.conj().mT, 3000, SMALL[[0, 1, 4, 5]], GRID)
+    assert not found.valid.any()
+
+
 @pytest.mark.parametrize("method", ["auto", "network"])
 def test_silence_gives_no_source_and_an_empty_map(method):
     found = acjax.locate(np.zeros((64, 64)), 2000, MICS, GRID, method=method)

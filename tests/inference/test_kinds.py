@@ -140,6 +140,15 @@ def test_four_microphones_part_two_noises_40_degrees_apart_in_a_room():
     assert rooms.error_deg(azimuths, rooms.ours(samples, mics)[0]) < 6
 
 
+def test_three_microphones_find_a_clear_source_in_one_bin():
+    mics = np.array([[0.0, 0.0, 0], [0.04, 0.0, 0], [0.0, 0.04, 0]])
+    wave = np.exp(2j * np.pi * 3000 / 343 * mics @ [0.48, 0.64, 0.6])
+    csm = stored([np.outer(wave, wave.conj()) + np.eye(3) / 1000], [3000], 500)
+    analysis = acjax.analyse(csm, acjax.Settings(array=mics, frequency=3000))
+    (found,) = analysis.sources
+    np.testing.assert_allclose(analysis.direction_deg(found), [53.1, 36.9], atol=1)
+
+
 def test_the_network_starts_the_search_for_many_coherent_sources():
     scenes = simulate(1, 1, MICS, 16, Conditions(coherence=1.0, sources=12))
     settings = acjax.Settings(array=MICS, distance=0.5, area=((-0.5, 0.5),) * 2, frequency=16 * 343)
