@@ -61,13 +61,14 @@ def command(
 
     if len(jobs := io.group_inputs(inputs)) > 1:
         raise InputError("Listen to one recording at a time: a file, or one mono file per channel.")
+    from acjax.listening.listen import source_names
     from acjax.report import audio_files, words
     from acjax.report.folder import check_folder
     from acjax.report.outputs import RUN_MANIFEST, result_names
 
     # A point's number is not a source's, so the tables of the sources would mislead beside it.
     chosen = len(at) + len(towards)
-    names = [audio_files.TABLE, *(f"source{n}.wav" for n in range(1, max(chosen, 1) + 1))]
+    names = [audio_files.TABLE, *(f"{name}.wav" for name in source_names(max(chosen, 1)))]
     check_folder(output, RUN_MANIFEST, names + ([] if chosen else result_names(settings)))
     with terminal.progress() as progress:
         keep_compiled_code()

@@ -132,9 +132,8 @@ class _Likelihood:
 
 def _applies(fitter: Fitter, found: Fit) -> bool:
     data = fitter.subspace
-    in_use = np.sum(
-        data.signal_eigenvalues * data.used
-    )  # less than `signal` if a smear is left out
+    # This is less than `signal` if a smear is left out.
+    in_use = np.sum(data.signal_eigenvalues * data.used)
     return bool(
         not fitter.region.space.has_depth
         and len(data.csm) == 1

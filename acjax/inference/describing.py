@@ -8,7 +8,7 @@ from acjax.gridless.levels import cancelling_groups
 from acjax.inference.bins import DYNAMIC_RANGE
 from acjax.inference.descent import sharpest
 from acjax.inference.field import Field, towards
-from acjax.inference.fit import NOISE, SOURCES, Fit, diagonal
+from acjax.inference.fit import NOISE, SOURCES, Fit
 from acjax.inference.proposals import beams_apart, coherence
 from acjax.inference.source import BEHIND, PIECES, pieces
 from acjax.physics.response import MAIN_LOBE
@@ -40,7 +40,7 @@ def groups_of(
     beside = (apart < 1.5) & alike | (apart < SAME_SOURCE) & spread
     part = beside & (own[:, None] < own / 5) & np.outer(narrow, narrow)
     # A fainter wave from far behind a source is its echo. Where depth is free, it means too little.
-    reach = fit.region.reach(np.array([source.centre for source in fit.sources]))
+    reach = fit.region.reach(fit.centres)
     echo = (
         (reach[:, None] > BEHIND * reach)
         & (own[:, None] < own / 2)
@@ -59,8 +59,7 @@ def only_mends(fit: Fit, index: int) -> bool:
     A loud background hides nearly all of a wave from its own direction. A copy of another source
     can grow there unseen, until the rest of it mends that source's errors.
     """
-    power = fit.power[:, 2 + index]
-    taken = diagonal(fit.fields[index].after(fit.inverse)).real.sum(axis=1) * power
+    taken = fit.waves_heard(index)
     seen = taken / np.maximum(1 - taken, 1e-6) * fit.power[:, NOISE] / fit.mic_count
     return bool(seen.sum() < DYNAMIC_RANGE * fit.power[:, SOURCES].sum(axis=0).max())
 

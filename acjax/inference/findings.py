@@ -12,10 +12,8 @@ from acjax.inference.fit import SOURCES, Fit, diagonal
 from acjax.inference.levels import BinLevels
 from acjax.inference.other_bins import nearest_bins
 from acjax.inference.placing import Placed
-from acjax.inference.proposals import coherence
+from acjax.inference.proposals import ECHO_COHERENCE, coherence
 from acjax.inference.source import pieces
-from acjax.spaces.directions import Directions
-from acjax.spaces.space import Space
 
 # A source that is known from all bands is listed in one where it is so many deviations over zero.
 _HEARD = 2.5
@@ -119,11 +117,6 @@ def _spectra(
     return np.maximum(power, 0), np.sqrt(variance), np.sqrt(at_zero)
 
 
-def _is_surface(space: Space) -> bool:
-    """Whether the space fixes the distance of its sources."""
-    return not (isinstance(space, Directions) or space.has_depth)
-
-
 class _Describer:
     """Makes one `Found` of each group of a fit's sources.
 
@@ -156,7 +149,7 @@ class _Describer:
         in_space = shares.sum(axis=1)
         copy, echo = self._copy_and_echo(members, main)
         # An echo's image is where the walls put it, and only by chance in the space.
-        if copy and _is_surface(fit.region.space):
+        if copy and not fit.region.space.has_depth:
             place["inside"] &= bool(self._held[main] & fit.region.sees(place["position"][None])[0])
         place["inside"] &= not ((copy or std.sum() > power.sum()) and only_mends(fit, main))
         return Found(
@@ -177,7 +170,7 @@ class _Describer:
         place, counted = place_of(fit, main, self._covariances[main])
         others_matter = members.sum() > 1 and energy[main] < 0.95 * energy[members].sum()
         if others_matter and place["kind"] != "line":
-            centres = fit.region.placed(np.array([each.centre for each in fit.sources])[members])
+            centres = fit.region.placed(fit.centres[members])
             place["position"] = np.average(centres, axis=0, weights=energy[members])
         return place, counted
 
@@ -188,7 +181,7 @@ class _Describer:
         if self._fit.sources[main].pattern is not None or not self._held[main]:
             std = np.hypot(std, _SCALE_ERROR * power)
         fainter = ~members & (self._energy < self._energy[main] / 2)
-        if np.any(fainter & (self._coherence[main] > 0.25)):
+        if np.any(fainter & (self._coherence[main] > ECHO_COHERENCE)):
             std = np.hypot(std, _ECHO_ERROR * power)
         return std
 
@@ -207,7 +200,8 @@ class _Describer:
         louder = ~members & (self._energy > 2 * self._energy[main])
         if not louder.any():
             return False, False
-        copy = bool(self._coherence[main, louder].max() > (0.1 if self._in_a_room else 0.25))
+        least = 0.1 if self._in_a_room else ECHO_COHERENCE
+        copy = bool(self._coherence[main, louder].max() > least)
         return copy, copy or bool(self._in_a_room and self._fit.drowned[main])
 
 
@@ -244,7 +238,7 @@ def findings(
         if len(groups) < (count or 0):
             groups = np.eye(len(fit.fields), dtype=bool)
         found = list(map(_Describer(placed, bins, levels, in_band).found, groups))
-    if _is_surface(fit.region.space):
+    if not fit.region.space.has_depth:
         found = _without_faint_echoes(found)
     return _with_band_shares(found, groups, fit, bins, levels, in_band)
 

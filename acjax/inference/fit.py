@@ -83,6 +83,10 @@ class Fit:
         return [field.source for field in self.fields]
 
     @property
+    def centres(self) -> Float[np.ndarray, "source 3"]:
+        return np.reshape([source.centre for source in self.sources], (-1, 3))
+
+    @property
     def mic_count(self) -> int:
         return self.noise.shape[1]
 
@@ -220,6 +224,11 @@ class Fit:
     def energies(self) -> Float[np.ndarray, "bin source"]:
         """The `energy` of each source's field."""
         return np.reshape([f.energy for f in self.fields], (-1, len(self.power))).T
+
+    def waves_heard(self, index: int) -> Float[np.ndarray, " bin"]:
+        """p tr(R⁻¹T) of a source: how many of its waves stand out from all other sound."""
+        own = diagonal(self.fields[index].after(self.inverse)).real.sum(axis=1)
+        return own * self.power[:, 2 + index]
 
     @cached_property
     def drowned(self) -> Bool[np.ndarray, " source"]:

@@ -10,10 +10,9 @@ from acjax.inference.findings import Findings, findings, silence
 from acjax.inference.fit import SOURCES, Fit
 from acjax.inference.other_bins import levels_in, moved_to
 from acjax.inference.placing import Placed, final_places
-from acjax.inference.proposals import path_spread
+from acjax.inference.proposals import beams_between
 from acjax.inference.search import forced, search
 from acjax.inference.solve import bins_to_search
-from acjax.physics.response import MAIN_LOBE
 
 _FOLLOWED = 3  # bins, for 64 microphones
 _TOLERANCE = 0.1  # nats; at one, a moving source lags by a quarter of a beam
@@ -26,8 +25,7 @@ def _is_steady(now: Fit, then: Fit) -> bool:
         return False
     rest, rest_then = (np.mean(fit.unexplained + fit.bins.floor) for fit in (now, then))
     shares, shares_then = (fit.power[:, SOURCES].mean(axis=0) for fit in (now, then))
-    centres = (np.array([source.centre for source in fit.sources]) for fit in (now, then))
-    moved = 2 * np.pi * sharpest(now) * path_spread(now.region, *centres) / MAIN_LOBE  # in beams
+    moved = beams_between(now.region, now.centres, then.centres, sharpest(now))
     as_loud = (shares < 2 * shares_then) & (shares_then < 2 * shares)
     return bool(rest < 1.3 * rest_then and as_loud.all() and moved.max() < 0.05)
 

@@ -87,8 +87,7 @@ def bin_levels(fit: Fit) -> BinLevels:
     likeness = np.where(free[:, :, None] & free[:, None], likeness, 0)
     diagonal(likeness)[:] = 1 + 1e-3
     coupling = np.maximum(diagonal(np.linalg.inv(likeness)) - 1, 0) / own_information
-    centres = np.reshape([source.centre for source in fit.sources], (-1, 3))
-    heard = waves(fit.region.array, centres, fit.bins.inverse_wavelength)[0]
+    heard = waves(fit.region.array, fit.centres, fit.bins.inverse_wavelength)[0]
     profiles = [_profile(fit, field) for field in fit.fields]
     return BinLevels(
         energy=energy,

@@ -13,11 +13,10 @@ from acjax.inference.descent import descend, sharpest
 from acjax.inference.error_bars import covariances
 from acjax.inference.evidence import chance_gain, evidence, likelihood_gain
 from acjax.inference.field import fields_of
-from acjax.inference.fit import Fit, diagonal
-from acjax.inference.proposals import path_spread, telling_bins, unmasked
+from acjax.inference.fit import Fit
+from acjax.inference.proposals import beams_between, telling_bins, unmasked
 from acjax.inference.scan import gain_of, peaks, ratios
 from acjax.inference.source import BEHIND, pieces, within_reach
-from acjax.physics.response import MAIN_LOBE
 from acjax.physics.symmetry import mirror_images
 
 _DECISIVE = 5  # nats, or odds of 150 to 1
@@ -49,8 +48,7 @@ def _rival(fit: Fit, index: int, candidates: Candidates) -> np.ndarray | None:
     points, centre = candidates.tree.data, fit.sources[index].centre
     gain = candidates.gains(unmasked(fit, index, louder=0))
     high = np.flatnonzero(gain > 0.6 * gain.max())
-    phase = 2 * np.pi * sharpest(fit)[index] * path_spread(fit.region, points[high], centre)
-    far = high[phase > 1.5 * MAIN_LOBE]
+    far = high[beams_between(fit.region, points[high], centre, sharpest(fit)[index]) > 1.5]
     # Among equals, one in the space goes first.
     return (
         points[far[(gain[far] * (1 + fit.region.sees(points[far]))).argmax()]] if len(far) else None
@@ -77,9 +75,8 @@ def _resolved_lobes(fit: Fit, candidates: Candidates) -> tuple[Fit, dict[int, np
             continue
         jumped = descend(_with_ends(fit, {index: place[None]}), steps=6)
         there, worth = jumped.sources[index].centre, evidence(jumped, fit, candidates.places)
-        phase = 2 * np.pi * sharpest(fit)[index] * path_spread(region, there[None], here.centre)
-        if phase < MAIN_LOBE:  # It has come back to its own main lobe.
-            continue
+        if beams_between(region, there, here.centre, sharpest(fit)[index]) < 1:
+            continue  # It has come back to its own main lobe.
         # Only decisive evidence takes a source out of the space, or keeps it from coming in.
         inside = region.sees(np.array([here.centre, there]))
         jumps = worth > _DECISIVE * (int(inside[0]) - int(inside[1]))
@@ -96,7 +93,7 @@ def _as_points(fit: Fit, index: int) -> Fit | None:
     places = KDTree(pieces(few.region, field.source))
     trial = unmasked(few.only([index]).beside(few.without(index)), 0, louder=0)
     # As many points as it has waves that stand out would fit anything.
-    waves = np.max(diagonal(field.after(few.inverse)).real.sum(axis=1) * power)
+    waves = few.waves_heard(index).max()
     # Three points can imitate any small patch.
     room = min(fit.mic_count - len(fit.fields), _MOST_POINTS if field.source.is_line else 2)
     for count in range(1, min(max(round(waves), 2), room) + 1):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from acjax.gridless.region import SearchRegion
 from acjax.inference.bins import scaled_bin_count
@@ -21,6 +22,7 @@ _TRIAL_BINS = 4  # for 64 microphones
 _LINE_ANGLES, _LINE_STEPS = 36, 14
 # Among so few, the diffuse field hides what tells a pair from one source, until all is refitted.
 _FEW_MICS = 8
+ECHO_COHERENCE = 0.25  # Above this `coherence`, the fainter of two sources is the other's echo.
 
 
 def beam_widths(fit: Fit, index: int) -> Float[np.ndarray, "2"]:
@@ -28,10 +30,22 @@ def beam_widths(fit: Fit, index: int) -> Float[np.ndarray, "2"]:
     return fit.region.beam_widths(fit.sources[index].centre[None], sharpest(fit)[index])[0]
 
 
-def path_spread(region: SearchRegion, points: np.ndarray, others: np.ndarray) -> np.ndarray:
+def _path_spread(region: SearchRegion, points: np.ndarray, others: np.ndarray) -> np.ndarray:
     """The RMS difference in m, over the array, between the wavefronts of points and of others."""
     paths = [towards(region.mics, np.atleast_2d(each))[1][..., 0] for each in (points, others)]
     return region.sharpness * np.std(paths[0] - paths[1], axis=1)
+
+
+def beams_between(
+    region: SearchRegion, points: np.ndarray, others: np.ndarray, inverse_wavelength: ArrayLike
+) -> Float[np.ndarray, " point"]:
+    """How many beam widths lie between the wavefronts of points and of others."""
+    return (
+        2
+        * np.pi
+        * np.multiply(inverse_wavelength, _path_spread(region, points, others))
+        / MAIN_LOBE
+    )
 
 
 def beams_apart(fit: Fit) -> Float[np.ndarray, "source source"]:
@@ -43,7 +57,7 @@ def beams_apart(fit: Fit) -> Float[np.ndarray, "source source"]:
     along = np.vecdot(points - ends[:, 0], span) / np.maximum(np.vecdot(span, span), 1e-30)
     nearest = ends[:, 0] + along.clip(0, 1)[..., None] * span
     pairs = (each.reshape(-1, 3) for each in np.broadcast_arrays(points, nearest))
-    gap = path_spread(fit.region, *pairs).reshape(along.shape).min(axis=1)
+    gap = _path_spread(fit.region, *pairs).reshape(along.shape).min(axis=1)
     gap = np.minimum(gap, gap.T) - np.sqrt(blur[:, None] + blur) * fit.region.array.radius
     apart = 2 * np.pi * np.minimum.outer(seen, seen) * gap / MAIN_LOBE
     return apart + np.diag(np.full(len(sources), np.inf))
@@ -232,7 +246,7 @@ def longest_row(fit: Fit) -> Iterator[tuple[list[int], Source]]:
 
     Beside a louder source, a search finds a line spot by spot, and no spot alone has much to gain.
     """
-    centres = fit.region.placed(np.array([source.centre for source in fit.sources]))
+    centres = fit.region.placed(fit.centres)
     spots = np.flatnonzero(fit.region.contains(centres) & [not s.is_line for s in fit.sources])
     if len(spots) < 3:
         return

@@ -59,8 +59,9 @@ def _with_wall_behind(fit: Fit, places: float) -> Fit:
         return fit
     order = np.argsort(-fit.power[:, SOURCES].sum(axis=0))
     # The loudest source, and those that are coherent with it.
-    mirrored = order[(order == order[0]) | (proposals.coherence(fit)[order[0], order] > 0.25)]
-    centres = np.array([fit.sources[index].centre for index in mirrored])
+    echoes = proposals.coherence(fit)[order[0], order] > proposals.ECHO_COHERENCE
+    mirrored = order[(order == order[0]) | echoes]
+    centres = fit.centres[mirrored]
     normal = fit.region.space.frames(centres[:1])[0, 2]
     depths = centres @ normal
     # With no echo there is no sign of walls; with one from behind, that wall is found already.
@@ -142,8 +143,7 @@ def forced(fit: Fit, candidates: Candidates, count: int) -> Fit:
     """With the likeliest further sources, until `count` of them lie in the space."""
     inside = fit.region.contains(candidates.tree.data)
     while _room(fit) > 0:
-        centres = np.reshape([source.centre for source in fit.sources], (-1, 3))
-        if fit.region.contains(fit.region.placed(centres)).sum() >= count:
+        if fit.region.contains(fit.region.placed(fit.centres)).sum() >= count:
             break
         sources, power = peaks(fit, candidates.tree, (candidates.gains(fit) + 1e-30) * inside, 1)
         fit = descend(fit.added(sources, power))

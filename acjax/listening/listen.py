@@ -75,7 +75,7 @@ def fixed_listening(
     beams = Beams(measurement, np.ones(len(measurement.columns), bool), recording.sample_rate)
     stretches = _sample(recording, start, stop, beams.sample_length)
     checks = analysis.checks if analysis else _checked(recording, stretches, settings)
-    beams = replace(beams, used=np.isin(measurement.columns + 1, checks.channels[checks.used]))
+    beams = replace(beams, used=columns_in_use(measurement, checks))
     checks = replace(checks, duration=(stop - start) / recording.sample_rate)
     points, sure, wanted = focus_on(given, analysis, beams.array)
     notes = [
@@ -130,6 +130,11 @@ def _rumble_notes(stretches: list[np.ndarray], beams: Beams) -> list[str]:
         f"Most of the sound lies below {lowest:.0f} Hz, where the array is too small to part "
         "sources well. It can be in every signal, and set its level."
     ]
+
+
+def columns_in_use(measurement: Measurement, checks: Checks) -> np.ndarray:
+    """Which of the measurement's columns have passed the checks."""
+    return np.isin(measurement.columns + 1, checks.channels[checks.used])
 
 
 def source_names(count: int) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from acjax.io import Recording
 from acjax.listening.beams import Beams
 from acjax.listening.blocks import cleaned
 from acjax.listening.filters import FilterAndSum
-from acjax.listening.listen import Audio, Listening
+from acjax.listening.listen import Audio, Listening, columns_in_use
 from acjax.measuring.measurement import open_measurement
 from acjax.outcome import Analysis, Timeline, best_placed
 from acjax.settings import Settings
@@ -31,7 +31,7 @@ def track_listening(
     numbers, checks, rate = sorted(ranked[:MOST_TRACKS]), analysis.checks, recording.sample_rate
     courses = _courses(analysis.timeline, numbers)
     measurement = open_measurement(recording, settings)
-    beams = Beams(measurement, np.isin(measurement.columns + 1, checks.channels[checks.used]), rate)
+    beams = Beams(measurement, columns_in_use(measurement, checks), rate)
     start, stop = recording.window(settings.start, settings.stop)
 
     def weights_at(sample: int) -> np.ndarray:
