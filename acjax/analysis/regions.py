@@ -266,8 +266,11 @@ class RegionMeter:
                 gain = self._gain(some).mean()
                 level = RegionLevel(floors.max(), DB, floors.max(), ("floor",), gain)
             if powers is not None and not region.lines:
-                # Of sources that cancel, a part can be louder than all that was heard.
-                own = min(powers[index], ceiling.at(some).max())
+                own = powers[index]
+                # Of fitted sources that cancel, a part can be louder than all that was heard. They
+                # may lie off the space, at the `seeds`. A map's power is bounded already.
+                if tested:
+                    own = min(own, ceiling.at(np.vstack([some, seeds])).max())
                 level = level.with_method(own, tested=tested)
             levels.append(level)
         return levels
